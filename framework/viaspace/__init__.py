@@ -1,0 +1,5 @@
+"""Viable parameter spaces, equation identification and metamodels for SBML models."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

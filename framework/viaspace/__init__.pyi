@@ -1,0 +1,14 @@
+from .errors import SimulationFailed as SimulationFailed
+from .errors import UserError as UserError
+from .identification import identify as identify
+from .identification import inspect_data as inspect_data
+from .metamodelling import metamodel as metamodel
+from .metamodelling import predict as predict
+from .metamodelling import sweep as sweep
+from .plugins import Component as Component
+from .plugins import Options as Options
+from .plugins import hookimpl as hookimpl
+from .plugins import register as register
+from .reopening import open_run as open_run
+from .reopening import report as report
+from .reopening import resume as resume

@@ -1,0 +1,3 @@
+from viaspace.cli import main
+
+main()

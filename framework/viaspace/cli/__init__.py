@@ -1,0 +1,31 @@
+"""The command line. Each command is a thin call of a public function, which it imports when it runs."""
+
+import logging
+import sys
+
+import typer
+
+from viaspace.cli import analyses, explore, identify, metamodel, models, plugins, runs
+from viaspace.errors import SimulationFailed, UserError
+
+# Plain help text: drawing it with rich would take longer than everything else together.
+app = typer.Typer(
+    help="Explore an SBML model's viable space, identify equations from signals, and fit metamodels.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for group in (explore, models, runs, analyses, identify, metamodel, plugins):
+    app.add_typer(group.app)
+
+
+def main() -> None:
+    messages = logging.getLogger("viaspace")
+    messages.addHandler(logging.StreamHandler())
+    messages.setLevel(logging.INFO)
+    messages.propagate = False
+    try:
+        app(prog_name="viaspace")
+    except (UserError, SimulationFailed) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,29 @@
+"""Commands that take any run folder."""
+
+import typer
+
+import viaspace
+from viaspace.cli import options
+
+app = typer.Typer()
+
+
+@app.command()
+def resume(
+    run: options.Run,
+    workers: options.Workers = None,
+    assignments: options.Set = None,
+    plugin: options.Plugin = None,
+    as_json: options.Json = False,
+) -> None:
+    """Finish an interrupted run, or continue one to a smaller error."""
+    options.show(viaspace.resume(run, workers=workers, settings=options.settings(assignments)), as_json)
+
+
+@app.command()
+def report(run: options.Run, plugin: options.Plugin = None, as_json: options.Json = False) -> None:
+    """Draw a run's report again."""
+    import json
+
+    path = str(viaspace.report(run))
+    print(json.dumps({"report": path}) if as_json else path)

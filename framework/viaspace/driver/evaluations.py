@@ -1,0 +1,66 @@
+"""What a task is, and what evaluating it gives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from viaspace.errors import SimulationFailed
+
+
+class Status(IntEnum):
+    """How an evaluation ended."""
+
+    OK = 0
+    SOLVER_FAILURE = 1
+    TIME_OUT = 2
+    CRASH = 3
+
+
+@dataclass(frozen=True)
+class Evaluations:
+    """One row of `values` and one `status` for each row asked. A row that is not OK holds NaN."""
+
+    values: np.ndarray
+    status: np.ndarray
+
+    @property
+    def ok(self) -> np.ndarray:
+        return self.status == Status.OK
+
+    @classmethod
+    def filled(cls, rows: int, width: int, status: Status) -> "Evaluations":
+        return cls(np.full((rows, width), np.nan), np.full(rows, status, np.uint8))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Evaluations"]) -> "Evaluations":
+        return cls(np.concatenate([p.values for p in parts]), np.concatenate([p.status for p in parts]))
+
+
+@dataclass(frozen=True)
+class Task:
+    """A function from one row of numbers to `width` numbers; any that cloudpickle can carry.
+
+    It reports a failure by raising `SimulationFailed` or by giving nothing but NaN. Any other exception
+    is a bug, and stops the run. A `vectorized` function takes many rows at once.
+    """
+
+    function: Callable[[np.ndarray], ArrayLike]
+    width: int = 1
+    vectorized: bool = False
+
+    def evaluate(self, rows: np.ndarray) -> Evaluations:
+        result = Evaluations.filled(len(rows), self.width, Status.OK)
+        rows = rows.copy()  # a function may write into its argument
+        if self.vectorized:
+            result.values[:] = np.reshape(self.function(rows), result.values.shape)
+        else:
+            for index, row in enumerate(rows):
+                try:
+                    result.values[index] = self.function(row)
+                except SimulationFailed:
+                    continue
+        result.status[np.isnan(result.values).all(axis=1)] = Status.SOLVER_FAILURE
+        return result

@@ -1,0 +1,116 @@
+"""The driver: every long computation in viaspace is a series of calls to `Driver.map`."""
+
+import logging
+from collections.abc import Generator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+from viaspace.driver.evaluations import Evaluations, Status, Task
+from viaspace.driver.journal import Journal
+from viaspace.driver.progress import ProgressBar
+from viaspace.driver.workers import Execution, Workers
+
+T = TypeVar("T")
+log = logging.getLogger("viaspace")
+
+
+class Diverged(Exception):
+    """Replay asked for other rows than the journal holds."""
+
+
+class Driver:
+    """Maps one task over rows, in a `with` block.
+
+    With a `journal`, rows are stored in blocks of at most `block` as they are evaluated, and asking for
+    the same rows again after an interruption answers from there. If other rows are asked for, a `strict`
+    driver raises `Diverged`; another says so and evaluates them. The first `inherited` blocks belong
+    to an earlier attempt and are not replayed.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        execution: Execution,
+        *,
+        journal: Path | None = None,
+        label: str = "Evaluating",
+        total: int | None = None,
+        block: int = 1024,
+        strict: bool = False,
+        inherited: int = 0,
+    ) -> None:
+        self.progress = ProgressBar(label, total)
+        self.counts = np.zeros(len(Status), int)
+        """How many evaluations ended in each `Status`, replayed ones included."""
+        self._task, self._block, self._strict = task, block, strict
+        self._workers = Workers(task, execution)
+        self._journal_path = journal
+        self._journal: Journal | None = None
+        self._replayed = self._stored = inherited
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        if self._journal_path is not None:
+            self._journal = Journal(self._journal_path)
+            self._cleanup.callback(self._journal.close)
+            self._stored = len(self._journal)
+        self._cleanup.enter_context(threadpool_limits(1))  # a second thread changes last digits
+        self._cleanup.callback(self._workers.close)
+        self._cleanup.callback(self.progress.stop)
+        self.progress.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    @property
+    def evaluations(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def failures(self) -> int:
+        return self.evaluations - int(self.counts[Status.OK])
+
+    def map(self, rows: ArrayLike) -> Evaluations:
+        """Evaluate the task on each row of a two-dimensional array."""
+        rows = np.ascontiguousarray(rows, float)
+        result = Evaluations.filled(len(rows), self._task.width, Status.OK)
+        for first in range(0, len(rows), self._block):
+            block = slice(first, first + self._block)
+            part = self._replay(rows[block]) or self._evaluate(rows[block])
+            result.values[block], result.status[block] = part.values, part.status
+            self.counts += np.bincount(part.status, minlength=len(Status))
+        return result
+
+    def drive(self, requests: Generator[np.ndarray, Evaluations, T]) -> T:
+        """Answer a generator that yields rows and is sent their evaluations, and return its result."""
+        try:
+            rows = next(requests)
+            while True:
+                rows = requests.send(self.map(rows))
+        except StopIteration as stop:
+            return stop.value
+
+    def _replay(self, rows: np.ndarray) -> Evaluations | None:
+        if self._journal is None or self._replayed >= self._stored:
+            return None
+        if found := self._journal.find(rows, after=self._replayed):
+            self._replayed, result = found
+            self.progress.skip(len(rows))
+            return result
+        if self._strict:
+            raise Diverged
+        log.warning("The journal holds other points than this run asks for; evaluating the new ones.")
+        self._replayed = self._stored
+        return None
+
+    def _evaluate(self, rows: np.ndarray) -> Evaluations:
+        result = self._workers.evaluate(rows, self.progress.advance)
+        if self._journal is not None:
+            self._journal.add(rows, result)
+        return result
