@@ -1,0 +1,1 @@
+from .enumerator import StructureEnumerator as StructureEnumerator

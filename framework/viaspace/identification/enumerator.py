@@ -1,0 +1,22 @@
+"""The kind of plugin that yields candidate structures."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import ClassVar, Generic, TypeVar
+
+from viaspace.plugins import Component
+
+Subject = TypeVar("Subject")
+Candidate = TypeVar("Candidate")
+
+
+class StructureEnumerator(Component, Generic[Subject, Candidate]):
+    """Yield the candidate structures of a subject, such as equations for signals or variants of a model."""
+
+    kind = "enumerator"
+    subject: ClassVar[str] = "signals"
+    """What `structures` is given: "signals" for `identify`, or "model" for `compare`."""
+
+    @abstractmethod
+    def structures(self, subject: Subject) -> Iterable[Candidate]:
+        """Yield each candidate once, in a fixed order."""
