@@ -1,0 +1,126 @@
+"""A loaded model: its SBML, and the names that can be set and observed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import libsbml
+
+from viaspace.errors import UserError, listing, suggestion
+from viaspace.model.formulas import local_parameters, names_in
+
+Kind = Literal["parameter", "local parameter", "species", "compartment"]
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """Something that a model gives a value. A local parameter's name is `reaction.parameter`."""
+
+    name: str
+    kind: Kind
+    declared: float | None
+    """The number in the file, if any. `Simulator.own_values` also works out initial assignments."""
+    set_by: Literal["value", "initial assignment", "assignment rule", "nothing"]
+    changes: bool
+    """Whether reactions, a rule or an event change it, so that setting it sets its initial value."""
+    is_state: bool
+    """Whether the solver integrates it."""
+    is_concentration: bool = False
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    sbml: str
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}>"
+
+    def document(self) -> libsbml.SBMLDocument:
+        """A copy to read or edit. Keep it alive while you use its parts: libsbml frees them with it."""
+        return libsbml.readSBMLFromString(self.sbml)
+
+    @cached_property
+    def quantities(self) -> dict[str, Quantity]:
+        document = self.document()
+        return {quantity.name: quantity for quantity in _quantities(document.getModel())}
+
+    @cached_property
+    def reactions(self) -> list[str]:
+        document = self.document()
+        return [reaction.getId() for reaction in document.getModel().getListOfReactions()]
+
+    @cached_property
+    def variables(self) -> list[str]:
+        """The species, then whatever else is under a rate rule."""
+        quantities = self.quantities.values()
+        species = [each.name for each in quantities if each.kind == "species"]
+        return species + [each.name for each in quantities if each.is_state and each.kind != "species"]
+
+    @cached_property
+    def states(self) -> list[str]:
+        """The variables that the solver integrates."""
+        return [name for name in self.variables if self.quantities[name].is_state]
+
+    def settable(self, name: str) -> Quantity:
+        """The quantity that a user means by `name`; a local parameter's bare name does if it is unique."""
+        bare = [full for full in self.quantities if full.rpartition(".")[2] == name]
+        if name not in self.quantities and len(bare) > 1:
+            raise UserError(f"'{name}' is a local parameter of several reactions. Name one: {listing(bare)}.")
+        if not (quantity := self.quantities.get(name) or self.quantities.get(bare[0] if bare else "")):
+            raise UserError(f"Parameter '{name}' is not in {self.name}. {suggestion(name, self.quantities)}")
+        if quantity.set_by == "assignment rule":
+            document = self.document()
+            inputs = sorted(names_in(document.getModel().getAssignmentRule(name).getMath()))
+            remedy = f"Set what it depends on: {listing(inputs)}." if inputs else "Edit the rule instead."
+            raise UserError(f"'{name}' cannot be set: an assignment rule of {self.name} computes it. {remedy}")
+        return quantity
+
+    def selection(self, name: str) -> str:
+        """libRoadRunner's name for what `name` means in the model's formulas."""
+        if name in self.reactions:
+            return name
+        quantity = self.quantities.get(name)
+        if quantity is None or quantity.kind == "local parameter":
+            raise UserError(f"Variable '{name}' is not in {self.name}. {suggestion(name, self.variables)}")
+        return f"[{name}]" if quantity.is_concentration else name
+
+
+def means_concentration(species: libsbml.Species) -> bool:
+    compartment = species.getModel().getCompartment(species.getCompartment())
+    has_size = compartment is not None and compartment.getSpatialDimensionsAsDouble() != 0
+    return has_size and not species.getHasOnlySubstanceUnits()
+
+
+def _quantities(model: libsbml.Model) -> Iterator[Quantity]:
+    assigned = {rule.getVariable() for rule in model.getListOfRules() if rule.isAssignment()}
+    integrated = {rule.getVariable() for rule in model.getListOfRules() if rule.isRate()}
+    initialised = {assignment.getSymbol() for assignment in model.getListOfInitialAssignments()}
+    by_events = {a.getVariable() for e in model.getListOfEvents() for a in e.getListOfEventAssignments()}
+
+    def quantity(
+        name: str, kind: Kind, declared: float | None, reacts: bool = False, concentration: bool = False
+    ) -> Quantity:
+        if name in assigned:
+            return Quantity(name, kind, declared, "assignment rule", True, False, concentration)
+        is_state = reacts or name in integrated
+        changes = is_state or name in by_events
+        if name in initialised:
+            return Quantity(name, kind, declared, "initial assignment", changes, is_state, concentration)
+        return Quantity(name, kind, declared, "nothing" if declared is None else "value", changes, is_state, concentration)
+
+    for each in model.getListOfSpecies():
+        declared = None
+        if each.isSetInitialConcentration() or each.isSetInitialAmount():
+            declared = each.getInitialAmount() if each.isSetInitialAmount() else each.getInitialConcentration()
+        reacts = not (each.getBoundaryCondition() or each.getConstant())
+        yield quantity(each.getId(), "species", declared, reacts, means_concentration(each))
+    for each in model.getListOfParameters():
+        yield quantity(each.getId(), "parameter", each.getValue() if each.isSetValue() else None)
+    for reaction in model.getListOfReactions():
+        for each in local_parameters(reaction.getKineticLaw()) if reaction.isSetKineticLaw() else ():
+            value = each.getValue() if each.isSetValue() else None
+            yield quantity(f"{reaction.getId()}.{each.getId()}", "local parameter", value)
+    for each in model.getListOfCompartments():
+        yield quantity(each.getId(), "compartment", each.getSize() if each.isSetSize() else None)

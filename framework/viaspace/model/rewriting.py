@@ -1,0 +1,106 @@
+"""Rewrites a model once, so that any quantity can be set through a plain global parameter.
+
+libRoadRunner sets only those without recompiling. Everything else is driven by an initial assignment,
+which a reset runs again.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import libsbml
+
+from viaspace.errors import UserError, listing
+from viaspace.model.formulas import local_parameters, unsupported_feature, used_names
+from viaspace.model.model import Model, Quantity, means_concentration
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    sbml: str
+    handles: dict[str, str]
+    """The global parameter that stands for each quantity."""
+    has_delayed_events: bool
+
+
+def rewritten(model: Model, quantities: Sequence[Quantity]) -> Rewritten:
+    document = model.document()
+    sbml = document.getModel()
+    if feature := unsupported_feature(sbml):
+        raise UserError(f"{model.name} uses {feature}, which is not supported. Rewrite it as plain equations.")
+    handles = {quantity.name: _handle(sbml, quantity) for quantity in quantities}
+    _require_values(model, sbml, handles)
+    for species in sbml.getListOfSpecies():
+        if model.quantities[species.getId()].set_by == "value" and species.getId() not in handles:
+            _assign_declared_value(sbml, species)
+    delayed = any(event.isSetDelay() for event in sbml.getListOfEvents())
+    return Rewritten(libsbml.writeSBMLToString(document), handles, delayed)
+
+
+def _handle(sbml: libsbml.Model, quantity: Quantity) -> str:
+    if quantity.kind == "local parameter":
+        reaction, _, local = quantity.name.partition(".")
+        handle = _new_parameter(sbml, f"{reaction}_{local}")
+        law = sbml.getReaction(reaction).getKineticLaw()
+        local_parameters(law).remove(local)
+        law.renameSIdRefs(local, handle)
+        return handle
+    sbml.removeInitialAssignment(quantity.name)
+    if quantity.kind == "parameter" and not quantity.is_state:
+        sbml.getParameter(quantity.name).setValue(1.0)
+        return quantity.name
+    handle = _new_parameter(sbml, f"{quantity.name}_initial")
+    _assign(sbml, quantity.name, _name(handle))
+    return handle
+
+
+def _require_values(model: Model, sbml: libsbml.Model, given: dict[str, str]) -> None:
+    """libRoadRunner would silently start a species at 0. A compartment without a size counts as 1."""
+    unset = [
+        each
+        for each in model.quantities.values()
+        if each.set_by == "nothing" and each.kind != "compartment" and each.name not in given
+    ]
+    used = used_names(sbml) if unset else set()
+    if missing := [each.name for each in unset if each.is_state or each.name in used]:
+        raise UserError(
+            f"{model.name} has missing values: it gives no initial value for {listing(missing, 20)}. Give "
+            f"them in a study under [fixed], or as --set fixed.{missing[0]}=VALUE (--param in `simulate`)."
+        )
+    for each in unset:
+        if each.kind == "parameter":
+            sbml.getParameter(each.name).setValue(0.0)
+
+
+def _assign_declared_value(sbml: libsbml.Model, species: libsbml.Species) -> None:
+    """So that a changed volume keeps a declared concentration, or a declared amount."""
+    is_amount = species.isSetInitialAmount()
+    formula = libsbml.ASTNode(libsbml.AST_REAL)
+    formula.setValue(species.getInitialAmount() if is_amount else species.getInitialConcentration())
+    if is_amount == means_concentration(species):
+        value, formula = formula, libsbml.ASTNode(libsbml.AST_DIVIDE if is_amount else libsbml.AST_TIMES)
+        formula.addChild(value)
+        formula.addChild(_name(species.getCompartment()))
+    _assign(sbml, species.getId(), formula)
+
+
+def _new_parameter(sbml: libsbml.Model, name: str) -> str:
+    while sbml.getElementBySId(name) is not None:
+        name += "_"
+    parameter = sbml.createParameter()
+    parameter.setId(name)
+    parameter.setValue(1.0)
+    parameter.setConstant(True)
+    return name
+
+
+def _name(identifier: str) -> libsbml.ASTNode:
+    """Built as a node: the formula parser would read ids such as `pi` or `time` as constants."""
+    node = libsbml.ASTNode(libsbml.AST_NAME)
+    node.setName(identifier)
+    return node
+
+
+def _assign(sbml: libsbml.Model, symbol: str, formula: libsbml.ASTNode) -> None:
+    assignment = sbml.createInitialAssignment()
+    assignment.setSymbol(symbol)
+    assignment.setMath(formula)

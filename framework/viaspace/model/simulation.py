@@ -1,0 +1,113 @@
+"""One run of a model through time, as a cost function sees it."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import roadrunner
+from numpy.typing import ArrayLike
+
+from viaspace.errors import SimulationFailed
+from viaspace.model.model import Model
+
+FAR_FUTURE = 1e300
+
+
+class Simulation:
+    """A model at one set of values. Each call goes on from the current `time`, which starts at 0.
+
+    A solver failure, or a NaN or infinity in what is read, raises `SimulationFailed`.
+    """
+
+    def __init__(
+        self, model: Model, runner: roadrunner.RoadRunner, has_delayed_events: bool, max_steps: int
+    ) -> None:
+        self.model = model
+        self.runner = runner
+        """The libRoadRunner instance, for what this class does not offer, such as a Jacobian."""
+        self.time = 0.0
+        self._compiled, self._integrator = runner.model, runner.integrator
+        self._has_delayed_events = has_delayed_events
+        self._max_steps = self._steps_left = max_steps
+        self._initial: Sequence[tuple[str, float]] = ()
+        self._selected: tuple[str, ...] | None = None
+
+    def start(self, initial: Sequence[tuple[str, float]]) -> None:
+        """Start at time 0 with these values of libRoadRunner's `init(...)` selections."""
+        self._initial = initial
+        self.restart()
+
+    def restart(self) -> None:
+        """Go back to time 0 and the initial state. What follows is the same after any history."""
+        try:
+            if self._has_delayed_events:  # no reset empties the queue of pending events
+                for time in (FAR_FUTURE, 0.0):
+                    self._integrator.setIntegrationStartTime(time)
+                    self._integrator.restart(time)
+            self._compiled.reset(roadrunner.SelectionRecord.ALL)  # or the last run's volumes linger
+            for selection, value in self._initial:
+                self._compiled.setValue(selection, value)
+            self.runner.resetAll()
+        except RuntimeError as error:
+            raise _failure(error) from None
+        self.time, self._steps_left = 0.0, self._max_steps
+
+    def sample(self, times: ArrayLike, variables: Sequence[str] | None = None) -> np.ndarray:
+        """The variables (by default all) at ascending times, as an array of times × variables."""
+        times = np.atleast_1d(np.asarray(times, float))
+        variables = self.model.variables if variables is None else variables
+        if times[0] < self.time:
+            raise ValueError(f"Time {times[0]} is past already: the simulation is at {self.time}.")
+        if times[-1] == self.time:
+            return np.tile([self[name] for name in variables], (len(times), 1))
+        # libRoadRunner puts the current state at the first time given, whatever that time is.
+        distinct, positions = np.unique(np.append(self.time, times), return_inverse=True)
+        self._integrator.setValue("variable_step_size", False)
+        return self._simulate(variables, times=distinct.tolist())[positions[1:], 1:]
+
+    def steps(self, until: float, variables: Sequence[str], most: int = 100_000) -> np.ndarray:
+        """The solver's own steps, as rows of the time and the variables. Ends early after `most` rows."""
+        self._integrator.setValue("variable_step_size", True)
+        self._integrator.setValue("max_output_rows", most)
+        with warnings.catch_warnings(action="ignore"):  # it warns of the early end that was asked for
+            rows = self._simulate(variables, self.time, until)
+        self._steps_left -= len(rows)
+        if self._steps_left < 0:
+            raise SimulationFailed(f"The solver needs over {self._max_steps:,} steps; see simulation.max_steps.")
+        return rows
+
+    def advance(self, until: float, pieces: int = 8) -> None:
+        """Go on without output, at half the cost of `steps`. The limit on steps holds for each piece."""
+        if until > self.time:
+            self._simulate(self._selected or (), self.time, until, pieces + 1)
+
+    def __getitem__(self, name: str) -> float:
+        """The current value of a species, parameter, compartment or reaction rate."""
+        value = self.runner.getValue(self.model.selection(name))
+        if not np.isfinite(value):
+            raise SimulationFailed(f"'{name}' is {value} at time {self.time:g}.")
+        return value
+
+    def __setitem__(self, name: str, value: float) -> None:
+        """Change a value from now on. Initial assignments are not run again."""
+        self._compiled.setValue(self.model.selection(name), value)
+
+    def _simulate(self, variables: Sequence[str], *span: float, **keywords: Any) -> np.ndarray:
+        if self._selected != tuple(variables):
+            self.runner.timeCourseSelections = ["time", *map(self.model.selection, variables)]
+            self._selected = tuple(variables)
+        try:
+            rows = np.array(self.runner.simulate(*span, **keywords))
+        except RuntimeError as error:
+            raise _failure(error) from None
+        if not np.isfinite(rows).all():
+            row, column = np.argwhere(~np.isfinite(rows))[0]
+            name = ("time", *variables)[column]
+            raise SimulationFailed(f"'{name}' is {rows[row, column]} at time {rows[row, 0]:g}.")
+        self.time = float(rows[-1, 0])
+        return rows
+
+
+def _failure(error: RuntimeError) -> SimulationFailed:
+    return SimulationFailed(f"The solver failed: {str(error).partition('; In ')[0].strip()}")

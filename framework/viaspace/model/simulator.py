@@ -1,0 +1,147 @@
+"""A model compiled once, and evaluated at any values of its varied quantities."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import roadrunner
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from viaspace.errors import SimulationFailed, UserError
+from viaspace.model.model import Model
+from viaspace.model.rewriting import rewritten
+from viaspace.model.simulation import Simulation
+from viaspace.plugins import Options
+
+T = TypeVar("T")
+MOST_DENSE_STATES = 10  # above this the sparse linear solver is faster
+
+
+class SolverOptions(Options):
+    """The [simulation] table of a study."""
+
+    relative_tolerance: float = Field(1e-6, gt=0, lt=1, description="The solver's relative tolerance.")
+    absolute_tolerance: float = Field(
+        1e-10, gt=0, description="Its absolute tolerance, as a share of each variable's initial size."
+    )
+    max_steps: int = Field(
+        1_000_000, ge=1000, description="The most solver steps that are read in one evaluation; "
+        "a tenth of it between two output times."
+    )
+
+
+class Simulator:
+    """Simulates `model` with `varied` quantities set anew each time, and `fixed` ones set for good.
+
+    Any parameter, local parameter, initial value or compartment size can be either. A pickled
+    simulator compiles again where it is unpickled.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        varied: Sequence[str] = (),
+        fixed: Mapping[str, float] | None = None,
+        solver: SolverOptions | None = None,
+    ) -> None:
+        self.model, self.varied, self.fixed = model, tuple(varied), dict(fixed or {})
+        self.solver = solver or SolverOptions()
+        quantities = [model.settable(name) for name in (*self.varied, *self.fixed)]
+        self._names = [quantity.name for quantity in quantities]
+        if twice := [name for name in self._names if self._names.count(name) > 1]:
+            raise UserError(f"'{twice[0]}' is given twice. Vary it or fix it, under one name.")
+        edited = rewritten(model, quantities)
+        self._selections = [f"init({edited.handles[name]})" for name in self._names]
+        self._runner = _compiled(edited.sbml, model.name)
+        self._simulation = Simulation(model, self._runner, edited.has_delayed_events, self.solver.max_steps)
+        self._integrator = self._runner.integrator
+        self._integrator.setValue("maximum_num_steps", self.solver.max_steps // 10)
+        self._states = list(self._runner.model.getIds(roadrunner.SelectionRecord.STATE_VECTOR))
+        self._compartments = _compartments_of(self._states, self._runner)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Simulator, (self.model, self.varied, self.fixed, self.solver)
+
+    def evaluate(self, values: ArrayLike, observe: Callable[[Simulation], T]) -> T:
+        """Start a simulation at these values of the varied quantities, and give what `observe` makes of it.
+
+        After a failure it is tried once more, at tighter tolerances and with the other linear solver.
+        """
+        numbers = [*np.asarray(values, float).tolist(), *map(float, self.fixed.values())]
+        initial = list(zip(self._selections, numbers, strict=True))
+        if np.isnan(numbers).any():  # libRoadRunner would take it without a word
+            raise SimulationFailed(f"'{self._names[int(np.isnan(numbers).argmax())]}' is not a number.")
+        try:
+            return observe(self._started(initial, second_try=False))
+        except SimulationFailed:
+            return observe(self._started(initial, second_try=True))
+
+    def own_values(self, names: Sequence[str]) -> np.ndarray:
+        """The initial values of any quantities when nothing is varied; NaN where the model gives none."""
+        quantities = [self.model.settable(name) for name in names]
+        fixed = {self.model.settable(name).name: value for name, value in self.fixed.items()}
+        values = [fixed.get(each.name, each.declared) for each in quantities]
+        computed = [
+            index
+            for index, each in enumerate(quantities)
+            if each.name not in fixed and (each.set_by == "initial assignment" or each.kind == "species")
+        ]
+        if computed:
+            unset = {name: np.nan for name in self.varied if self.model.settable(name).set_by == "nothing"}
+            plain = Simulator(self.model, (), self.fixed | unset) if self.varied else self
+            plain._simulation.start(list(zip(plain._selections, map(float, plain.fixed.values()), strict=True)))
+            for index in computed:
+                if quantities[index].set_by != "nothing":
+                    selection = self.model.selection(quantities[index].name)
+                    values[index] = plain._runner.model.getValue(f"init({selection})")
+        return np.array(values, float)
+
+    def _started(self, initial: list[tuple[str, float]], second_try: bool) -> Simulation:
+        self._simulation.start(initial)
+        sizes = self._state_sizes()
+        tighter = 0.01 if second_try else 1.0
+        self._integrator.setValue("relative_tolerance", max(self.solver.relative_tolerance * tighter, 1e-14))
+        # A vector, as a single number is rescaled by the state at every call and vanishes with a species.
+        absolute = self.solver.absolute_tolerance * tighter**2.5 * sizes
+        if len(sizes):
+            self._integrator.setValue("absolute_tolerance", absolute.tolist())
+        if self._integrator.hasValue("linear_solver"):
+            wanted = "dense" if (len(sizes) <= MOST_DENSE_STATES) != second_try else "klu"
+            if self._integrator.getValue("linear_solver") != wanted:
+                self._integrator.setValue("linear_solver", wanted)
+        return self._simulation
+
+    def _state_sizes(self) -> np.ndarray:
+        """The scale of each state. One that starts empty gets that of the others, and at most one unit."""
+        compiled = self._runner.model
+        volumes = np.append(compiled.getCompartmentVolumes(), 1.0)[self._compartments]
+        volumes[~(volumes > 0)] = 1.0
+        levels = np.abs([compiled.getValue(state) for state in self._states]) / volumes
+        present = (levels > 1e-30) & (levels < np.inf)
+        typical = min(1.0, np.exp(np.log(levels[present]).mean())) if present.any() else 1.0
+        return np.where(present, levels, typical) * volumes
+
+
+def _compiled(sbml: str, name: str) -> roadrunner.RoadRunner:
+    roadrunner.Logger.setLevel(roadrunner.Logger.LOG_FATAL)
+    roadrunner.Config.setValue(roadrunner.Config.ROADRUNNER_DISABLE_PYTHON_DYNAMIC_PROPERTIES, True)
+    try:
+        return roadrunner.RoadRunner(sbml)
+    except RuntimeError as error:
+        reason = str(error).partition(", at ")[0].strip()
+        raise UserError(f"libRoadRunner cannot simulate {name}; the model needs repair. {reason}") from None
+
+
+def _compartments_of(states: list[str], runner: roadrunner.RoadRunner) -> list[int]:
+    """The index of each state's compartment, or -1 for a state that is no species."""
+    compiled = runner.model
+    floating, boundary = list(compiled.getFloatingSpeciesIds()), list(compiled.getBoundarySpeciesIds())
+    return [
+        compiled.getCompartmentIndexForFloatingSpecies(floating.index(name))
+        if name in floating
+        else compiled.getCompartmentIndexForBoundarySpecies(boundary.index(name))
+        if name in boundary
+        else -1
+        for name in states
+    ]
