@@ -61,7 +61,14 @@ def settings(assignments: list[str] | None) -> dict[str, Any]:
 
 
 def show(result: Result, as_json: bool) -> None:
-    print(json.dumps(_strict(result.summary())) if as_json else result.describe())
+    if as_json:
+        print_json(result.summary())
+    else:
+        print(result.describe())
+
+
+def print_json(content: dict[str, Any]) -> None:
+    print(json.dumps(_strict(content)))
 
 
 def _strict(value: Any) -> Any:

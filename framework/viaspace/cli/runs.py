@@ -23,7 +23,8 @@ def resume(
 @app.command()
 def report(run: options.Run, plugin: options.Plugin = None, as_json: options.Json = False) -> None:
     """Draw a run's report again."""
-    import json
-
-    path = str(viaspace.report(run))
-    print(json.dumps({"report": path}) if as_json else path)
+    path = viaspace.report(run)
+    if as_json:
+        options.print_json({"report": path})
+    else:
+        print(path)

@@ -28,7 +28,7 @@ class Driver:
 
     With a `journal`, rows are stored in blocks of at most `block` as they are evaluated, and asking for
     the same rows again after an interruption answers from there. If other rows are asked for, a `strict`
-    driver raises `Diverged`; another says so and evaluates them. The first `inherited` blocks belong
+    driver raises `Diverged`; another evaluates them. The first `inherited` blocks belong
     to an earlier attempt and are not replayed.
     """
 
@@ -55,10 +55,7 @@ class Driver:
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
-        if self._journal_path is not None:
-            self._journal = Journal(self._journal_path)
-            self._cleanup.callback(self._journal.close)
-            self._stored = len(self._journal)
+        self._open(self._journal_path)
         self._cleanup.enter_context(threadpool_limits(1))  # a second thread changes last digits
         self._cleanup.callback(self._workers.close)
         self._cleanup.callback(self.progress.stop)
@@ -67,6 +64,17 @@ class Driver:
 
     def __exit__(self, *exception: object) -> None:
         self._cleanup.close()
+
+    def switch_journal(self, journal: Path | None) -> None:
+        """Go on in another journal with the same workers, for a stage whose rows may differ on resuming."""
+        self._replayed, self._strict = 0, False
+        self._open(journal)
+
+    def _open(self, path: Path | None) -> None:
+        self._journal = None if path is None else Journal(path)
+        if self._journal is not None:
+            self._cleanup.callback(self._journal.close)
+            self._stored = len(self._journal)
 
     @property
     def evaluations(self) -> int:
@@ -105,8 +113,7 @@ class Driver:
             return result
         if self._strict:
             raise Diverged
-        log.warning("The journal holds other points than this run asks for; evaluating the new ones.")
-        self._replayed = self._stored
+        log.debug("The journal holds other points than this run asks for; evaluating the new ones.")
         return None
 
     def _evaluate(self, rows: np.ndarray) -> Evaluations:

@@ -93,6 +93,12 @@ class Swings:
                 break
         return best
 
+    def has_approached(self, cycle: Cycle) -> bool:
+        """Whether the first rises were clearly further from `cycle` than its last two repeats are apart."""
+        first = self.rises[: cycle.peaks]
+        swing = max(rise.peak for rise in first) - min(rise.trough for rise in first)
+        return abs(math.log(swing / (cycle.high - cycle.low))) > max(30 * cycle.mismatch, 3e-3)
+
     def _repeat(self, peaks: int, limit: float) -> Cycle | None:
         rises = self.rises
         now, before, earlier = rises[-1].time, rises[-1 - peaks].time, rises[-1 - 2 * peaks].time

@@ -51,7 +51,7 @@ def find_cycle(
             continue
         if cycle.period < wanted[0] and now - window_start < 2.2 * wanted[1]:
             continue  # these may be the spikes of a burst whose period is wanted
-        if _is_decided(cycle, earlier, rule, wanted):
+        if _is_decided(cycle, earlier, rule, wanted, swings.has_approached(cycle)):
             return cycle, rule.accepts(cycle)
         earlier, window = cycle, WINDOW * max(cycle.period, 0.55 * wanted[1]) * 1.02
         look = LEAP * now if LEAP * now < 0.7 * rule.horizon else rule.horizon
@@ -62,12 +62,15 @@ def find_cycle(
         piece = piece if window_start == simulation.time else 20 * FIRST_PIECE
 
 
-def _is_decided(cycle: Cycle, earlier: Cycle | None, rule: CycleRule, wanted: tuple[float, float]) -> bool:
+def _is_decided(
+    cycle: Cycle, earlier: Cycle | None, rule: CycleRule, wanted: tuple[float, float], approached: bool
+) -> bool:
     cycles_left = (rule.horizon - cycle.time) / cycle.period
     tolerance = rule.settling_tolerance
     inside = min(math.log(cycle.period / wanted[0]), math.log(wanted[1] / cycle.period))
     drift = abs(cycle.period_change) * cycles_left  # if the period went on changing as it does now
-    if cycle.mismatch < tolerance / 10 and abs(inside) > drift:
+    attracts = approached or earlier is not None  # a model may start on a cycle that repels
+    if cycle.mismatch < tolerance / 10 and attracts and abs(inside) > drift:
         return True
     if earlier is None or earlier.peaks != cycle.peaks or cycle.time <= earlier.time:
         return False

@@ -15,6 +15,7 @@ from viaspace.model import Simulation, Simulator
 END_OF_TIME = 1e9
 MOST_STEPS = 150_000
 CYCLES_SHOWN = 10
+CYCLES_KEPT = 25
 SETTLED_WITHIN = 0.02  # of a variable's range
 UNBOUNDED = 1e12  # times the initial size of the state
 STRICT = CycleRule(END_OF_TIME, settling_tolerance=2e-4)
@@ -25,10 +26,10 @@ class Behaviour:
     kind: Literal["oscillates", "settles", "keeps changing", "blows up"]
     span: float
     """A time span that shows it."""
-    period: float | None = None
+    period: float = math.nan
     variable: str | None = None
     """The variable that shows the oscillation most clearly."""
-    settled_by: float | None = None
+    settled_by: float = math.nan
 
     def describe(self) -> str:
         if self.kind == "oscillates":
@@ -42,32 +43,36 @@ class Behaviour:
 
 def survey(simulator: Simulator) -> Behaviour:
     """Follow a simulator with nothing varied until it cycles, rests or breaks down."""
-    return simulator.evaluate((), _survey)
+    pieces: list[np.ndarray] = []
+    try:
+        oscillation = simulator.evaluate((), lambda simulation: _follow(simulation, pieces))
+    except SimulationFailed:
+        if len(pieces) < 2:
+            raise
+        return _transient(np.concatenate(pieces), broke_down=True)
+    return oscillation or _transient(np.concatenate(pieces), broke_down=False)
 
 
-def _survey(simulation: Simulation) -> Behaviour:
+def _follow(simulation: Simulation, pieces: list[np.ndarray]) -> Behaviour | None:
+    """Collect the time course in `pieces`, and give the oscillation if there is one."""
     variables = simulation.model.states or simulation.model.variables
     start = simulation.sample([0.0], variables)[0]
-    scale = np.abs(start).max(initial=0.0) or 1.0
-    swings = {name: Swings() for name in variables}
-    pieces, size, failure = [np.append(0.0, start)[None]], 100, None
+    pieces[:] = [np.append(0.0, start)[None]]
+    swings, size, candidate = {name: Swings() for name in variables}, 30, None
     while simulation.time < END_OF_TIME and sum(map(len, pieces)) < MOST_STEPS:
-        try:
-            pieces.append(rows := simulation.steps(END_OF_TIME, variables, size))
-        except SimulationFailed as error:
-            failure = error
-            break
-        if np.abs(rows[:, 1:]).max(initial=0.0) > UNBOUNDED * max(scale, 1.0):
-            break
+        pieces.append(rows := simulation.steps(END_OF_TIME, variables, size))
+        if np.abs(rows[:, 1:]).max(initial=0.0) > UNBOUNDED * np.abs(start).max(initial=1.0):
+            return None
         for column, each in enumerate(swings.values(), 1):
             each.feed(rows[:, 0], rows[:, column])
-        if oscillation := _oscillation(swings, simulation.time):
-            return oscillation
+        # A model may start on a cycle that repels, so a cycle has to last.
+        latest = _oscillation(swings, simulation.time)
+        if latest is None or candidate is None or abs(latest.period / candidate.period - 1) > 1e-3:
+            candidate = latest
+        elif simulation.time > candidate.settled_by + CYCLES_KEPT * candidate.period:
+            return candidate
         size += size // 4
-    course = np.concatenate(pieces)
-    if failure and len(course) == 1:
-        raise failure
-    return _transient(course[:, 0], course[:, 1:], scale, broke_down=failure is not None)
+    return candidate
 
 
 def _oscillation(swings: dict[str, Swings], now: float) -> Behaviour | None:
@@ -75,7 +80,11 @@ def _oscillation(swings: dict[str, Swings], now: float) -> Behaviour | None:
     swinging: dict[str, Cycle] = {}
     for name, each in swings.items():
         cycle = each.cycle(STRICT.settling_tolerance)
-        if cycle and now - cycle.time < 2.5 * cycle.period and cycle.relative_amplitude > STRICT.amplitude_floor:
+        if (
+            cycle
+            and now - cycle.time < 2.5 * cycle.period
+            and cycle.relative_amplitude > STRICT.amplitude_floor
+        ):
             swinging[name] = cycle
     settled = {name: cycle for name, cycle in swinging.items() if STRICT.accepts(cycle)}
     if 2 * len(settled) <= len(swinging):
@@ -87,7 +96,9 @@ def _oscillation(swings: dict[str, Swings], now: float) -> Behaviour | None:
     return Behaviour("oscillates", _rounded(CYCLES_SHOWN * period), period, name, now)
 
 
-def _transient(times: np.ndarray, values: np.ndarray, scale: float, broke_down: bool) -> Behaviour:
+def _transient(course: np.ndarray, broke_down: bool) -> Behaviour:
+    times, values = course[:, 0], course[:, 1:]
+    scale = np.abs(values[0]).max(initial=0.0) or 1.0
     end, ranges = times[-1], np.ptp(values, axis=0)
     moving = ranges > 1e-5 * np.abs(values).max(axis=0) + 1e-12 * scale
     if not moving.any():

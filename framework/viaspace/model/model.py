@@ -63,6 +63,10 @@ class Model:
         """The variables that the solver integrates."""
         return [name for name in self.variables if self.quantities[name].is_state]
 
+    def has(self, name: str) -> bool:
+        """Whether `name` is a quantity's full name or a local parameter's bare one."""
+        return name in self.quantities or any(full.endswith(f".{name}") for full in self.quantities)
+
     def settable(self, name: str) -> Quantity:
         """The quantity that a user means by `name`; a local parameter's bare name does if it is unique."""
         bare = [full for full in self.quantities if full.rpartition(".")[2] == name]
@@ -74,7 +78,9 @@ class Model:
             document = self.document()
             inputs = sorted(names_in(document.getModel().getAssignmentRule(name).getMath()))
             remedy = f"Set what it depends on: {listing(inputs)}." if inputs else "Edit the rule instead."
-            raise UserError(f"'{name}' cannot be set: an assignment rule of {self.name} computes it. {remedy}")
+            raise UserError(
+                f"'{name}' cannot be set: an assignment rule of {self.name} computes it. {remedy}"
+            )
         return quantity
 
     def selection(self, name: str) -> str:
@@ -108,12 +114,16 @@ def _quantities(model: libsbml.Model) -> Iterator[Quantity]:
         changes = is_state or name in by_events
         if name in initialised:
             return Quantity(name, kind, declared, "initial assignment", changes, is_state, concentration)
-        return Quantity(name, kind, declared, "nothing" if declared is None else "value", changes, is_state, concentration)
+        return Quantity(
+            name, kind, declared, "nothing" if declared is None else "value", changes, is_state, concentration
+        )
 
     for each in model.getListOfSpecies():
         declared = None
         if each.isSetInitialConcentration() or each.isSetInitialAmount():
-            declared = each.getInitialAmount() if each.isSetInitialAmount() else each.getInitialConcentration()
+            declared = (
+                each.getInitialAmount() if each.isSetInitialAmount() else each.getInitialConcentration()
+            )
         reacts = not (each.getBoundaryCondition() or each.getConstant())
         yield quantity(each.getId(), "species", declared, reacts, means_concentration(each))
     for each in model.getListOfParameters():

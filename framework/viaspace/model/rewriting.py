@@ -26,7 +26,9 @@ def rewritten(model: Model, quantities: Sequence[Quantity]) -> Rewritten:
     document = model.document()
     sbml = document.getModel()
     if feature := unsupported_feature(sbml):
-        raise UserError(f"{model.name} uses {feature}, which is not supported. Rewrite it as plain equations.")
+        raise UserError(
+            f"{model.name} uses {feature}, which is not supported. Rewrite it as plain equations."
+        )
     handles = {quantity.name: _handle(sbml, quantity) for quantity in quantities}
     _require_values(model, sbml, handles)
     for species in sbml.getListOfSpecies():

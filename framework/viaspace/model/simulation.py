@@ -74,7 +74,9 @@ class Simulation:
             rows = self._simulate(variables, self.time, until)
         self._steps_left -= len(rows)
         if self._steps_left < 0:
-            raise SimulationFailed(f"The solver needs over {self._max_steps:,} steps; see simulation.max_steps.")
+            raise SimulationFailed(
+                f"The solver needs over {self._max_steps:,} steps; see simulation.max_steps."
+            )
         return rows
 
     def advance(self, until: float, pieces: int = 8) -> None:

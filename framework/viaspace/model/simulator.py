@@ -26,8 +26,10 @@ class SolverOptions(Options):
         1e-10, gt=0, description="Its absolute tolerance, as a share of each variable's initial size."
     )
     max_steps: int = Field(
-        1_000_000, ge=1000, description="The most solver steps that are read in one evaluation; "
-        "a tenth of it between two output times."
+        1_000_000,
+        ge=1000,
+        description="The most solver steps that are read in one evaluation; "
+        "a tenth of it between two output times.",
     )
 
 
@@ -90,7 +92,9 @@ class Simulator:
         if computed:
             unset = {name: np.nan for name in self.varied if self.model.settable(name).set_by == "nothing"}
             plain = Simulator(self.model, (), self.fixed | unset) if self.varied else self
-            plain._simulation.start(list(zip(plain._selections, map(float, plain.fixed.values()), strict=True)))
+            plain._simulation.start(
+                list(zip(plain._selections, map(float, plain.fixed.values()), strict=True))
+            )
             for index in computed:
                 if quantities[index].set_by != "nothing":
                     selection = self.model.selection(quantities[index].name)

@@ -42,5 +42,7 @@ def read_text(path: Path) -> str:
 
 def bundled_descriptions() -> dict[str, str]:
     """Each bundled name with its first comment line; a study's wins over its model's."""
-    files = sorted(installed().bundled().items(), key=lambda item: (Path(item[0]).stem, item[0].endswith("toml")))
+    files = sorted(
+        installed().bundled().items(), key=lambda item: (Path(item[0]).stem, item[0].endswith("toml"))
+    )
     return {Path(name).stem: read_text(path).partition("\n")[0].lstrip("#/ ") for name, path in files}

@@ -1,0 +1,12 @@
+from .api import explore as explore
+from .api import run as run
+from .api import uniform_points as uniform_points
+from .contracts import Estimate as Estimate
+from .contracts import Estimates as Estimates
+from .contracts import Requests as Requests
+from .contracts import Sampler as Sampler
+from .contracts import VolumeEstimator as VolumeEstimator
+from .result import Exploration as Exploration
+from .search import Search as Search
+from .settings import ExploreSettings as ExploreSettings
+from .walking import walk as walk

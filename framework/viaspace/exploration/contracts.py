@@ -1,0 +1,52 @@
+"""The contracts of samplers and volume estimators.
+
+Neither calls a cost. Each is a generator that yields a batch of points in the unit cube and is sent their
+costs. Neither knows the budget or the wanted error, so a run can be replayed and then continued.
+"""
+
+from abc import abstractmethod
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from viaspace.exploration.search import Search
+from viaspace.plugins import Component
+
+
+@dataclass(frozen=True)
+class Estimate:
+    log_fraction: float
+    """The natural logarithm of the viable share of the cube."""
+    rel_error: float
+    """One standard error, as a share of the estimate."""
+    points: np.ndarray
+    """Viable points which, with their `weights`, stand for the uniform distribution on the region."""
+    weights: np.ndarray
+    doubts: tuple[str, ...] = ()
+    """Reasons not to trust the error yet, as sentences. A run goes on while there are any."""
+
+
+Requests = Generator[np.ndarray, np.ndarray, None]
+Estimates = Generator[np.ndarray | Estimate, np.ndarray, None]
+
+
+class Sampler(Component):
+    """Finds viable points."""
+
+    kind: ClassVar[str] = "sampler"
+
+    @abstractmethod
+    def sample(self, search: Search) -> Requests:
+        """Yield batches of points, and end when the region is explored. `search` keeps every answer."""
+
+
+class VolumeEstimator(Component):
+    """Measures the region in which samplers have found at least one viable point."""
+
+    kind: ClassVar[str] = "estimator"
+
+    @abstractmethod
+    def estimate(self, search: Search) -> Estimates:
+        """Yield batches of points, and an `Estimate` whenever there is a new one, until stopped."""

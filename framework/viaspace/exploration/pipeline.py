@@ -1,0 +1,186 @@
+"""One exploration: known points, the samplers, the estimator until it is sure enough, uniform points."""
+
+import logging
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from viaspace.driver import Diverged, Driver, Execution, Journal, Status
+from viaspace.exploration.contracts import Estimate, Requests
+from viaspace.exploration.problem import Problem
+from viaspace.exploration.result import Ending, Exploration
+from viaspace.exploration.search import Search
+from viaspace.exploration.session import OutOfBudget, Session, costs_of
+from viaspace.exploration.settings import ExploreSettings
+from viaspace.exploration.uniform import by_rejection, draw_uniform, effective_size
+from viaspace.runs import RunFolder
+
+log = logging.getLogger("viaspace")
+
+BOUND_POINTS = 3000  # uniform draws behind the upper bound when nothing is viable
+MOST_DEFAULT_POINTS = 10_000
+
+
+def explore_problem(
+    problem: Problem, settings: ExploreSettings, execution: Execution, folder: RunFolder | None
+) -> Exploration:
+    """Explore, replaying the folder's journal as far as it goes."""
+    execution = replace(execution, timeout=settings.timeout)
+    inherited = folder.manifest.get("inherited_blocks", 0) if folder else 0
+    try:
+        return _Attempt(problem, settings, execution, folder, inherited).result()
+    except Diverged:
+        assert folder is not None
+        log.warning(
+            "The journal does not match this version, machine or study, so the run cannot be replayed "
+            "exactly. Going on from its stored evaluations."
+        )
+        journal = Journal(folder.journal())
+        folder.update_manifest(inherited_blocks=len(journal))
+        journal.close()
+        return explore_problem(problem, settings, execution, folder)
+
+
+class _Attempt:
+    def __init__(
+        self,
+        problem: Problem,
+        settings: ExploreSettings,
+        execution: Execution,
+        folder: RunFolder | None,
+        inherited: int,
+    ) -> None:
+        self.problem, self.settings, self.folder, self.inherited = problem, settings, folder, inherited
+        self.samplers, self.estimator = settings.samplers(), settings.volume_estimator()
+        self.search = Search(
+            problem.box.dimension,
+            problem.threshold,
+            np.random.default_rng([settings.seed, 0]),
+            settings.batch_size,
+        )
+        self.driver = Driver(
+            problem.task,
+            execution,
+            journal=folder.journal() if folder else None,
+            block=max(1024, settings.batch_size),
+            strict=True,
+            inherited=inherited,
+        )
+        self.session = Session(self.driver, problem.box, self.search, settings.budget)
+        self.estimate: Estimate | None = None
+        self.history: list[tuple[int, float, float]] = []
+        self.failed_share = 0.0
+        self.upper_bound = math.nan
+
+    def result(self) -> Exploration:
+        if self.folder and self.inherited:
+            self._inherit(self.folder.journal())
+        with self.driver:
+            try:
+                ending = self._measure()
+            except OutOfBudget:
+                ending = "budget"
+            self.driver.switch_journal(self.folder.journal("points") if self.folder else None)
+            points = self._uniform_points()
+        return self._assembled(ending, points)
+
+    def _inherit(self, path: Path) -> None:
+        journal = Journal(path)
+        for rows, evaluations in journal.blocks(self.inherited):
+            if rows.shape[1] == self.search.dimension and self.problem.box.contains(rows).all():
+                self.search.record(self.problem.box.to_cube(rows), costs_of(evaluations))
+            self.driver.counts += np.bincount(evaluations.status, minlength=len(Status))
+        journal.close()
+
+    def _measure(self) -> Ending:
+        session, progress = self.session, self.driver.progress
+        session.answer(self.problem.box.to_cube(self.problem.known).clip(0, 1), "The start")
+        for sampler in self.samplers:
+            progress.describe(f"Finding the region ({sampler.name})")
+            session.complete(sampler.sample(self.search), f"The sampler '{sampler.name}'")
+        if not len(self.search.viable_points):
+            progress.describe("Bounding the volume")
+            session.complete(self._bounding(), "The upper bound")
+        if not len(self.search.viable_points):
+            return "nothing viable"
+        progress.describe(f"Measuring it ({self.estimator.name})")
+        return self._estimate()
+
+    def _bounding(self) -> Requests:
+        """No hit in n uniform draws puts the viable share below 3/n, with 95% confidence."""
+        for drawn in range(100, BOUND_POINTS + 1, 100):
+            costs = yield self.search.rng.random((100, self.search.dimension))
+            if (costs < self.search.threshold).any():
+                return
+            self.upper_bound = -math.log(0.05) / drawn
+
+    def _estimate(self) -> Ending:
+        driver, wanted = self.driver, self.settings.rel_error
+        before, failed_before = driver.evaluations, driver.failures
+        for estimate in self.session.serve(
+            self.estimator.estimate(self.search), f"The estimator '{self.estimator.name}'"
+        ):
+            self.estimate = estimate
+            self.history.append((driver.evaluations, estimate.log_fraction, estimate.rel_error))
+            viable = np.count_nonzero(
+                self.search.costs[before - driver.evaluations :] < self.search.threshold
+            )
+            self.failed_share = (driver.failures - failed_before) / max(viable, 1)
+            if estimate.rel_error <= wanted and not estimate.doubts:
+                return "converged"
+            needed = (driver.evaluations - before) * max(min(estimate.rel_error / wanted, 1e3), 1.1) ** 2
+            driver.progress.describe(
+                f"Measuring it: ±{estimate.rel_error:.1%}", min(before + int(needed), self.settings.budget)
+            )
+        return "estimator ended"
+
+    def _uniform_points(self) -> np.ndarray:
+        estimate, wanted = self.estimate, self.settings.points
+        if estimate is None or not len(estimate.points):
+            return np.empty((0, self.search.dimension))
+        if wanted is None:
+            wanted = min(round(effective_size(estimate.weights)), MOST_DEFAULT_POINTS)
+        self.driver.progress.describe("Drawing uniform points")
+        search = Search(
+            self.search.dimension, self.search.threshold, np.random.default_rng([self.settings.seed, 1])
+        )
+        session = Session(self.driver, self.problem.box, search, self.settings.budget)
+        try:
+            return session.complete(
+                draw_uniform(search, estimate.points, estimate.weights, wanted), "The walk"
+            )
+        except OutOfBudget:
+            return by_rejection(estimate.points, estimate.weights, search.rng)[:wanted]
+
+    def _assembled(self, ending: Ending, points: np.ndarray) -> Exploration:
+        problem, box, search, estimate = self.problem, self.problem.box, self.search, self.estimate
+        found = bool((search.costs < search.threshold).any())
+        if estimate is None or not math.isfinite(estimate.log_fraction):
+            estimate = Estimate(math.nan if found else -math.inf, math.nan, points, np.empty(0))
+        history = np.reshape(self.history, (-1, 3))
+        best = int(search.costs.argmin()) if search.evaluations else None
+        return Exploration(
+            name=problem.name,
+            box=box,
+            rule=problem.rule,
+            threshold=problem.threshold,
+            settings=self.settings.table(),
+            ending=ending,
+            log_fraction=estimate.log_fraction,
+            rel_error=estimate.rel_error,
+            fraction_bound=math.nan if found else self.upper_bound,
+            best_cost=math.inf if best is None else float(search.costs[best]),
+            best_point=np.full(box.dimension, np.nan) if best is None else box.from_cube(search.points[best]),
+            outcomes={status.name.lower(): int(self.driver.counts[status]) for status in Status},
+            failed_share=self.failed_share,
+            doubts=list(estimate.doubts),
+            points=pd.DataFrame(box.from_cube(points), columns=box.names),
+            weighted_points=box.from_cube(estimate.points),
+            weights=estimate.weights,
+            history=pd.DataFrame(history, columns=["evaluations", "log_fraction", "rel_error"]),
+            folder=self.folder.path if self.folder else None,
+            task=problem.task,
+        )

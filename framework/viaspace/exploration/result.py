@@ -1,0 +1,154 @@
+"""The result of an exploration, and how it is put into words."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from viaspace.driver import Task
+from viaspace.exploration.uniform import effective_size
+from viaspace.runs import Result
+from viaspace.studies.box import Box
+
+Ending = Literal["converged", "budget", "nothing viable", "estimator ended"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Exploration(Result):
+    """A viable volume with its error. Points and volumes are on the parameters' scales."""
+
+    name: str
+    box: Box
+    rule: str
+    threshold: float
+    settings: dict[str, Any]
+    ending: Ending
+    log_fraction: float
+    """-inf if no viable point was found, NaN if the run ended before the first estimate."""
+    rel_error: float
+    fraction_bound: float
+    """With no viable point: the share of the box that the region is below, with 95% confidence."""
+    best_cost: float
+    best_point: np.ndarray
+    outcomes: dict[str, int]
+    """How many evaluations ended in each way."""
+    failed_share: float
+    """Failed evaluations for each viable one, while the volume was measured."""
+    doubts: list[str]
+    points: pd.DataFrame
+    """Distinct, uniform viable points."""
+    weighted_points: np.ndarray
+    weights: np.ndarray
+    history: pd.DataFrame
+    folder: Path | None = None
+    task: Task | None = field(default=None)
+    """The cost, while the result has not been through a run folder."""
+
+    @property
+    def fraction(self) -> float:
+        return math.exp(self.log_fraction)
+
+    @property
+    def fraction_error(self) -> float:
+        return self.fraction * self.rel_error if self.fraction else 0.0
+
+    @property
+    def volume(self) -> float:
+        return float(np.exp(self.log_fraction + self.box.log_volume))
+
+    @property
+    def volume_error(self) -> float:
+        """One standard error."""
+        return self.volume * self.rel_error if self.volume else 0.0
+
+    @property
+    def volume_bound(self) -> float:
+        return self.fraction_bound * float(np.exp(self.box.log_volume))
+
+    @property
+    def evaluations(self) -> int:
+        """Every call of the cost."""
+        return sum(self.outcomes.values())
+
+    @property
+    def failures(self) -> int:
+        """Solver failures, time-outs and crashes. They count as not viable."""
+        return self.evaluations - self.outcomes["ok"]
+
+    @property
+    def effective_points(self) -> float:
+        return effective_size(self.weights)
+
+    @property
+    def warnings(self) -> list[str]:
+        notes = list(self.doubts)
+        if self.ending == "budget":
+            reached = math.isfinite(self.log_fraction)
+            before = (
+                f"a trustworthy error of {self.settings['rel_error']:.1%}" if reached else "it had a volume"
+            )
+            notes.insert(
+                0,
+                f"The run ended on its budget of {self.settings['budget']:,} evaluations, before {before}. "
+                "Raise explore.budget; `viaspace resume RUN --set explore.budget=N` goes on from here.",
+            )
+        if self.ending == "estimator ended":
+            notes.insert(0, "The estimator stopped before it reached the wanted error.")
+        if len(self.points) < (self.settings.get("points") or 0) and self.fraction > 0:
+            notes.append(f"Only {len(self.points):,} uniform points could be drawn within the budget.")
+        if self.failed_share > self.rel_error:
+            notes.append(
+                f"Failed evaluations count as not viable. Had they been viable, the volume could be about "
+                f"{self.failed_share:.0%} larger. See the [simulation] settings and explore.timeout."
+            )
+        return notes
+
+    def answer(self) -> str:
+        """The result in a sentence."""
+        if math.isfinite(self.log_fraction):
+            return (
+                f"The viable volume of {self.name} is {self.volume:.4g} ± {self.volume_error:.2g} "
+                f"({self.rel_error:.1%}, one standard error), a fraction {self.fraction:.3g} of the box "
+                f"of its {self.box.dimension} parameters."
+            )
+        if math.isnan(self.log_fraction):
+            return f"{self.name} has viable points, but the run ended before their volume was measured."
+        bound = (
+            f" With 95% confidence the volume is below {self.volume_bound:.2g}, "
+            f"a fraction {self.fraction_bound:.2g} of the box."
+        )
+        return (
+            f"No viable point of {self.name} was found.{bound if self.fraction_bound > 0 else ''} "
+            f"The best cost was {self.best_cost:.4g}, against a threshold of {self.threshold:g}. "
+            "Widen the ranges, loosen the cost, or give a start."
+        )
+
+    def describe(self) -> str:
+        failed = ", ".join(
+            f"{n:,} {way.replace('_', ' ')}" for way, n in self.outcomes.items() if n and way != "ok"
+        )
+        lines = [
+            self.answer(),
+            f"Viable means that {self.rule}.",
+            f"{self.evaluations:,} evaluations, {self.failures:,} failed{f' ({failed})' if failed else ''}; "
+            f"{len(self.points):,} uniform viable points.",
+            *(f"Warning: {warning}" for warning in self.warnings),
+        ]
+        return "\n".join(lines + [f"Run folder: {self.folder}"] * (self.folder is not None))
+
+    def summary(self) -> dict[str, Any]:
+        keys = (
+            "name volume volume_error rel_error fraction fraction_error volume_bound fraction_bound best_cost "
+            "threshold rule evaluations failures outcomes effective_points ending warnings folder"
+        )
+        extra = {
+            "parameters": self.box.names,
+            "uniform_points": len(self.points),
+            "seed": self.settings["seed"],
+        }
+        return {key: getattr(self, key) for key in keys.split()} | extra

@@ -1,0 +1,55 @@
+"""What samplers and estimators know: the unit cube, a random generator, and every evaluation so far."""
+
+from collections.abc import Generator
+
+import numpy as np
+
+
+class Search:
+    def __init__(
+        self, dimension: int, threshold: float, rng: np.random.Generator, batch_size: int = 0
+    ) -> None:
+        self.dimension = dimension
+        self.threshold = threshold
+        self.rng = rng
+        """The only source of randomness that an algorithm may use."""
+        self.batch_size = batch_size
+        """Batches should hold at least this many points where they can, to fill a cluster."""
+        self._rows = np.empty((1024, dimension + 1))
+        self.evaluations = 0
+
+    @property
+    def points(self) -> np.ndarray:
+        """Every point evaluated so far, in order. Known points, such as the model's own, come first."""
+        return self._rows[: self.evaluations, :-1]
+
+    @property
+    def costs(self) -> np.ndarray:
+        """Their costs; infinity for a failed evaluation."""
+        return self._rows[: self.evaluations, -1]
+
+    @property
+    def viable_points(self) -> np.ndarray:
+        return self.points[self.costs < self.threshold]
+
+    def ask(self, points: np.ndarray) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
+        """`costs = yield from search.ask(points)` gives points outside the cube infinity, free of charge."""
+        inside = self.contains(points)
+        costs = np.full(len(points), np.inf)
+        if inside.any():
+            costs[inside] = yield points[inside]
+        return costs
+
+    @staticmethod
+    def contains(points: np.ndarray) -> np.ndarray:
+        return ((points >= 0) & (points <= 1)).all(axis=-1)
+
+    def record(self, points: np.ndarray, costs: np.ndarray) -> None:
+        """Called by whatever answers the requests."""
+        end = self.evaluations + len(points)
+        if end > len(self._rows):
+            grown = np.empty((end + end // 2, self.dimension + 1))
+            grown[: self.evaluations] = self._rows[: self.evaluations]
+            self._rows = grown
+        self._rows[self.evaluations : end, :-1], self._rows[self.evaluations : end, -1] = points, costs
+        self.evaluations = end

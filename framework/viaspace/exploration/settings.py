@@ -1,0 +1,49 @@
+"""The [explore] table of a study."""
+
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from viaspace.plugins import Component, Options, build
+
+Choice = str | dict[str, Any] | Component
+
+
+class ExploreSettings(Options):
+    rel_error: float = Field(0.05, gt=0, lt=1, description="Stop at this relative standard error.")
+    budget: int = Field(2_000_000, ge=1, description="Stop before more evaluations than this.")
+    sampler: list[Choice] = Field(
+        ["chains"], description="What finds the region: a name, a table with `use`, or a list run in turn."
+    )
+    estimator: Choice = Field("ellipsoids", description="What measures it: a name or a table with `use`.")
+    points: int | None = Field(
+        None, ge=0, description="How many uniform viable points to give; by default those that come cheaply."
+    )
+    start: list[list[float] | dict[str, float]] | str = Field(
+        [], description="Points that may be viable, on the parameters' scales, or an earlier run's folder."
+    )
+    own_values: bool = Field(True, description="Whether to try the model's own values as a start.")
+    seed: int = Field(0, ge=0, description="The same seed gives the same result.")
+    timeout: float = Field(60.0, gt=0, description="Seconds after which one evaluation is given up.")
+    batch_size: int = Field(
+        0, ge=0, description="The least number of points to evaluate at once, for a cluster."
+    )
+
+    @field_validator("sampler", mode="before")
+    @classmethod
+    def _listed(cls, choice: Any) -> Any:
+        return choice if isinstance(choice, list | tuple) else [choice]
+
+    def samplers(self) -> list[Any]:
+        return [build("sampler", choice, "explore.sampler") for choice in self.sampler]
+
+    def volume_estimator(self) -> Any:
+        return build("estimator", self.estimator, "explore.estimator")
+
+    def table(self) -> dict[str, Any]:
+        """Every setting spelled out, so that later defaults cannot change a stored run."""
+        methods = {
+            "sampler": [each.table() for each in self.samplers()],
+            "estimator": self.volume_estimator().table(),
+        }
+        return self.model_dump(exclude=set(methods), exclude_none=True) | methods

@@ -1,0 +1,72 @@
+"""The varied parameters and their ranges, and the three ways to write a point.
+
+A *point* is on the parameters' scales (log10 where the scale is "log"), as users see it and as volume
+is measured. Algorithms work in the unit *cube*. The model is given plain *values*.
+"""
+
+from collections.abc import Mapping
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field, FiniteFloat, model_validator
+
+from viaspace.plugins import Options
+
+
+class Parameter(Options):
+    """One entry of a study's [parameters] table."""
+
+    range: tuple[FiniteFloat, FiniteFloat] = Field(description="The lowest and highest value.")
+    scale: Literal["log", "linear"] = Field("log", description="The scale of the volume; log is log10.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        low, high = self.range
+        if low >= high:
+            problem = "reversed. Put the lower bound first" if low > high else "equal. Widen the range"
+            raise ValueError(f"the bounds [{low:g}, {high:g}] are {problem}.")
+        if self.scale == "log" and low <= 0:
+            raise ValueError(
+                f"a log range must be positive, but [{low:g}, {high:g}] reaches zero. Give the values "
+                'themselves, not their logarithms, or use scale = "linear".'
+            )
+        return self
+
+
+class Box:
+    def __init__(self, parameters: Mapping[str, Parameter]) -> None:
+        self.parameters = dict(parameters)
+        self.names = list(parameters)
+        self.is_log = np.array([each.scale == "log" for each in parameters.values()], bool)
+        self.low, self.high = self.points_of(
+            np.reshape([each.range for each in parameters.values()], (-1, 2)).T
+        )
+
+    @property
+    def dimension(self) -> int:
+        return len(self.names)
+
+    @property
+    def log_volume(self) -> float:
+        """The natural logarithm of the volume."""
+        return float(np.log(self.high - self.low).sum())
+
+    def from_cube(self, cube: ArrayLike) -> np.ndarray:
+        return np.minimum(self.low + (self.high - self.low) * np.asarray(cube, float), self.high)
+
+    def to_cube(self, points: ArrayLike) -> np.ndarray:
+        return (np.asarray(points, float) - self.low) / (self.high - self.low)
+
+    def values_of(self, points: ArrayLike) -> np.ndarray:
+        values = np.array(points, float)
+        return np.power(10.0, values, out=values, where=self.is_log)
+
+    def points_of(self, values: ArrayLike) -> np.ndarray:
+        points = np.array(values, float)
+        with np.errstate(divide="ignore", invalid="ignore"):  # such a value is simply outside the box
+            return np.log10(points, out=points, where=self.is_log)
+
+    def contains(self, points: ArrayLike) -> np.ndarray:
+        points = np.asarray(points, float)
+        return ((points >= self.low) & (points <= self.high)).all(axis=-1)

@@ -1,0 +1,104 @@
+"""A study, checked and ready to evaluate."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from viaspace.errors import SimulationFailed, UserError
+from viaspace.model import Model
+from viaspace.plugins import Options, build
+from viaspace.studies.automatic import chosen_cost
+from viaspace.studies.box import Box
+from viaspace.studies.cost import Cost, Setup
+
+T = TypeVar("T", bound=Options)
+STUDY_FILE, MODEL_FILE = "study.toml", "model.xml"
+
+
+@dataclass(frozen=True)
+class PointCost:
+    """A bound cost as a function of a point on the study's scales."""
+
+    box: Box
+    of_values: Callable[[np.ndarray], float]
+
+    def __call__(self, point: np.ndarray) -> float:
+        return self.of_values(self.box.values_of(point))
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    name: str
+    table: Mapping[str, Any]
+    """The study's keys, with settings applied and the parameters spelled out."""
+    setup: Setup
+
+    def __repr__(self) -> str:
+        return f"<Study {self.name}: {self.box.dimension} parameters>"
+
+    @property
+    def model(self) -> Model | None:
+        return self.setup.model
+
+    @property
+    def box(self) -> Box:
+        return self.setup.box
+
+    @property
+    def base(self) -> Path:
+        return self.setup.base
+
+    @cached_property
+    def behaviour(self) -> Cost:
+        """The cost component. A study that names none keeps what the model does at its own values."""
+        cost = build("cost", chosen_cost(self.table.get("cost", {}), self.setup))
+        return cost.resolved(self.setup)
+
+    @property
+    def threshold(self) -> float:
+        return self.behaviour.threshold
+
+    @cached_property
+    def point_cost(self) -> PointCost:
+        """The cost for a driver's task: unlike `cost`, it raises `SimulationFailed`."""
+        return PointCost(self.box, self.behaviour.bind(self.setup))
+
+    def cost(self, point: ArrayLike) -> float:
+        """The cost of one point, in the study's order and scales; infinity when the solver fails."""
+        point = np.asarray(point, float)
+        if point.shape != (self.box.dimension,):
+            raise UserError(f"A point of {self.name} has {self.box.dimension} numbers, not {point.size}.")
+        try:
+            cost = float(self.point_cost(point))
+        except SimulationFailed:
+            return np.inf
+        return np.inf if np.isnan(cost) else cost
+
+    def own_point(self) -> np.ndarray | None:
+        """The model's own values as a point, if they lie in the box."""
+        if self.model is None or not all(map(self.model.has, self.box.names)):
+            return None
+        point = self.box.points_of(self.setup.simulator().own_values(self.box.names))
+        return point if self.box.contains(point) else None
+
+    def section(self, name: str, options: type[T]) -> T:
+        """One of the study's tables, such as [explore], as the options that a command declares."""
+        return options.parse(self.table.get(name, {}), name)
+
+    def files(self, *, with_cost: bool = True, **sections: Mapping[str, Any]) -> dict[str, str | bytes]:
+        """The resolved study and its model, for a run folder. `sections` replace the study's own."""
+        from viaspace.studies.writing import study_text
+
+        table = {**self.table, **sections}
+        if with_cost:
+            table["cost"] = self.behaviour.table()
+        if self.model is None:
+            return {STUDY_FILE: study_text(table)}
+        return {STUDY_FILE: study_text(table | {"model": MODEL_FILE}), MODEL_FILE: self.model.sbml}

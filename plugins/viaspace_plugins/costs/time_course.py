@@ -1,0 +1,85 @@
+"""Time courses that stay near those of the model's own values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+import viaspace
+from viaspace import dynamics
+from viaspace.errors import listing
+from viaspace.studies import Setup
+
+NEGLIGIBLE = 1e-12  # of the largest variable; a smaller one is solver noise
+
+
+class TimeCourse(viaspace.Cost):
+    """The time courses stay close to those at the model's own values.
+
+    The cost is the largest deviation of any variable at any time, in units of that variable's tolerance.
+    """
+
+    name = "time-course"
+    variables: list[str] | None = Field(
+        None, min_length=1, description="What to compare; by default all variables."
+    )
+    until: PositiveFloat | None = Field(
+        None, description="The end time; by default one that shows the behaviour."
+    )
+    points: int = Field(
+        50, ge=1, le=100_000, description="Evenly spaced times to compare; ten earlier ones are added."
+    )
+    tolerance: PositiveFloat = Field(
+        0.1, description="The deviation allowed, as a share of a variable's range."
+    )
+    floor: PositiveFloat = Field(0.01, description="The least deviation allowed, as a share of its maximum.")
+
+    def resolved(self, setup: Setup) -> Self:
+        return self.model_copy(update={"until": self.until or dynamics.survey(setup.reference()).span})
+
+    def bind(self, setup: Setup) -> Callable[[np.ndarray], float]:
+        simulator, until = setup.simulator(), self.resolved(setup).until or 0.0
+        variables = self.variables or simulator.model.variables
+        step = until / self.points
+        times = np.concatenate(
+            [[0.0], step * np.geomspace(0.01, 0.7, 10), step * np.arange(1, self.points + 1)]
+        )
+        reference = setup.reference().evaluate((), lambda simulation: simulation.sample(times, variables))
+        largest = np.abs(reference).max(axis=0)
+        present = largest > (0 if self.variables else NEGLIGIBLE * largest.max(initial=0.0))
+        if not present.any() or (self.variables and not present.all()):
+            absent = listing(np.array(variables)[~present]) or "there is no variable, so everything"
+            raise viaspace.UserError(
+                f"At the model's own values {absent} stays at 0, which gives no tolerance. "
+                "Choose other cost.variables, or set a stimulus under [fixed]."
+            )
+        allowed = np.maximum(self.tolerance * np.ptp(reference, axis=0), self.floor * largest)
+        kept = [name for name, keep in zip(variables, present, strict=True) if keep]
+        return partial(
+            simulator.evaluate, observe=_Deviation(times, kept, reference[:, present], allowed[present])
+        )
+
+    def rule(self) -> str:
+        which = listing(self.variables) if self.variables else "every variable"
+        return (
+            f"up to t = {self.until:g}, {which} stays within {100 * self.tolerance * self.threshold:g}% of its "
+            f"range (at least {100 * self.floor * self.threshold:g}% of its maximum) of its time course at the "
+            "model's own values"
+        )
+
+
+@dataclass(frozen=True)
+class _Deviation:
+    times: np.ndarray
+    variables: list[str]
+    reference: np.ndarray
+    allowed: np.ndarray
+
+    def __call__(self, simulation: viaspace.Simulation) -> float:
+        course = simulation.sample(self.times, self.variables)
+        return float((np.abs(course - self.reference) / self.allowed).max())

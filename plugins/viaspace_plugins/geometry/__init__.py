@@ -1,0 +1,1 @@
+"""Shapes around viable points, for samplers and estimators."""

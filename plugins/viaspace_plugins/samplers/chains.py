@@ -1,0 +1,86 @@
+"""The default sampler: independent descents from uniform starts, so that each basin keeps its own."""
+
+from collections.abc import Generator
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from viaspace import Requests, Sampler, Search
+from viaspace_plugins.samplers.descent import Descent, side_by_side
+
+PATIENCE = 25  # evaluations per parameter that a chain gets at first
+ATTEMPTS = 3  # with fourfold patience each time, while nothing is viable
+BLIND_WITH_A_POINT = 1000  # uniform draws for each finite cost, once a viable point is known
+
+
+class Chains(Sampler):
+    """Descend the cost from uniform starts until each chain is viable (the default)."""
+
+    name = "chains"
+    chains: NonNegativeInt = Field(24, description="How many chains; 0 trusts the known viable points alone.")
+    blind_draws: PositiveInt = Field(
+        200_000, description="The most uniform draws in search of finite costs to start from."
+    )
+
+    def sample(self, search: Search) -> Requests:
+        if self.chains == 0 and len(search.viable_points):
+            return
+        count, blind_left = self.chains or 4, self.blind_draws
+        for attempt in range(ATTEMPTS):
+            before = search.evaluations
+            starts = yield from _finite_starts(search, count, blind_left)
+            blind_left -= search.evaluations - before
+            if attempt:  # the most promising places seen so far get another try
+                best = np.argsort(search.costs, kind="stable")[:2]
+                starts = np.concatenate([best[np.isfinite(search.costs[best])], starts])[
+                    : max(count >> attempt, 4)
+                ]
+            else:  # known points that are not viable may still be near
+                starts = np.concatenate([_best_known(search, before), starts])
+            yield from _descend(search, starts, PATIENCE * 4**attempt * (search.dimension + 4))
+            if len(search.viable_points):
+                return
+
+
+def first_viable_point(search: Search) -> Requests:
+    """For samplers that need a viable point to start from."""
+    yield from Chains(chains=0).sample(search)
+
+
+def _best_known(search: Search, known: int) -> np.ndarray:
+    best = np.argsort(search.costs[:known], kind="stable")[:2]
+    return best[np.isfinite(search.costs[best])]
+
+
+def _finite_starts(search: Search, count: int, most: int) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
+    """The indices of the first uniform draws with a finite cost; of viable ones, if those abound."""
+    first, size = search.evaluations, 4 * count
+    finite = np.empty(0, int)
+    while len(finite) < count and (drawn := search.evaluations - first) < most:
+        if drawn > BLIND_WITH_A_POINT * (len(finite) + 4) and len(search.viable_points):
+            break
+        yield search.rng.random((max(min(size, most - drawn), search.batch_size), search.dimension))
+        finite = first + np.flatnonzero(search.costs[first:] < np.inf)
+        size = min(2 * size, 1000)
+    viable = finite[search.costs[finite] < search.threshold]
+    return viable if len(viable) >= count // 2 > 0 else finite[:count]
+
+
+def _descend(search: Search, starts: np.ndarray, patience: int) -> Requests:
+    """In two waves: the first learns the curvature, and the second starts with it."""
+    chains = [
+        Descent(search, search.points[start], search.costs[start], patience)
+        for start in starts
+        if search.costs[start] >= search.threshold
+    ]
+    had_a_point, began = len(search.viable_points) > 0, search.evaluations
+    leaders = chains[: max(4, search.batch_size // search.dimension)]
+    yield from side_by_side([chain.run() for chain in leaders])
+    arrived = [chain for chain in leaders if chain.is_viable]
+    spent = (search.evaluations - began) / max(len(leaders), 1)
+    for number, chain in enumerate(followers := chains[len(leaders) :]):
+        if arrived:
+            chain.inherit(arrived[number % len(arrived)])
+        if had_a_point and spent > patience / 3:  # descents are dear here, and the region is known already
+            chain.patience = patience // 3
+    yield from side_by_side([chain.run() for chain in followers])
