@@ -1,0 +1,14 @@
+from .accuracy import r_squared as r_squared
+from .contracts import Design as Design
+from .contracts import Direction as Direction
+from .contracts import Explanation as Explanation
+from .contracts import Lesson as Lesson
+from .contracts import Metamodeller as Metamodeller
+from .curves import Curves as Curves
+from .fitted import Metamodel as Metamodel
+from .fitting import metamodel as metamodel
+from .prediction import predict as predict
+from .settings import MetamodelSettings as MetamodelSettings
+from .settings import SweepSettings as SweepSettings
+from .sweeping import sweep as sweep
+from .swept import Sweep as Sweep

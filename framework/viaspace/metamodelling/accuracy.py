@@ -1,0 +1,57 @@
+"""How well predictions match runs that the metamodel has not seen."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from viaspace.metamodelling.contracts import accepted_by
+
+
+def r_squared(true: np.ndarray, predicted: np.ndarray, weights: ArrayLike | None = None) -> np.ndarray:
+    """1 − SSE/SST for each variable (the second axis), summed over runs and any further axes.
+
+    SST is taken about the mean over runs at each time, so the average curve scores 0, however much
+    it moves. A variable that is the same in every run has no R², and gets NaN.
+    """
+    true, predicted = (np.reshape(each, (len(true), (*true.shape, 1)[1], -1)) for each in (true, predicted))
+    weights = np.ones(len(true)) if weights is None else np.asarray(weights, float)
+    r2 = np.full(true.shape[1], np.nan)
+    for variable in range(len(r2)):
+        values = true[:, variable]
+        total = (weights @ np.square(values - weights @ values / weights.sum())).sum()
+        if total > 1e-24 * (weights @ np.square(values)).sum():
+            r2[variable] = 1 - (weights @ np.square(values - predicted[:, variable])).sum() / total
+    return r2
+
+
+def predictions(estimator: Any, inputs: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, Any]:
+    """What an estimator predicts, each run in this shape, and its standard deviations if it has them."""
+    inputs, shape = accepted_by(estimator, inputs), (len(inputs), *shape)
+    if "return_std" not in inspect.signature(estimator.predict).parameters:
+        return np.reshape(estimator.predict(inputs), shape), None
+    predicted, deviations = estimator.predict(inputs, return_std=True)
+    if deviations.size != predicted.size:  # one for each run
+        deviations = np.repeat(deviations, predicted.size // len(inputs))
+    return predicted.reshape(shape), deviations.reshape(shape)
+
+
+def calibrate(errors: np.ndarray, deviations: Any, coverage: float) -> tuple[np.ndarray, np.ndarray]:
+    """The `base` of each cell and the `factor` of each variable for `half_widths`.
+
+    This is split conformal prediction: the factor is the quantile of held-out errors, each divided by its
+    scale, that a new run's stays under with probability `coverage`.
+    """
+    base = np.sqrt(np.mean(errors**2, axis=0)) * (1.0 if deviations is None else 0.05)
+    level = min(coverage * (1 + 1 / len(errors)), 1.0)
+    factors = np.empty(len(base))
+    for variable, own in enumerate(base):
+        scales = own + np.finfo(float).tiny + (0 if deviations is None else deviations[:, variable])
+        factors[variable] = np.quantile(np.abs(errors[:, variable]) / scales, level, method="higher")
+    return base, factors
+
+
+def half_widths(deviations: Any, base: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    scales = base if deviations is None else base + deviations
+    return scales * factors.reshape(-1, *[1] * (base.ndim - 1))

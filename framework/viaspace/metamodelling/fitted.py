@@ -1,0 +1,170 @@
+"""A fitted metamodel, and how it is put into words."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from viaspace.errors import listing
+from viaspace.metamodelling.contracts import DIRECTIONS, Direction, Metamodeller
+from viaspace.metamodelling.curves import own_name
+from viaspace.plugins import build
+from viaspace.runs import Result
+from viaspace.studies.box import Box
+
+SIDES: dict[Direction, str] = {"inverse": "parameter", "classical": "output"}
+"""The dimension that each direction predicts."""
+RECOVERED = 0.8  # the R² that Tøndel et al. (2012) call reasonably high
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Metamodel(Result):
+    """Both directions of a metamodel. Every R² is on held-out runs, with parameters on their scales."""
+
+    name: str
+    settings: dict[str, Any]
+    box: Box
+    facts: dict[str, Any]
+    data: xr.Dataset
+    """Scores, intervals, clusters, loadings and sensitivities."""
+    source: Callable[[], dict[Direction, Any]]
+    folder: Path | None = None
+
+    @cached_property
+    def estimators(self) -> dict[Direction, Any]:
+        """The scikit-learn estimators, under "inverse" and "classical"."""
+        return self.source()
+
+    @cached_property
+    def metamodeller(self) -> Metamodeller:
+        return build("metamodeller", self.settings["method"], "metamodel.method")
+
+    def predict(self, table: str | os.PathLike[str] | pd.DataFrame | dict[str, Any]) -> pd.DataFrame:
+        """See `viaspace.predict`."""
+        from viaspace.metamodelling.prediction import predict
+
+        return predict(self, table)
+
+    def r2(self, direction: Direction) -> pd.Series:
+        """For each parameter or variable; NaN for one that is the same in every run."""
+        return self.data[f"{direction}_r2"].to_series()
+
+    def mean_r2(self, direction: Direction) -> float:
+        """Over the parameters, or over the variables without the period."""
+        r2 = self.r2(direction)
+        return float((r2.drop(self.period_name, errors="ignore") if direction == "classical" else r2).mean())
+
+    @property
+    def period_name(self) -> str:
+        return own_name("period", self.facts["variables"])
+
+    @property
+    def not_recovered(self) -> list[str]:
+        r2 = self.r2("inverse")
+        return r2.index[r2 < RECOVERED].tolist()
+
+    @property
+    def warnings(self) -> list[str]:
+        notes, runs = list(self.facts.get("notes", ())), self.facts["test_runs"]
+        if constant := [name for side in DIRECTIONS for name, r2 in self.r2(side).items() if np.isnan(r2)]:
+            notes.append(
+                f"These are the same in every held-out run, and so have no R²: {listing(map(str, constant))}."
+            )
+        if (runs + 1) * self.settings["coverage"] > runs:
+            notes.append(
+                f"{runs} held-out runs are too few to calibrate the intervals. Raise sweep.test_runs."
+            )
+        return notes
+
+    def scores(self, direction: Direction) -> pd.DataFrame:
+        r2 = self.r2(direction)
+        errors = self.data[f"{direction}_r2_error"].values
+        side = "parameter" if direction == "inverse" else "variable"
+        return pd.DataFrame(
+            {side: r2.index, "r2": r2.to_numpy(), "standard_error": np.where(r2.isna(), np.nan, errors)}
+        )
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The figures as long tables, by the name of their CSV file."""
+        tables = {f"r2-{direction}": self.scores(direction) for direction in DIRECTIONS}
+        groups = {
+            "sensitivities": ["loading_product", "effect"],
+            "interactions": ["interaction"],
+            "sobol": ["sobol_first_order", "sobol_first_order_error", "sobol_total", "sobol_total_error"],
+        }
+        for title, names in groups.items():
+            if present := [name for name in names if name in self.data]:
+                tables[title] = self.data[present].to_dataframe().reset_index()
+        return tables
+
+    def conditions(self) -> str:
+        """What the inverse direction is given, as a phrase."""
+        settings = self.settings
+        variables = listing(settings["variables"], 6) if "variables" in settings else "all recorded variables"
+        times = f" at {len(settings['times'])} times" if "times" in settings else ""
+        noises = [
+            f"{key.replace('_', ' ')} {f'{amount:g}' if isinstance(amount, float) else 'by variable'}"
+            for key in ("noise", "absolute_noise")
+            if (amount := settings[key])
+        ]
+        return f"{variables}{times}, {'with ' + ' and '.join(noises) if noises else 'without noise'}"
+
+    def answer(self) -> str:
+        return (
+            f"On {self.facts['test_runs']:,} held-out runs of {self.facts['sweep']}, {self.name} has a mean R² of "
+            f"{self.mean_r2('classical'):.3f} for the trajectories (classical) and "
+            f"{self.mean_r2('inverse'):.3f} for the parameters (inverse)."
+        )
+
+    def recovery(self) -> str:
+        if not self.not_recovered:
+            return f"It recovers every parameter that varies with R² of at least {RECOVERED}."
+        return (
+            f"It does not recover {listing(self.not_recovered, 30)} (R² below {RECOVERED}). That is a limit of "
+            "this metamodel on these measurements, and no proof that they cannot be identified."
+        )
+
+    def describe(self) -> str:
+        lines = [self.answer(), f"The inverse is given {self.conditions()}.", self.recovery(), ""]
+        for direction in DIRECTIONS:
+            table = self.scores(direction).rename(columns={"r2": "R²", "standard_error": "±"})
+            lines += [table.to_string(index=False, float_format="{:.3f}".format, na_rep="-"), ""]
+        lines += [f"Warning: {warning}" for warning in self.warnings]
+        return "\n".join(
+            lines + [f"Stored as '{self.name}' in {self.folder}"] * (self.folder is not None)
+        ).rstrip()
+
+    def summary(self) -> dict[str, Any]:
+        directions = {
+            direction: {
+                "mean_r2": self.mean_r2(direction),
+                "r2": self.r2(direction).to_dict(),
+                "r2_error": dict(self.scores(direction).iloc[:, [0, 2]].to_numpy()),
+                "choices": self.facts["choices"][direction],
+            }
+            for direction in DIRECTIONS
+        }
+        sobol = {
+            name.removeprefix("sobol_"): self.data[name].to_pandas().to_dict()
+            for name in map(str, self.data.data_vars)
+            if name.startswith("sobol_")
+        }
+        return {
+            "name": self.name,
+            **directions,
+            "not_recovered": self.not_recovered,
+            "sobol": sobol or None,
+            "training_runs": self.facts["training_runs"],
+            "test_runs": self.facts["test_runs"],
+            "settings": self.settings,
+            "warnings": self.warnings,
+            "folder": self.folder,
+        }

@@ -1,0 +1,149 @@
+"""The Python call that fits a metamodel in both directions, and scores it on the held-out runs."""
+
+import logging
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from threadpoolctl import threadpool_limits
+
+from viaspace.errors import UserError
+from viaspace.metamodelling import stored
+from viaspace.metamodelling.accuracy import calibrate, predictions, r_squared
+from viaspace.metamodelling.contracts import DIRECTIONS, Direction, Lesson
+from viaspace.metamodelling.domain import learn_domain
+from viaspace.metamodelling.fitted import SIDES, Metamodel
+from viaspace.metamodelling.lessons import lessons
+from viaspace.metamodelling.settings import MetamodelSettings
+from viaspace.metamodelling.sobol import require_sobol, sobol_indices
+from viaspace.metamodelling.swept import Sweep
+from viaspace.runs import RunFolder
+from viaspace.settings import overridden
+
+LEAST_TRAINING_RUNS, LEAST_TEST_RUNS = 8, 2
+SHOWN_PAIRS = 1500
+log = logging.getLogger("viaspace")
+
+
+def metamodel(
+    run: str | os.PathLike[str] | Sweep,
+    *,
+    seed: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Metamodel:
+    """Fit both directions to a sweep or its run folder. `settings` are keys such as `metamodel.noise`.
+
+    `out` is the sweep's own folder, to which the metamodel is added, or a new one for both.
+    """
+    sweep = run if isinstance(run, Sweep) else stored.load(RunFolder.open(run, "sweep"))
+    chosen = _settings(sweep, {**(settings or {})} | ({} if seed is None else {"metamodel.seed": seed}))
+    if len(sweep.training.points) < LEAST_TRAINING_RUNS or len(sweep.test.points) < LEAST_TEST_RUNS:
+        raise UserError(
+            f"A metamodel needs {LEAST_TRAINING_RUNS} runs to train on and {LEAST_TEST_RUNS} to test, but this "
+            f"sweep has {len(sweep.training.points)} and {len(sweep.test.points)}. Raise sweep.runs, or choose "
+            "ranges in which more runs give a result."
+        )
+    if chosen.sobol:
+        require_sobol(sweep)
+    if out is not None and not stored.is_folder_of(sweep, out) and any(Path(out).glob("*")):
+        raise UserError(f"'{out}' exists already. Choose another --out, or none to use the sweep's folder.")
+    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        result = _fit(sweep, chosen)
+    result.facts["notes"] = list(dict.fromkeys(str(warning.message) for warning in caught))
+    return result if out is None else stored.store_metamodel(result, sweep, out)
+
+
+def _settings(sweep: Sweep, settings: Mapping[str, Any]) -> MetamodelSettings:
+    if refused := [key for key in settings if key.partition(".")[0] != "metamodel"]:
+        raise UserError(
+            f"'{refused[0]}' cannot change once the sweep has run; only keys that start with 'metamodel.' can."
+        )
+    table = {
+        "metamodel": {"method": MetamodelSettings.model_fields["method"].default} | sweep.metamodel_table
+    }
+    return MetamodelSettings.parse(overridden(table, settings)["metamodel"], "metamodel")
+
+
+def _fit(sweep: Sweep, settings: MetamodelSettings) -> Metamodel:
+    metamodeller = settings.metamodeller()
+    training, test = lessons(sweep, settings)
+    log.info("Fitting %s to %s runs.", metamodeller.name, f"{len(training.points):,}")
+    estimators = metamodeller.fit(training, settings.seed)
+    arrays: dict[str, Any] = dict(metamodeller.explain(estimators, training, test, settings.seed))
+    clusters = arrays["test_cluster"][1] if "test_cluster" in arrays else None
+    for direction in DIRECTIONS:
+        arrays |= _scores(direction, estimators[direction], test, settings.coverage, clusters)
+    arrays |= learn_domain(sweep, training, test)
+    outputs, curves = training.outputs, sweep.training.curves
+    arrays["output_floor"] = ("output", np.where(outputs.values.min(axis=(0, 2)) >= 0, 0, -np.inf))
+    if settings.sobol:
+        shape = outputs.values.shape[1:]
+        arrays |= sobol_indices(
+            lambda x: predictions(estimators["classical"], x, shape)[0], sweep.box, settings.seed
+        )
+    coordinates = {
+        "parameter": sweep.box.names,
+        "input": training.inputs.names,
+        "input_time": training.inputs.times,
+        "output": outputs.names,
+        "output_time": outputs.times,
+        "sweep_time": curves.times,
+    }
+    facts = {
+        "sweep": sweep.name,
+        "training_runs": len(training.points),
+        "test_runs": len(test.points),
+        "variables": curves.names,
+        "align": sweep.settings.get("align"),
+        "typical_period": None if curves.periods is None else float(np.median(curves.periods)),
+        "choices": {direction: metamodeller.choices(estimators[direction]) for direction in DIRECTIONS},
+    }
+    data = xr.Dataset(arrays, coordinates)
+    return Metamodel(metamodeller.name, settings.table(), sweep.box, facts, data, lambda: estimators)
+
+
+def _scores(
+    direction: Direction, estimator: Any, test: Lesson, coverage: float, clusters: Any
+) -> dict[str, Any]:
+    """Held-out R², the calibration of the intervals, and a sample of the predictions for the report."""
+    inputs, true = test.pair(direction)
+    predicted, deviations = predictions(estimator, inputs, true.shape[1:])
+    side = SIDES[direction]
+    base, factors = calibrate(predicted - true, deviations, coverage)
+    rng = np.random.default_rng(0)
+    runs = rng.permutation(len(true) * true[0, 0].size)[:SHOWN_PAIRS]
+    pairs = [
+        each.reshape(*true.shape[:2], -1)[runs % len(true), :, runs // len(true)]
+        for each in (true, predicted)
+    ]
+    arrays = {
+        "r2": (side, r_squared(true, predicted)),
+        "r2_error": (side, _standard_error(true, predicted)),
+        "base": ((side, "output_time")[: base.ndim], base),
+        "factor": (side, factors),
+        "true": ((f"{direction}_pair", side), pairs[0]),
+        "predicted": ((f"{direction}_pair", side), pairs[1]),
+    }
+    if clusters is not None:
+        within = np.full((clusters.max() + 1, true.shape[1]), np.nan)
+        for label in np.flatnonzero(np.bincount(clusters) > 2):
+            within[label] = r_squared(true[clusters == label], predicted[clusters == label])
+        arrays["cluster_r2"] = (("tested_cluster", side), within)
+    return {f"{direction}_{name}": array for name, array in arrays.items()}
+
+
+def _standard_error(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Of each R², as a ratio of two sums over independent runs."""
+    errors, spreads = (
+        np.square(true - other).reshape(*true.shape[:2], -1).sum(axis=2)
+        for other in (predicted, true.mean(axis=0))
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = errors.sum(axis=0) / spreads.sum(axis=0)
+        return np.linalg.norm(errors - ratio * spreads, axis=0) / spreads.sum(axis=0)

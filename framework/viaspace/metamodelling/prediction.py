@@ -1,0 +1,125 @@
+"""The Python call that uses a metamodel on a table, in whichever direction the table asks for."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from viaspace.errors import UserError
+from viaspace.metamodelling import stored
+from viaspace.metamodelling.accuracy import half_widths, predictions
+from viaspace.metamodelling.contracts import Direction
+from viaspace.metamodelling.curves import Curves, own_name
+from viaspace.metamodelling.domain import doubts_about_curves, doubts_about_points
+from viaspace.metamodelling.fitted import Metamodel
+from viaspace.metamodelling.queries import Table, read_query
+from viaspace.runs import RunFolder, csv_text
+
+MOST_VALUES = 200_000_000
+log = logging.getLogger("viaspace")
+
+
+def predict(
+    run: str | os.PathLike[str] | Metamodel,
+    table: Table,
+    *,
+    name: str | None = None,
+    sheet: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> pd.DataFrame:
+    """Trajectories for a table of parameter values, or parameter values for a table of trajectories.
+
+    Each prediction `x` comes with `x_low` and `x_high`. `outside` marks an input that is unlike the
+    training runs, and `note` says how. `name` picks one of a run's metamodels; by default the latest.
+    `out` is a new CSV file.
+    """
+    metamodel = (
+        run if isinstance(run, Metamodel) else stored.load_metamodel(RunFolder.open(run, "sweep"), name)
+    )
+    labels, query = read_query(table, metamodel, sheet)
+    direction: Direction = "inverse" if isinstance(query, Curves) else "classical"
+    if isinstance(query, Curves):
+        curves = metamodel.metamodeller.view(query, "inverse").values
+        doubts, repeats = doubts_about_curves(metamodel.data, curves), 1
+        own, predicted = {}, _parameters(metamodel, curves)
+    else:
+        doubts, repeats = (
+            doubts_about_points(metamodel.data, metamodel.box, query),
+            metamodel.data.sizes["output_time"],
+        )
+        own, predicted = _trajectories(metamodel, query)
+    for doubt, count in Counter(filter(None, doubts)).most_common(3):
+        log.warning(
+            "Do not trust the prediction or interval for %d of %d inputs: %s.", count, len(doubts), doubt
+        )
+    rows = np.repeat(np.arange(len(labels)), repeats)
+    before = {"run": np.asarray(labels)[rows], **own}
+    after = {
+        "outside": np.array([bool(doubt) for doubt in doubts])[rows],
+        "note": pd.Categorical(doubts)[rows],
+    }
+    first, last = ({own_name(key, predicted): each for key, each in part.items()} for part in (before, after))
+    frame = pd.DataFrame(first | predicted | last, copy=False)
+    frame.attrs |= {
+        "direction": direction,
+        "metamodel": metamodel.name,
+        "coverage": metamodel.settings["coverage"],
+    }
+    frame.attrs["outside"] = sum(map(bool, doubts))
+    if out is not None:
+        try:
+            with open(out, "x", encoding="utf-8", newline="") as file:
+                file.write(csv_text(frame))
+        except OSError as error:
+            raise UserError(f"'{out}' cannot be written: {error.strerror}. Choose another --out.") from None
+    return frame
+
+
+def _bounded(metamodel: Metamodel, direction: Direction, inputs: np.ndarray) -> list[np.ndarray]:
+    """The predictions, and the two ends of their intervals."""
+    base, factors = (metamodel.data[f"{direction}_{name}"].values for name in ("base", "factor"))
+    if len(inputs) * base.size * 3 > MOST_VALUES:
+        raise UserError(
+            f"{len(inputs):,} rows would give over {MOST_VALUES:,} values. "
+            f"Predict at most {MOST_VALUES // (3 * base.size):,} at a time."
+        )
+    predicted, deviations = predictions(metamodel.estimators[direction], inputs, base.shape)
+    widths = half_widths(deviations, base, factors)
+    return [predicted, predicted - widths, predicted + widths]
+
+
+def _parameters(metamodel: Metamodel, curves: np.ndarray) -> dict[str, np.ndarray]:
+    box = metamodel.box
+    points = (np.clip(each, box.low, box.high) for each in _bounded(metamodel, "inverse", curves))
+    return _columns(box.names, [box.values_of(each) for each in points])
+
+
+def _trajectories(
+    metamodel: Metamodel, points: np.ndarray
+) -> tuple[Mapping[str, Any], dict[str, np.ndarray]]:
+    names, times = metamodel.data["output"].values.tolist(), metamodel.data["output_time"].values
+    arrays = _bounded(metamodel, "classical", points)
+    for array in arrays:
+        np.maximum(array, metamodel.data["output_floor"].values[:, None], out=array)
+    own = {}
+    if np.array_equal(times, metamodel.data["sweep_time"].values):
+        own = {"phase" if metamodel.facts["align"] else "time": np.tile(times, len(points))}
+        if metamodel.facts["align"] and names[-1] == metamodel.period_name:
+            for array in arrays:
+                array[:, -1] = array[:, -1].mean(axis=1, keepdims=True)
+            own["time"] = (arrays[0][:, -1] * times).ravel()
+    return own, _columns(names, arrays)
+
+
+def _columns(names: list[str], arrays: list[np.ndarray]) -> dict[str, np.ndarray]:
+    """The predictions first, so that they stand together, and then the ends of the intervals."""
+    predicted, *ends = arrays
+    columns = {name: predicted[:, index].ravel() for index, name in enumerate(names)}
+    for index, name in enumerate(names):
+        for end, array in zip(("low", "high"), ends, strict=True):
+            columns[own_name(f"{name}_{end}", names)] = array[:, index].ravel()
+    return columns

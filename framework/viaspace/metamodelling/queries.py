@@ -1,0 +1,124 @@
+"""A user's table as the input of a metamodel: points of the box, or curves at the times it was trained on."""
+
+import os
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from viaspace.errors import UserError, listing, suggestion
+from viaspace.metamodelling.curves import Curves, own_name
+from viaspace.metamodelling.fitted import Metamodel
+from viaspace.metamodelling.resampling import Series, on_trained_times
+from viaspace.tables import read_signals, read_table
+
+Table = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
+LABELS = ("run", "sample", "id", "name", "label", "condition")
+
+
+def read_query(
+    table: Table, metamodel: Metamodel, sheet: str | None
+) -> tuple[list[Any], np.ndarray | Curves]:
+    """A label for each input, and the inputs."""
+    frame = _frame(table, sheet)
+    parameters, variables = metamodel.box.names, metamodel.facts["variables"]
+    taken = [*parameters, *variables]
+    label = next(filter(None, (_find(own_name(name, taken), frame.columns, taken) for name in LABELS)), None)
+    clock = {key: _find(own_name(key, variables), frame.columns, taken) for key in ("phase", "time")}
+    if not metamodel.facts["align"]:
+        clock["phase"] = None
+    if column := clock["phase"] or clock["time"]:
+        groups = frame.groupby(label, sort=False, dropna=False) if label else [(1, frame)]
+        named = [(key, _series(rows, column, column == clock["phase"], metamodel)) for key, rows in groups]
+        return [key for key, _ in named], on_trained_times(named, metamodel)
+    found = [name for name in parameters if _find(name, frame.columns, taken)]
+    if len(found) == len(parameters) or set(found) - set(variables):
+        return frame[label].tolist() if label else list(range(1, len(frame) + 1)), _points(frame, metamodel)
+    try:
+        signals = read_signals(table if isinstance(table, str | os.PathLike) else frame, sheet=sheet)
+        if not any(_find(name, signals.names, taken) for name in variables):
+            raise UserError(f"Its columns are {listing(signals.names, 6)}.")
+    except UserError as error:
+        raise UserError(
+            f"The table needs a column for each parameter ({listing(parameters)}), or a time column and the "
+            f"variables ({listing(variables, 6)}). {error}"
+        ) from None
+    rows = pd.DataFrame(signals.values.T, columns=signals.names).assign(**{"(time)": signals.times})
+    return [1], on_trained_times([(1, _series(rows, "(time)", False, metamodel))], metamodel)
+
+
+def _frame(table: Table, sheet: str | None) -> pd.DataFrame:
+    if isinstance(table, str | os.PathLike):
+        return read_table(table, sheet=sheet)
+    if isinstance(table, Mapping | pd.Series):
+        table = pd.DataFrame(dict(table), index=None if any(map(np.ndim, dict(table).values())) else [0])
+    if not isinstance(table, pd.DataFrame) or table.empty:
+        raise UserError(
+            "A table is the path of a file, or a DataFrame or dictionary that holds values by name."
+        )
+    frame = table.reset_index() if any(table.index.names) else table
+    return frame.rename(columns=str).set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
+
+
+def _find(name: str, columns: Collection[str], taken: Collection[str]) -> str | None:
+    """The column of this name, or else in another letter case, unless the model has that name too."""
+    alike = [each for each in columns if each.casefold() == name.casefold() and each not in taken]
+    if f"{name} (2)" in columns or list(columns).count(name) > 1:
+        raise UserError(f"The table has two columns '{name}'. Remove one.")
+    return name if name in columns else alike[0] if len(alike) == 1 else None
+
+
+def _numbers(frame: pd.DataFrame, column: str) -> np.ndarray:
+    """NaN stands for a gap."""
+    cells = frame[column]
+    numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+    if (wrong := ~np.isfinite(numbers) & cells.notna().to_numpy()).any():
+        raise UserError(
+            f"'{cells[wrong].iloc[0]}' in column '{column}', {frame.index.name} {frame.index[wrong][0]}, "
+            "is not a finite number. Correct it."
+        )
+    return numbers
+
+
+def _points(frame: pd.DataFrame, metamodel: Metamodel) -> np.ndarray:
+    box, columns = metamodel.box, []
+    for name in box.names:
+        if (column := _find(name, frame.columns, box.names)) is None:
+            others = [each for each in frame.columns if each not in box.names]
+            hint = suggestion(name, others) if others else ""
+            raise UserError(
+                f"There is no value for '{name}'. Give all of {listing(box.names, 30)}. "
+                f"{hint if hint.startswith('Did') else ''}".strip()
+            )
+        columns.append(_numbers(frame, column))
+    values = np.column_stack(columns)
+    points = box.points_of(values)
+    for row, column in np.argwhere(~np.isfinite(points))[:1]:
+        place = f"'{box.names[column]}' on {frame.index.name} {frame.index[row]}"
+        if np.isnan(values[row, column]):
+            raise UserError(f"{place} has no value. Fill it in, or remove that row.")
+        raise UserError(
+            f"{place} is {values[row, column]:g}, but its scale is logarithmic. "
+            "Give positive values themselves, not their logarithms."
+        )
+    return points
+
+
+def _series(rows: pd.DataFrame, clock: str, is_phase: bool, metamodel: Metamodel) -> Series:
+    """One run's measurements. A repeated time is a replicate, and replicates are averaged."""
+    known = metamodel.facts["variables"]
+    columns = {name: column for name in known if (column := _find(name, rows.columns, known))}
+    times = _numbers(rows, clock)
+    if np.isnan(times).any():
+        raise UserError(
+            f"The {clock} on {rows.index.name} {rows.index[np.isnan(times)][0]} is missing. Fill it in."
+        )
+    values = pd.DataFrame({name: _numbers(rows, column) for name, column in columns.items()}, index=times)
+    if not values.index.is_unique or not values.index.is_monotonic_increasing:
+        values = values.groupby(level=0).mean()
+    period = None
+    if metamodel.facts["align"] and (column := _find(metamodel.period_name, rows.columns, known)):
+        given = _numbers(rows, column)
+        period = float(np.nanmean(given)) if np.isfinite(given).any() else None
+    return Series(values, is_phase, period)

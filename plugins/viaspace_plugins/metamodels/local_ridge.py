@@ -1,0 +1,278 @@
+"""The default metamodel: local ridge regressions on compressed trajectories, tuned by cross-validation."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from viaspace.metamodelling import r_squared
+from viaspace_plugins.metamodels.arrays import Moments, flat, reciprocal, row_slices, second_order
+from viaspace_plugins.metamodels.compression import Bend, Compression, thinning
+from viaspace_plugins.metamodels.estimator import MultiwayRegressor
+from viaspace_plugins.metamodels.local_models import LocalModels, Partition
+
+# The power and offset of each transform, from the straightest on.
+TRANSFORMS = {
+    "none": (1.0, 0.0),
+    "square root": (0.5, 1e-4),
+    "fourth root": (0.25, 1e-4),
+    "log, offset 0.1": (0.0, 0.1),
+    "log, offset 0.01": (0.0, 1e-2),
+    "log, offset 0.0001": (0.0, 1e-4),
+}
+PENALTIES = tuple(10.0**exponent for exponent in range(-9, 5))
+MOST_LOCAL_MODELS = 512
+MOST_QUADRATIC_INPUTS = 12
+
+Settings = dict[str, Any]
+Ladders = dict[str, tuple[Sequence[Any], Any]]
+"""For each setting its values in order, and the one to start from."""
+
+
+def climb(ladders: Ladders, score: Callable[[Settings], float], least_gain: float) -> Settings:
+    """Move one setting at a time along its ladder for as long as the score, an R², clearly rises.
+
+    A step must gain `least_gain`; above an R² of 0.99 the bar falls with what is left to gain.
+    """
+
+    @cache
+    def shortfall(steps: tuple[int, ...]) -> float:
+        return 1 - score(at(steps))
+
+    def at(steps: tuple[int, ...]) -> Settings:
+        return {name: values[step] for (name, (values, _)), step in zip(ladders.items(), steps, strict=True)}
+
+    best = tuple(values.index(start) for values, start in ladders.values())
+    for axis, (values, _) in enumerate(ladders.values()):
+        start = best
+        for direction in (1, -1):
+            while 0 <= best[axis] + direction < len(values):
+                trial = (*best[:axis], best[axis] + direction, *best[axis + 1 :])
+                left = shortfall(best)
+                if not shortfall(trial) < left - least_gain * np.clip(100 * left, 1e-6, 1):
+                    break
+                best = trial
+            if best != start:
+                break
+    return at(best)
+
+
+class LocalRidge(MultiwayRegressor):
+    """What both directions share.
+
+    Parameters
+    ----------
+    settings
+        Values to use for any of `settings_`; the rest are chosen by leave-one-out cross-validation.
+    n_partitions
+        How many sets of local models are averaged.
+
+    Attributes
+    ----------
+    settings_
+        The transform, the ridge penalty, the number of local models in a partition, and so on.
+    cv_r2_
+        The mean leave-one-out R² of the final model.
+    trials_
+        Every setting tried, with its R² from a single partition.
+    """
+
+    least_gain: ClassVar[float]
+
+    def __init__(
+        self,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        n_partitions: int = 3,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.settings = settings
+        self.n_partitions = n_partitions
+        self.random_state = random_state
+
+    @property
+    def r2_by_count_(self) -> list[tuple[int, float]]:
+        """The best R² for each number of local models that was tried."""
+        counts = {trial["local_models"] for trial in self.trials_}
+        return [(n, max(trial["r2"] for trial in self.trials_ if trial["local_models"] == n)) for n in counts]
+
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
+        """The prediction and, if asked, a rough standard deviation that grows away from the training runs."""
+        predicted, deviations = self._predict(self._new_inputs(X), return_std)
+        return (self._shaped(predicted), self._shaped(deviations)) if return_std else self._shaped(predicted)
+
+    def _predict(self, X: np.ndarray, with_deviations: bool) -> tuple[np.ndarray, Any]:
+        raise NotImplementedError
+
+    def _tune(self, ladders: Ladders, fit: Callable[[Settings, int], np.ndarray]) -> None:
+        """`fit` sets the fitted attributes for some settings and partitions, and gives each variable's R²."""
+        self._require_counts("n_partitions")
+        for name, value in (self.settings or {}).items():
+            if name not in ladders or (name == "transform" and value not in TRANSFORMS):
+                raise ValueError(
+                    f"There is no setting {name} = {value!r}. The settings are {', '.join(ladders)}, "
+                    f"and the transforms {'; '.join(TRANSFORMS)}."
+                )
+            ladders[name] = ([value], value)
+        self.trials_: list[Settings] = []
+
+        def score(settings: Settings, partitions: int = 1) -> float:
+            return float(np.ma.masked_invalid(fit(settings, partitions)).mean(keepdims=True).filled(1.0)[0])
+
+        def trial(settings: Settings) -> float:
+            self.trials_.append(settings | {"r2": score(settings)})
+            return self.trials_[-1]["r2"]
+
+        self.settings_ = climb(ladders, trial, self.least_gain)
+        if all(each["local_models"] > 1 for each in self.trials_):
+            trial(self.settings_ | {"local_models": 1})  # the global model, to compare with
+        self.cv_r2_ = score(self.settings_, self.n_partitions if self.settings_["local_models"] > 1 else 1)
+
+    def _fit_models(
+        self, terms: np.ndarray, places: np.ndarray, targets: np.ndarray, settings: Settings, partitions: int
+    ) -> np.ndarray:
+        rng = np.random.default_rng(self._seed)
+        regions = [Partition.fit(places, settings["local_models"], rng) for _ in range(partitions)]
+        self.models_, left_out = LocalModels.fit(terms, places, targets, regions, settings["penalty"])
+        return left_out
+
+    def _compressor(self, curves: np.ndarray, most: int) -> Callable[[str], tuple[Compression, np.ndarray]]:
+        self._seed = int(self._generator().integers(2**31))
+        low, high = curves.min(axis=(0, 2)), curves.max(axis=(0, 2))
+        size = np.abs(curves.mean(axis=(0, 2)))
+        return cache(lambda name: Compression.fit(curves, Bend.fit(low, high, size, *TRANSFORMS[name]), most))
+
+    @staticmethod
+    def _count_ladder(runs: int, runs_per_model: float) -> tuple[Sequence[int], int]:
+        counts = [2**power for power in range(MOST_LOCAL_MODELS.bit_length()) if 2**power <= max(1, runs / 6)]
+        return counts, min(counts, key=lambda count: abs(np.log(count * runs_per_model / runs)))
+
+
+class InverseLocalRidge(LocalRidge):
+    """Trajectories → parameters: models of the trajectories' scores, quadratic in the first. See `LocalRidge`."""
+
+    # In a fractional factorial, strong parameters give weak ones away, and cross-validation rewards a
+    # model that learns this. Such gains are small.
+    least_gain = 0.003
+
+    def _fit(self, X: np.ndarray, Y: np.ndarray) -> None:
+        sizes = (8, 16, 32, 64, 128, 192, 256)
+        compressed = self._compressor(_curves(X), int((self.settings or {}).get("scores", sizes[-1])))
+        targets = flat(Y).astype(float)
+        self.low_, self.high_, self.mean_ = targets.min(axis=0), targets.max(axis=0), targets.mean(axis=0)
+
+        def fit(settings: Settings, partitions: int) -> np.ndarray:
+            compression, scores = compressed(settings["transform"])
+            self.compression_ = compression.first(settings["scores"])
+            terms, places = self._terms(scores[:, : settings["scores"]], settings)
+            left_out = self._fit_models(terms, places, targets - self.mean_, settings, partitions)
+            return r_squared(Y, np.clip(left_out + self.mean_, self.low_, self.high_))
+
+        available = len(compressed("log, offset 0.01")[0].deviations)
+        useful = sizes[: np.searchsorted(sizes, available) + 1]
+        ladders: Ladders = {
+            "penalty": (PENALTIES, 0.1),
+            "transform": (list(TRANSFORMS), "log, offset 0.01"),
+            "scores": (useful, useful[:6][-1]),
+            "curved_scores": ((0, 6, 12), 12),
+            "local_models": self._count_ladder(len(X), 2 * (min(available, 192) + 78)),
+        }
+        self._tune(ladders, fit)
+
+    def _terms(self, scores: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+        """Scores are whitened half-way: minor ones count, but the penalty bears on them more."""
+        unit = np.sqrt(reciprocal(self.compression_.deviations))
+        halfway = scores * unit
+        curved = second_order((halfway * unit)[:, : settings["curved_scores"]])
+        return np.column_stack([np.ones(len(scores)), halfway, 0.3 * curved]), halfway[:, :20]
+
+    def _predict(self, X: np.ndarray, with_deviations: bool) -> tuple[np.ndarray, Any]:
+        blend = self.models_.predict(*self._terms(self.compression_.encode(_curves(X)), self.settings_))
+        return np.clip(blend.mean() + self.mean_, self.low_, self.high_), np.sqrt(blend.variance())
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Parameters with the low end of each range stretched, standardised and scaled by their influence."""
+
+    low: np.ndarray
+    span: np.ndarray
+    stretch: float
+    mean: np.ndarray
+    unit: np.ndarray
+
+    @classmethod
+    def fit(cls, X: np.ndarray, scores: np.ndarray, stretch: float, emphasis: float) -> "Inputs":
+        low, span = X.min(axis=0), np.ptp(X, axis=0)
+        stretched = cls(low, span, stretch, np.zeros(1), np.ones(1))(X)
+        moments = Moments.of(stretched)
+        standard = (stretched - moments.mean) * reciprocal(moments.spread)
+        terms = np.hstack([standard, standard**2 - np.mean(standard**2, axis=0)])
+        effects = np.linalg.lstsq(terms, scores, rcond=1e-8)[0]
+        influence = np.sqrt(np.square(effects).sum(axis=1).reshape(2, -1).sum(axis=0))
+        share = np.maximum(influence * reciprocal(influence.max(keepdims=True)), 0.01)
+        return cls(low, span, stretch, moments.mean, share**emphasis * reciprocal(moments.spread))
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        position = (X - self.low) * reciprocal(self.span)
+        if self.stretch:  # it goes on as a straight line below the range
+            position = np.log1p(self.stretch * np.maximum(position, 0)) / self.stretch + np.minimum(
+                position, 0
+            )
+        return (position - self.mean) * self.unit
+
+
+class ClassicalLocalRidge(LocalRidge):
+    """Parameters → trajectories: quadratic models of the trajectories' scores. See `LocalRidge`."""
+
+    least_gain = 0.0005
+
+    def _fit(self, X: np.ndarray, Y: np.ndarray) -> None:
+        sizes = (32, 64, 96, 128)
+        curves, parameters = _curves(Y), flat(X).astype(float)
+        compressed = self._compressor(curves, int((self.settings or {}).get("scores", sizes[-1])))
+        low, high = curves.min(axis=(0, 2)).astype(float), curves.max(axis=(0, 2)).astype(float)
+        margin = (high - low) / 4
+        self.low_, self.high_ = np.where(low >= 0, np.maximum(low - margin, 0), low - margin), high + margin
+        checked = np.ascontiguousarray(curves[:, :, :: thinning(curves.shape[2], 20)])
+
+        def fit(settings: Settings, partitions: int) -> np.ndarray:
+            compression, scores = compressed(settings["transform"])
+            self.compression_, scores = compression.first(settings["scores"]), scores[:, : settings["scores"]]
+            self.inputs_ = Inputs.fit(parameters, scores[:, :16], settings["stretch"], settings["emphasis"])
+            left_out = self._fit_models(*self._terms(parameters), scores, settings, partitions)
+            return r_squared(checked, self.compression_.thinned(20).decode(left_out, self.low_, self.high_))
+
+        inputs = min(parameters.shape[1], MOST_QUADRATIC_INPUTS)
+        ladders: Ladders = {
+            "penalty": (PENALTIES, 1e-3),
+            "stretch": ((0.0, 3.0, 10.0), 0.0),
+            "transform": (list(TRANSFORMS), "square root"),
+            "local_models": self._count_ladder(len(X), (inputs + 1) * (inputs + 2) / 2),
+            "emphasis": ((0.0, 0.25, 0.5, 0.75, 1.0), 0.75),
+            "scores": (sizes, 96),
+        }
+        self._tune(ladders, fit)
+
+    def _terms(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        places = self.inputs_(parameters)
+        influential = np.argsort(-self.inputs_.unit * (self.inputs_.span > 0))[:MOST_QUADRATIC_INPUTS]
+        return np.column_stack([np.ones(len(places)), places, second_order(places[:, influential])]), places
+
+    def _predict(self, X: np.ndarray, with_deviations: bool) -> tuple[np.ndarray, Any]:
+        blend = self.models_.predict(*self._terms(flat(X)))
+        curves = self.compression_.decode(blend.mean(), self.low_, self.high_)
+        if not with_deviations:
+            return curves, None
+        deviations, bend = self.compression_.cell_deviations(blend.variance()), self.compression_.bend
+        for rows in row_slices(len(curves), curves[0].size):
+            deviations[rows] = bend.undo(bend(curves[rows]) + deviations[rows]) - curves[rows]
+        return curves, np.abs(deviations)
+
+
+def _curves(array: np.ndarray) -> np.ndarray:
+    """Runs × variables × everything else."""
+    return array.reshape(*array.shape[:2], -1)
