@@ -1,1 +1,10 @@
 from .enumerator import StructureEnumerator as StructureEnumerator
+from .equations import Structure as Structure
+from .equations import Term as Term
+from .identifier import Fits as Fits
+from .identifier import Identifier as Identifier
+from .identifier import Verdict as Verdict
+from .waveform import Waveform as Waveform
+from .waveform import fit_waveform as fit_waveform
+from .waveform import fourier_basis as fourier_basis
+from .integration import integrate as integrate

@@ -183,7 +183,8 @@ def _from_rows(grid: Grid, layout: Layout, notes: list[str]) -> _Series:
         times = parse_times([header[j] for j in timed], layout.dot, notes)
     others = [j for j in columns if j not in set(timed)]
     for j in others:
-        between = timed[0] < j < timed[-1] or (j > 0 and re.match(r"(ZT|CT)?\d", header[j], re.IGNORECASE))
+        meant = is_gap(header[j]) or re.search(r"^(ZT|CT|#|inf$)|(^|\s)\d", header[j], re.IGNORECASE)
+        between = timed[0] < j < timed[-1] or (j > 0 and meant)
         if between and grid.is_numeric(j) and any(grid.column(j)):
             raise UserError(
                 f"The header '{header[j]}' of column {j + 1} in {grid.source} is not a time, as its "

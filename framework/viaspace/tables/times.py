@@ -79,12 +79,14 @@ def _dots_count_replicates(matches: list[re.Match[str]], times: NDArray[np.float
     for match in matches:
         whole, _, suffix = match["time"].partition(".")
         suffixes[whole].append(suffix)
+    written = [s for group in suffixes.values() for s in group if s]
+    if not all(s.isdigit() for s in written):
+        return False
     dotted = [sorted(int(s) for s in group if s) for group in suffixes.values() if any(group)]
     if dot == "replicate" or not dotted:
         return bool(dotted)
     steps = np.diff(np.unique(times))
-    written = [s for group in suffixes.values() for s in group if s]
-    if any(match["replicate"] for match in matches) or any(not s.isdigit() or s[0] == "0" for s in written):
+    if any(match["replicate"] for match in matches) or any(s[0] == "0" for s in written):
         return False
     counting = [group == list(range(1, len(group) + 1)) for group in dotted]
     small = max(map(max, dotted)) <= max(map(len, dotted)) + 1
