@@ -8,3 +8,12 @@ from .waveform import Waveform as Waveform
 from .waveform import fit_waveform as fit_waveform
 from .waveform import fourier_basis as fourier_basis
 from .integration import integrate as integrate
+from .candidate import Candidate as Candidate
+from .options import DataOptions as DataOptions
+from .options import IdentifyOptions as IdentifyOptions
+from .result import Identification as Identification
+from .rhythms import Rhythms as Rhythms
+from .rhythms import inspect_data as inspect_data
+from .run import identify as identify
+from .exporting import Export as Export
+from .exporting import export as export

@@ -16,17 +16,19 @@ class Verdict(IntEnum):
     """Whether a structure is consistent with the data and, if not, the first criterion that it fails."""
 
     ACCEPTED = 0
-    CHANCE = 1
+    OUTDONE = 1
+    """It would be accepted, but another of the tested drivers explains the primary far better."""
+    CHANCE = 2
     """It fits, but no better than an unrelated driver might."""
-    MISFIT = 2
-    TIME_DOMAIN_ERROR = 3
-    DEPTHS_DISAGREE = 4
-    NEGATIVE_CONSTANT = 5
-    IMAGINARY = 6
-    UNTESTABLE = 7
+    MISFIT = 3
+    TIME_DOMAIN_ERROR = 4
+    DEPTHS_DISAGREE = 5
+    NEGATIVE_CONSTANT = 6
+    IMAGINARY = 7
+    UNTESTABLE = 8
     """The sampling resolves too few harmonics for its parameters."""
-    OUT_OF_RANGE = 8
-    NO_SOLUTION = 9
+    OUT_OF_RANGE = 9
+    NO_SOLUTION = 10
 
     def __str__(self) -> str:
         return self.name.lower().replace("_", " ")
@@ -83,6 +85,10 @@ class Identifier(Component):
         self, primary: Waveform, driver: Waveform, structures: Sequence[Structure], rng: np.random.Generator
     ) -> Fits:
         """Fill `Fits.blank(structures)`. All randomness comes from `rng`."""
+
+    def driver_margin(self) -> float:
+        """By how much a driver's best score may exceed that of another before its equations are outdone."""
+        return np.inf
 
     def best_scores(
         self,

@@ -16,6 +16,14 @@ class Ranking(Identifier):
         0.01, gt=0, lt=1, description="The share of true equations that the χ² test may reject."
     )
     background: bool = Field(True, description="Allow each signal a constant background, up to its minimum.")
+    driver_odds: float = Field(
+        100,
+        gt=1,
+        description="The odds at which a better driver outdoes this one; inf judges each pair alone.",
+    )
+
+    def driver_margin(self) -> float:
+        return 2 * np.log(self.driver_odds)
 
     def fit(
         self, primary: Waveform, driver: Waveform, structures: Sequence[Structure], rng: np.random.Generator

@@ -106,7 +106,7 @@ def _unrelated(primary: Waveform, x: Curve) -> float:
 
 def _bar(primary: Waveform, driver: Waveform) -> float:
     """The score that rules out chance. Poor signals cannot give decisive odds even to the true equation."""
-    return max(DECISIVE, 24 - 0.6 * min(primary.information, driver.information))
+    return max(DECISIVE, 30 - 0.6 * min(primary.information, driver.information))
 
 
 @np.errstate(all="ignore")

@@ -1,0 +1,154 @@
+"""Identified equations as SBML, each with a study for `explore` and `compare`."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from viaspace.dynamics import survey
+from viaspace.errors import UserError
+from viaspace.identification.candidate import Candidate
+from viaspace.identification.identifier import Verdict
+from viaspace.identification.result import Identification
+from viaspace.identification.sbml import Written, write_sbml
+from viaspace.identification.stored import load
+from viaspace.model import Model, Simulator
+from viaspace.runs import Result, RunFolder, csv_text
+from viaspace.studies import study_text
+
+ERRORS = 3
+"""A study's ranges reach this many standard errors to either side, on a log scale."""
+WIDEST = 100.0
+"""And at most this factor."""
+
+
+@dataclass(frozen=True, repr=False)
+class Export(Result):
+    """A model of identified equations, with its study."""
+
+    name: str
+    model: Model
+    study: str
+    """As TOML."""
+    equations: list[Candidate]
+    oscillates: bool | None
+    """Whether a closed system keeps oscillating; None for a driven equation."""
+    remark: str
+    files: list[Path]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "equations": [each.equation for each in self.equations],
+            "oscillates": self.oscillates,
+            "remark": self.remark,
+            "files": [str(file) for file in self.files],
+        }
+
+    def describe(self) -> str:
+        lines = [self.remark, *(f"  {each.equation}   ({each.verdict})" for each in self.equations)]
+        if self.files:
+            lines.append(
+                f"Wrote {', '.join(map(str, self.files))}. Go on with `viaspace explore {self.files[1]}`."
+            )
+        return "\n".join(lines)
+
+
+def export(
+    run: Identification | str | os.PathLike[str],
+    primary: str | None = None,
+    driver: str | None = None,
+    *,
+    rank: int = 1,
+    signals: Sequence[str] = (),
+    out: str | os.PathLike[str] | None = None,
+) -> Export:
+    """Make a model and a study; with `out`, write them into that folder.
+
+    With a `primary`, the model is its equation of that `rank`, driven by the measured `driver` (by default
+    the best one). Without, it is the closed system of the best equation of each of `signals` (by default all).
+    """
+    result = run if isinstance(run, Identification) else load(RunFolder.open(run, "identify"))
+    if (primary is None and (driver is not None or rank != 1)) or (primary is not None and signals):
+        raise UserError(
+            "Give --primary, with any --driver and --rank, for one equation; or --signal for a system."
+        )
+    equations = _system(result, signals) if primary is None else [_ranked(result, primary, driver, rank)]
+    for each in equations:
+        if each.verdict == Verdict.NO_SOLUTION or not (each.K[each.K == each.K] > 0).all():
+            raise UserError(
+                f"The equation of '{each.primary}' cannot be simulated ({each.verdict}). Choose another."
+            )
+    first = equations[0]
+    measured = {} if primary is None else {first.driver: result.cycle(first.driver)}
+    written = write_sbml(f"Equations for {result.about['source']}", equations, measured)
+    variable, period = written.species[first.primary], result.cycle(first.primary)[0]
+    name = "system" if primary is None else f"{variable}-by-{written.species[first.driver]}-{rank}"
+    model, files, oscillates = (
+        Model(name, written.sbml),
+        {f"{name}.xml": written.sbml, f"{name}.toml": ""},
+        None,
+    )
+    if primary is None:
+        behaviour = survey(Simulator(model))
+        oscillates = behaviour.kind == "oscillates"
+        keeps = "keeps oscillating" if oscillates else "does not keep oscillating"
+        remark = f"The closed system {keeps}: it {behaviour.describe()}. The data's period is {period:.5g}."
+        cost = {"use": "period", "variable": variable, "range": [_short(0.9 * period), _short(1.1 * period)]}
+    else:
+        remark = f"{first.primary} is driven by the fitted cycle of {first.driver}."
+        files[f"{name}.csv"] = _measurements(result, first.primary, variable)
+        cost = {"use": "data", "table": f"{name}.csv"}
+    remark += f" Time 0 is {result.signals.times[0]:g} in the table."
+    files[f"{name}.toml"] = study = study_text(
+        {"model": f"{name}.xml", "parameters": _ranges(written), "cost": cost}
+    )
+    return Export(
+        name, model, study, equations, oscillates, remark, [] if out is None else _write(Path(out), files)
+    )
+
+
+def _ranked(result: Identification, primary: str, driver: str | None, rank: int) -> Candidate:
+    candidates = result.candidates(primary, driver or result.best(primary).driver)
+    for each in candidates:
+        if each.rank == rank:
+            return each
+    raise UserError(
+        f"The run keeps no equation of rank {rank} for this pair. candidates.csv lists those it has."
+    )
+
+
+def _system(result: Identification, signals: Sequence[str]) -> list[Candidate]:
+    names = [result.signals.names[result.signals.index(name)] for name in signals] or result.signals.names
+    return [result.best(name, among=names) for name in dict.fromkeys(names)]
+
+
+def _measurements(result: Identification, signal: str, variable: str) -> str:
+    signals = result.signals
+    table = pd.DataFrame(
+        {"time": signals.times - signals.times[0], variable: signals.values[signals.index(signal)]}
+    )
+    return csv_text(table.dropna())
+
+
+def _ranges(written: Written) -> dict[str, Any]:
+    ranges = {}
+    for name, (value, error) in written.estimates.items():
+        reach = ERRORS * error / value if math.isfinite(error) else math.inf
+        factor = math.exp(min(max(reach, 1e-3), math.log(WIDEST)))
+        ranges[name] = {"range": [_short(value / factor), _short(value * factor)], "scale": "log"}
+    return ranges
+
+
+def _short(value: float) -> float:
+    return float(f"{value:.5g}")
+
+
+def _write(folder: Path, files: dict[str, str]) -> list[Path]:
+    for name in files:
+        if os.path.lexists(folder / name):
+            raise UserError(f"'{folder / name}' exists already. Choose another --out.")
+    return [RunFolder(folder).write(name, text) for name, text in files.items()]

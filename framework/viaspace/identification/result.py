@@ -1,0 +1,217 @@
+"""The ranked equations of every tested pair."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from viaspace.errors import UserError, listing
+from viaspace.identification.candidate import Candidate
+from viaspace.identification.equations import Structure, Term
+from viaspace.identification.identifier import Verdict
+from viaspace.identification.integration import integrate
+from viaspace.identification.rhythms import RHYTHMIC
+from viaspace.runs import Result
+from viaspace.tables import Signals
+
+_OF_PAIRS = (
+    "primary",
+    "driver",
+    "accepted",
+    "consistent",
+    "untestable_structures",
+    "testable",
+    "chance",
+    "false_discovery",
+)
+_OF_TERMS = ("k", "k_error", "K", "K_error")
+
+
+@dataclass(frozen=True, repr=False)
+class Identification(Result):
+    """What `identify` found. `dataset` holds all of it, and is a run folder's result.nc."""
+
+    dataset: xr.Dataset
+    folder: Path | None = None
+
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        """The source, how it was read, the method, the structures, every signal's rhythm and the warnings."""
+        return json.loads(self.dataset.attrs["about"])
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.about["warnings"]
+
+    @cached_property
+    def structures(self) -> list[Structure]:
+        terms = [Term(**term) for term in self.about["terms"]]
+        return [Structure(tuple(terms[i] for i in members)) for members in self.about["structures"]]
+
+    @cached_property
+    def signals(self) -> Signals:
+        """The signals that were paired, as they were used."""
+        data = self.dataset
+        return Signals(
+            data["signal"].values.tolist(),
+            data["time"].values,
+            data["measured"].values,
+            self.about["reading"],
+        )
+
+    @property
+    def rhythms(self) -> pd.DataFrame:
+        """Every signal of the table, with its status, period and harmonics."""
+        return pd.DataFrame(self.about["rhythms"])
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """Each pair with its counts of equations, its false-discovery estimate and its best equation."""
+        table = pd.DataFrame({name: self.dataset[name].values for name in _OF_PAIRS})
+        best = [self._candidate(rows[0]) for rows in self._rows.values()]
+        return table.assign(
+            equation=[each.equation for each in best],
+            verdict=[str(each.verdict) for each in best],
+            score=[each.score for each in best],
+        )
+
+    @property
+    def counts(self) -> pd.DataFrame:
+        """Accepted equations for each driver (rows) and primary (columns); empty where not tested."""
+        counts = self.pairs.pivot(index="driver", columns="primary", values="accepted")
+        order = self.signals.names
+        return counts.loc[[n for n in order if n in counts.index], [n for n in order if n in counts]].astype(
+            "Int64"
+        )
+
+    def table(self) -> pd.DataFrame:
+        """One row for each kept equation: the best of each pair, and all accepted ones."""
+        return pd.DataFrame([self._candidate(row).row() for row in range(self.dataset.sizes["candidate"])])
+
+    def candidates(self, primary: str, driver: str) -> list[Candidate]:
+        """The equations of one pair, best first."""
+        pair = self._name(primary), self._name(driver)
+        if pair not in self._rows:
+            raise UserError(
+                f"'{driver}' was not tested as the driver of '{primary}'. Run `identify` on that pair."
+            )
+        return [self._candidate(row) for row in self._rows[pair]]
+
+    def best(self, primary: str, among: list[str] | None = None) -> Candidate:
+        """The best equation of a signal, over all its drivers or those `among` some."""
+        name = self._name(primary)
+        firsts = [
+            self._candidate(rows[0])
+            for (x, y), rows in self._rows.items()
+            if x == name and (among is None or y in among)
+        ]
+        if not firsts:
+            raise UserError(f"'{name}' was not tested as a primary of these signals. Run `identify` on it.")
+        return min(firsts, key=lambda each: (each.verdict >= Verdict.UNTESTABLE, each.score))
+
+    def cycle(self, signal: str) -> tuple[float, np.ndarray]:
+        """A signal's period, and its fitted values at even steps over one period from the table's first time."""
+        i = self.signals.index(signal)
+        return float(self.dataset["period"][i]), self.dataset["cycle"].values[i]
+
+    def solution(self, candidate: Candidate) -> np.ndarray:
+        """One cycle of an equation's solution under the fitted driver, at the steps of `cycle`."""
+        (period, fitted), (x0, y0) = self.cycle(candidate.primary), candidate.background
+        driver = self.cycle(candidate.driver)[1]
+        driver = np.maximum(driver - y0, 0) if y0 else driver
+        times = np.linspace(0, period, len(fitted) + 1)
+        arguments = candidate.structure, candidate.k, candidate.K, driver, period, candidate.start - x0
+        # A solution that repels is followed backwards, where it attracts.
+        both = integrate(*arguments, times)[:-1] + x0, integrate(*arguments, times[::-1])[:0:-1] + x0
+        return min(both, key=lambda curve: np.nan_to_num(np.abs(curve - fitted).mean(), nan=np.inf))
+
+    def summary(self) -> dict[str, Any]:
+        pairs = self.pairs[list(_OF_PAIRS)].to_dict("records")
+        for pair, rows in zip(pairs, self._rows.values(), strict=True):
+            pair["period"] = self.cycle(pair["primary"])[0]
+            pair["candidates"] = [self._candidate(row).summary() for row in rows]
+        return {
+            "pairs": pairs,
+            "structures": len(self.structures),
+            "left_out": {
+                each["signal"]: each["status"] for each in self.about["rhythms"] if each["status"] != RHYTHMIC
+            },
+            **{key: self.about[key] for key in ("reading", "identifier", "enumerator", "seed", "warnings")},
+            "folder": self.folder and str(self.folder),
+        }
+
+    def answer(self) -> str:
+        periods = listing(f"{period:.5g}" for period in np.unique(self.dataset["period"]))
+        accepted = self.pairs["accepted"]
+        return (
+            f"{(accepted > 0).sum()} of {len(accepted)} pairs have an accepted equation, {accepted.sum()} in all, "
+            f"of {len(self.structures)} structures for each pair. The period is {periods}."
+        )
+
+    def describe(self) -> str:
+        lines = [self.answer(), f"Read as: {'; '.join(self.signals.notes)}.", ""]
+        primaries = self.pairs["primary"].unique()
+        for primary in primaries:
+            best = self.best(primary)
+            pair = self.pairs.set_index(["primary", "driver"]).loc[primary, best.driver]
+            lines.append(f"{primary}, driven by {best.driver}: {assessment(pair)}")
+            shown = self.candidates(primary, best.driver)[: 5 if len(primaries) <= 2 else 1]
+            lines += [f"  {each.equation}   ({each.verdict}, score {each.score:.3g})" for each in shown]
+        lines += ["", "An equation that fits is no proof of an interaction."]
+        lines += [f"Warning: {warning}" for warning in self.warnings]
+        if self.folder:
+            lines.append(
+                f"Report: {self.folder / 'report.html'}. `viaspace export {self.folder}` writes SBML."
+            )
+        return "\n".join(lines)
+
+    def _name(self, name: str) -> str:
+        return self.signals.names[self.signals.index(name)]
+
+    @cached_property
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {str(name): array.values for name, array in self.dataset.items()}
+
+    @cached_property
+    def _rows(self) -> dict[tuple[str, str], range]:
+        """Each pair's rows among the candidates."""
+        columns = self._columns
+        edges = np.searchsorted(columns["of_pair"], np.arange(len(columns["primary"]) + 1))
+        names = zip(columns["primary"].tolist(), columns["driver"].tolist(), strict=True)
+        return {pair: range(edges[i], edges[i + 1]) for i, pair in enumerate(names)}
+
+    def _candidate(self, row: int) -> Candidate:
+        columns = self._columns
+        structure, pair = self.structures[columns["structure"][row]], columns["of_pair"][row]
+        return Candidate(
+            primary=str(columns["primary"][pair]),
+            driver=str(columns["driver"][pair]),
+            rank=int(columns["rank"][row]),
+            structure=structure,
+            twins=tuple(self.structures[int(i)] for i in columns["twins"][row].split()),
+            score=float(columns["score"][row]),
+            verdict=Verdict(int(columns["verdict"][row])),
+            p_value=float(columns["p_value"][row]),
+            background=columns["background"][row],
+            start=float(columns["start"][row]),
+            **{name: columns[name][row, : len(structure.terms)] for name in _OF_TERMS},
+        )
+
+
+def assessment(pair: Any) -> str:
+    """What one row of `Identification.pairs` says about its best equation."""
+    count = f"{pair.consistent} equations fit, {pair.accepted} accepted"
+    if pair.untestable_structures:
+        count += f", {pair.untestable_structures} cannot be tested"
+    if not pair.testable:
+        return f"{count}; untestable, as the data cannot tell this driver from chance"
+    return (
+        count
+        if np.isnan(pair.false_discovery)
+        else f"{count}; false-discovery estimate {pair.false_discovery:.2g}"
+    )
