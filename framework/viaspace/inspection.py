@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from viaspace.dynamics import Behaviour, survey
 from viaspace.errors import SimulationFailed, UserError
-from viaspace.model import Model, Simulator, SolverOptions, load_model
+from viaspace.model import Model, load_model
 from viaspace.model.sources import Source
-from viaspace.plugins import Options
 from viaspace.runs import Result
 from viaspace.settings import overridden
-from viaspace.studies.loading import StudyKeys
+from viaspace.studies.loading import ValueKeys
+from viaspace.studies.setup import Setup
 
 MOST_POINTS = 10_000_000
 
@@ -34,6 +33,7 @@ class Inspection(Result):
         tables = {kind: rows.to_dict("records") for kind, rows in by_kind}
         return {
             "model": self.model.name,
+            "origin": dict(self.model.origin),
             "species": tables.get("species", []),
             "parameters": tables.get("parameter", []),
             "compartments": tables.get("compartment", []),
@@ -53,14 +53,12 @@ class Inspection(Result):
 def inspect(model: Source | Model, *, settings: Mapping[str, Any] | None = None) -> Inspection:
     """List a model's species and parameters, and find whether it settles, oscillates or blows up."""
     model = load_model(model)
-    fixed, solver = _conditions(settings)
-    for name in fixed:
-        model.settable(name)
+    setup = _setup(model, settings)
     quantities = model.quantities.values()
     values = {each.name: each.declared for each in quantities if each.set_by == "value"}
     behaviour, obstacle = None, None
     try:
-        simulator = Simulator(model, (), fixed, solver)
+        simulator = setup.reference()
         settable = [each.name for each in quantities if each.set_by != "assignment rule"]
         values = dict(zip(settable, simulator.own_values(settable).tolist(), strict=True))
         behaviour = survey(simulator)
@@ -87,21 +85,13 @@ def simulate(
     if not 2 <= points <= MOST_POINTS:
         raise UserError(f"The number of points is {points}; give between 2 and {MOST_POINTS:,}.")
     model = load_model(model)
-    fixed, solver = _conditions(settings, parameters)
-    simulator = Simulator(model, (), fixed, solver)
+    simulator = _setup(model, settings, parameters).reference()
     times = np.linspace(0, survey(simulator).span if until is None else until, points)
     course = simulator.evaluate((), lambda simulation: simulation.sample(times))
     return pd.DataFrame(np.column_stack([times, course]), columns=["time", *model.variables])
 
 
-class _Conditions(Options):
-    fixed: dict[str, Any] = Field({})
-    simulation: dict[str, Any] = Field({})
-
-
-def _conditions(
-    settings: Mapping[str, Any] | None, parameters: Mapping[str, float] | None = None
-) -> tuple[dict[str, float], SolverOptions]:
-    """The two tables of a study that bear on a single simulation."""
-    table = _Conditions.parse(overridden({"fixed": dict(parameters or {})}, settings or {}))
-    return StudyKeys.parse({"fixed": table.fixed}).fixed, SolverOptions.parse(table.simulation, "simulation")
+def _setup(
+    model: Model, settings: Mapping[str, Any] | None, parameters: Mapping[str, float] | None = None
+) -> Setup:
+    return ValueKeys.parse(overridden({"fixed": dict(parameters or {})}, settings or {})).setup(model)

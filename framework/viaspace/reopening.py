@@ -1,14 +1,18 @@
 """Opening, finishing and redrawing a run folder, whichever command wrote it."""
 
+from __future__ import annotations
+
 import importlib
 import os
 from collections.abc import Mapping
-from concurrent.futures import Executor
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from viaspace.errors import UserError
 from viaspace.runs import Result, RunFolder
+
+if TYPE_CHECKING:
+    from viaspace.driver import Cluster
 
 _STORED_BY = {
     "explore": "viaspace.exploration.stored",
@@ -28,7 +32,7 @@ class StoredKind(Protocol):
         folder: RunFolder,
         *,
         workers: int | None,
-        executor: Executor | None,
+        executor: Cluster | None,
         settings: Mapping[str, Any],
     ) -> Result: ...
 
@@ -45,7 +49,7 @@ def resume(
     path: str | os.PathLike[str],
     *,
     workers: int | None = None,
-    executor: Executor | None = None,
+    executor: Cluster | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Any:
     """Finish an interrupted run, or go on with a finished one under new `settings`, and give its result."""

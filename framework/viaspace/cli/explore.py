@@ -13,21 +13,28 @@ app = typer.Typer()
 
 @app.command()
 def explore(
-    study: Annotated[str, typer.Argument(metavar="STUDY|MODEL", help="A study, a model or a bundled name.")],
+    study: Annotated[str, typer.Argument(metavar="STUDY|MODEL", help="A study, a PEtab problem or a model.")],
     out: options.Out = None,
     seed: options.Seed = None,
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Time a few evaluations and project the run.")
+    ] = False,
     assignments: options.Set = None,
     plugin: options.Plugin = None,
     as_json: options.Json = False,
 ) -> None:
     """Measure the viable volume, and draw uniform viable points."""
+    from viaspace import exploration
     from viaspace.runs import fresh_path
 
     loaded = viaspace.load_study(study, options.settings(assignments))
-    options.show(
-        viaspace.run(loaded, seed=seed, workers=workers, out=out or fresh_path(loaded.name)), as_json
-    )
+    if dry_run:
+        options.show(exploration.dry_run(loaded, workers=workers, executor=scheduler), as_json)
+        return
+    out = out or fresh_path(loaded.name)
+    options.show(viaspace.run(loaded, seed=seed, workers=workers, executor=scheduler, out=out), as_json)
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Commands that find a model and look at it."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,7 +9,7 @@ import viaspace
 from viaspace.cli import options
 
 app = typer.Typer()
-models = typer.Typer(help="Bundled models.", no_args_is_help=True)
+models = typer.Typer(help="Bundled models, and BioModels.", no_args_is_help=True)
 app.add_typer(models, name="models")
 
 
@@ -55,3 +56,31 @@ def list_models(plugin: options.Plugin = None, as_json: options.Json = False) ->
         )
     else:
         print("\n".join(f"{name:24}{text}" for name, text in descriptions.items()))
+
+
+@models.command()
+def search(
+    text: Annotated[
+        list[str], typer.Argument(metavar="TEXT", help="Words of a name, an author or a subject.")
+    ],
+    limit: Annotated[int, typer.Option(min=1, help="The most models to list.")] = 100,
+    as_json: options.Json = False,
+) -> None:
+    """Search BioModels."""
+    from viaspace import biomodels
+
+    options.show(biomodels.search(" ".join(text), limit), as_json)
+
+
+@models.command()
+def get(
+    identifier: Annotated[
+        str, typer.Argument(metavar="ID", help="Such as BIOMD0000000012; ID.3 is revision 3.")
+    ],
+    out: Annotated[Path | None, typer.Option("--out", help="A new file, or a folder, for a copy.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fetch a model from BioModels into the cache, and print where it is."""
+    from viaspace import biomodels
+
+    options.show(biomodels.get(identifier, out=out), as_json)

@@ -33,6 +33,9 @@ Seed = Annotated[int | None, typer.Option("--seed", min=0, help="The same seed g
 Workers = Annotated[
     int | None, typer.Option("--workers", min=1, help="Processes; by default the usable cores.")
 ]
+Scheduler = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Evaluate on this Dask cluster.")
+]
 Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Set a study key, such as explore.rel_error=0.1."),

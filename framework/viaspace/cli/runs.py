@@ -12,12 +12,14 @@ app = typer.Typer()
 def resume(
     run: options.Run,
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     assignments: options.Set = None,
     plugin: options.Plugin = None,
     as_json: options.Json = False,
 ) -> None:
     """Finish an interrupted run, or continue one to a smaller error."""
-    options.show(viaspace.resume(run, workers=workers, settings=options.settings(assignments)), as_json)
+    settings = options.settings(assignments)
+    options.show(viaspace.resume(run, workers=workers, executor=scheduler, settings=settings), as_json)
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """What a task is, and what evaluating it gives."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -7,7 +8,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import ArrayLike
 
-from viaspace.errors import SimulationFailed
+from viaspace.errors import SimulationFailed, UserError
 
 
 class Status(IntEnum):
@@ -59,8 +60,15 @@ class Task:
         else:
             for index, row in enumerate(rows):
                 try:
-                    result.values[index] = self.function(row)
+                    answer = self.function(row)
                 except SimulationFailed:
                     continue
+                if answer is None:  # numpy would store NaN, and the bug would pass for a solver failure
+                    raise UserError("The function returned None. Make it return its number.")
+                result.values[index] = answer
         result.status[np.isnan(result.values).all(axis=1)] = Status.SOLVER_FAILURE
         return result
+
+    def timed(self, rows: np.ndarray) -> tuple[Evaluations, float]:
+        began = time.perf_counter()
+        return self.evaluate(rows), time.perf_counter() - began

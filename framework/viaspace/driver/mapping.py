@@ -1,6 +1,8 @@
 """The driver: every long computation in viaspace is a series of calls to `Driver.map`."""
 
 import logging
+import math
+import time
 from collections.abc import Generator
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,7 +13,7 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from viaspace.driver.evaluations import Evaluations, Status, Task
-from viaspace.driver.journal import Journal
+from viaspace.driver.journal import Block, Journal
 from viaspace.driver.progress import ProgressBar
 from viaspace.driver.workers import Execution, Workers
 
@@ -23,13 +25,17 @@ class Diverged(Exception):
     """Replay asked for other rows than the journal holds."""
 
 
+class OutOfTime(Exception):
+    """The next block would end after the execution's deadline."""
+
+
 class Driver:
     """Maps one task over rows, in a `with` block.
 
     With a `journal`, rows are stored in blocks of at most `block` as they are evaluated, and asking for
     the same rows again after an interruption answers from there. If other rows are asked for, a `strict`
     driver raises `Diverged`; another evaluates them. The first `inherited` blocks belong
-    to an earlier attempt and are not replayed.
+    to an earlier attempt and are not replayed. Journalled time-outs are tried again under a longer limit.
     """
 
     def __init__(
@@ -49,6 +55,8 @@ class Driver:
         """How many evaluations ended in each `Status`, replayed ones included."""
         self._task, self._block, self._strict = task, block, strict
         self._workers = Workers(task, execution)
+        self._timeout, self._deadline = execution.timeout or math.inf, execution.deadline
+        self._has_evaluated = False
         self._journal_path = journal
         self._journal: Journal | None = None
         self._replayed = self._stored = inherited
@@ -84,6 +92,15 @@ class Driver:
     def failures(self) -> int:
         return self.evaluations - int(self.counts[Status.OK])
 
+    @property
+    def seconds_each(self) -> float:
+        """The mean time of the evaluations that were not replayed, inside their worker."""
+        return self._workers.seconds_each
+
+    @property
+    def worker_count(self) -> int:
+        return self._workers.count
+
     def map(self, rows: ArrayLike) -> Evaluations:
         """Evaluate the task on each row of a two-dimensional array."""
         rows = np.ascontiguousarray(rows, float)
@@ -107,17 +124,41 @@ class Driver:
     def _replay(self, rows: np.ndarray) -> Evaluations | None:
         if self._journal is None or self._replayed >= self._stored:
             return None
-        if found := self._journal.find(rows, after=self._replayed):
-            self._replayed, result = found
-            self.progress.skip(len(rows))
-            return result
-        if self._strict:
-            raise Diverged
-        log.debug("The journal holds other points than this run asks for; evaluating the new ones.")
-        return None
+        if (block := self._journal.find(rows, after=self._replayed)) is None:
+            if self._strict:
+                raise Diverged
+            log.debug("The journal holds other points than this run asks for; evaluating the new ones.")
+            return None
+        self._replayed = block.number
+        if (retried := self._retried(rows, block)) is not block:
+            changed = bool(retried.evaluations.ok.sum() > block.evaluations.ok.sum())
+            self._journal.revise(retried, set_aside_later=changed)
+            self._stored = block.number if changed else self._stored
+        return retried.evaluations
 
     def _evaluate(self, rows: np.ndarray) -> Evaluations:
-        result = self._workers.evaluate(rows, self.progress.advance)
+        if self._journal is not None and (block := self._journal.find_set_aside(rows)):
+            _, result, timeout = self._retried(rows, block)
+        else:
+            result, timeout = self._fresh(rows), self._timeout
         if self._journal is not None:
-            self._journal.add(rows, result)
+            self._journal.add(rows, result, timeout)
         return result
+
+    def _retried(self, rows: np.ndarray, block: Block) -> Block:
+        """The block, with its time-outs tried again if the limit is longer now."""
+        again = (block.evaluations.status == Status.TIME_OUT) & (block.timeout < self._timeout)
+        self.progress.skip(len(rows) - int(again.sum()))
+        if not again.any():
+            return block
+        result, fresh = Evaluations.joined([block.evaluations]), self._fresh(rows[again])
+        result.values[again], result.status[again] = fresh.values, fresh.status
+        return Block(block.number, result, self._timeout)
+
+    def _fresh(self, rows: np.ndarray) -> Evaluations:
+        expected = self.seconds_each * len(rows) / self.worker_count
+        # The first block is always begun, so that resuming again and again gets somewhere.
+        if self._has_evaluated and time.monotonic() + expected > self._deadline:
+            raise OutOfTime
+        self._has_evaluated = True
+        return self._workers.evaluate(rows, self.progress.advance)

@@ -6,7 +6,9 @@ from .contracts import Estimates as Estimates
 from .contracts import Requests as Requests
 from .contracts import Sampler as Sampler
 from .contracts import VolumeEstimator as VolumeEstimator
+from .projection import dry_run as dry_run
 from .result import Exploration as Exploration
 from .search import Search as Search
 from .settings import ExploreSettings as ExploreSettings
+from .walking import probit as probit
 from .walking import walk as walk

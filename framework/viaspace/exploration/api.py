@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from viaspace.driver import Driver, Execution, Task
+from viaspace.driver import Cluster, Driver, Execution, Task
 from viaspace.errors import UserError
-from viaspace.exploration.pipeline import explore_problem
+from viaspace.exploration.pipeline import execution_for, explore_problem
 from viaspace.exploration.problem import Problem, known_points
 from viaspace.exploration.result import Exploration
 from viaspace.exploration.search import Search
 from viaspace.exploration.session import Session
-from viaspace.exploration.settings import ExploreSettings
+from viaspace.exploration.settings import CHANGEABLE, ExploreSettings
+from viaspace.exploration.study_runs import begin_run, require_same_function, stored_study
 from viaspace.exploration.uniform import draw_uniform
 from viaspace.runs import RunFolder
 from viaspace.studies.box import Box, Parameter
 
 if TYPE_CHECKING:
-    from viaspace.model import Model
+    from viaspace.model import Model, Simulation
     from viaspace.studies import Study
 
 Out = str | os.PathLike[str] | None
@@ -42,7 +41,7 @@ def explore(
     workers: int | None = 1,
     *,
     vectorized: bool = False,
-    executor: Executor | None = None,
+    executor: Cluster | None = None,
     out: Out = None,
     **settings: Any,
 ) -> Exploration:
@@ -50,7 +49,7 @@ def explore(
 
     `start` is a point or points that may be viable, or an earlier result. A `vectorized` cost takes many
     points as rows. `settings` are the other keys of a study's [explore] table, such as `budget`. Calling
-    again with the same arguments and `out` takes up an interrupted run.
+    again with the same arguments and `out` takes up an interrupted run, or goes on to a smaller error.
     """
     if not math.isfinite(threshold):
         raise UserError(f"The threshold is {threshold}; give a finite number.")
@@ -61,17 +60,21 @@ def explore(
     problem = Problem(
         name, box, task, threshold, f"the cost is below {threshold:g}", known_points(start, box)
     )
-    execution = Execution(workers, executor, inline=True)
+    execution = execution_for(chosen, workers, executor, inline=True)
     if out is None:
         return explore_problem(problem, chosen, execution, None)
     call = {"name": name, "bounds": np.column_stack([box.low, box.high]).tolist(), "threshold": threshold}
-    call["settings"] = chosen.table()
-    return _into(
-        _taken_up(out, call) or RunFolder.create(out, "explore", {}, seed=chosen.seed, call=call),
-        problem,
-        chosen,
-        execution,
-    )
+    call["settings"] = {key: value for key, value in chosen.table().items() if key not in CHANGEABLE}
+    limits = chosen.model_dump(include=set(CHANGEABLE))
+    folder = _taken_up(out, call, limits) or RunFolder.create(out, "explore", {}, seed=chosen.seed, call=call)
+    from viaspace.exploration.stored import store
+
+    with folder.writing():
+        require_same_function(task, folder)
+        folder.update_manifest(finished=False, limits=limits)
+        result = explore_problem(problem, chosen, execution, folder)
+        store(result, folder)
+    return result
 
 
 def run(
@@ -79,58 +82,23 @@ def run(
     *,
     seed: int | None = None,
     workers: int | None = None,
-    executor: Executor | None = None,
+    executor: Cluster | None = None,
     out: Out = None,
     settings: Mapping[str, Any] | None = None,
+    cost: Callable[[Simulation], float] | None = None,
 ) -> Exploration:
-    """Explore a study, or a model with a study chosen for it. `settings` are study keys, as for `--set`."""
+    """Explore a study, or a model with a study chosen for it. `settings` are study keys, as for `--set`.
+
+    `cost`, a function of a simulation, replaces the study's own.
+    """
     from viaspace.studies import load_study
 
-    study = load_study(study, settings)
+    study = load_study(study, settings, cost=cost)
     chosen = study.section("explore", ExploreSettings)
     chosen = ExploreSettings.parse(dict(chosen) | _seeded(seed), "explore")
     # The start is spelled out, so that the folder does not depend on an earlier run.
     chosen = chosen.model_copy(update={"start": known_points(chosen.start, study.box, study.base).tolist()})
-    problem, execution = _problem(study, study.name, chosen), Execution(workers, executor)
-    if out is None:
-        return explore_problem(problem, chosen, execution, None)
-    files = study.files(explore=chosen.table())
-    manifest = {"name": study.name, "seed": chosen.seed, "inputs": _checksums(files)}
-    return _into(RunFolder.create(out, "explore", files, **manifest), problem, chosen, execution)
-
-
-def continue_run(
-    folder: RunFolder, settings: Mapping[str, Any], workers: int | None, executor: Executor | None
-) -> Exploration:
-    study = stored_study(folder, settings)
-    chosen = study.section("explore", ExploreSettings)
-    if settings:
-        files = study.files(explore=chosen.table())
-        # Either version of the study is accepted while it is replaced, in case this is interrupted.
-        folder.update_manifest(finished=False, inputs=folder.manifest["inputs"] + _checksums(files))
-        folder.write("study.toml", files["study.toml"])
-    return _into(
-        folder, _problem(study, folder.manifest["name"], chosen), chosen, Execution(workers, executor)
-    )
-
-
-def stored_study(folder: RunFolder, settings: Mapping[str, Any] | None = None) -> Study:
-    """The study of a run, which must still be the one that its journal was written under."""
-    from viaspace.studies import load_study
-
-    if "inputs" not in folder.manifest:
-        raise UserError(
-            f"'{folder.path}' explored a Python function, which is not stored. To finish it, call "
-            "viaspace.explore again with the same arguments and the same out=."
-        )
-    for name in {entry.rpartition(":")[0] for entry in folder.manifest["inputs"]}:
-        stored = (folder.path / name).read_bytes() if folder.has(name) else b""
-        if _checksums({name: stored})[0] not in folder.manifest["inputs"]:
-            raise UserError(
-                f"'{folder.path / name}' was changed after the run began, so its evaluations no longer "
-                f"apply. Undo that, or start a new run with `viaspace explore {folder.path / 'study.toml'}`."
-            )
-    return load_study(folder.path / "study.toml", settings)
+    return begin_run(study, chosen, execution_for(chosen, workers, executor), out)
 
 
 def uniform_points(
@@ -139,7 +107,7 @@ def uniform_points(
     *,
     seed: int = 0,
     workers: int | None = None,
-    executor: Executor | None = None,
+    executor: Cluster | None = None,
 ) -> pd.DataFrame:
     """Any number of distinct, uniform viable points, from a finished exploration or its run folder."""
     from viaspace.exploration.stored import load
@@ -151,29 +119,12 @@ def uniform_points(
     box = result.box
     task = result.task or Task(stored_study(RunFolder.open(result.folder or "", "explore")).point_cost)
     search = Search(box.dimension, result.threshold, np.random.default_rng([seed, 2]))
-    execution = Execution(workers or (1 if result.task else None), executor, inline=True)
+    is_function = result.task is not None and result.study is None
+    execution = Execution(workers or (1 if is_function else None), executor, inline=True)
     with Driver(task, execution, label="Drawing uniform points") as driver:
         walks = draw_uniform(search, box.to_cube(result.weighted_points), result.weights, count)
         points = Session(driver, box, search, math.inf).complete(walks, "The walk")
     return pd.DataFrame(box.from_cube(points), columns=box.names)
-
-
-def _into(
-    folder: RunFolder, problem: Problem, settings: ExploreSettings, execution: Execution
-) -> Exploration:
-    from viaspace.exploration.stored import store
-
-    with folder.writing():
-        result = explore_problem(problem, settings, execution, folder)
-        store(result, folder)
-    return result
-
-
-def _problem(study: Study, name: str, settings: ExploreSettings) -> Problem:
-    known = known_points(settings.start, study.box, study.base)
-    if settings.own_values and (own := study.own_point()) is not None:
-        known = np.vstack([own, known])
-    return Problem(name, study.box, Task(study.point_cost), study.threshold, study.behaviour.rule(), known)
 
 
 def _box(bounds: Bounds) -> Box:
@@ -190,15 +141,11 @@ def _seeded(seed: int | None) -> dict[str, int]:
     return {} if seed is None else {"seed": seed}
 
 
-def _taken_up(out: str | os.PathLike[str], call: dict[str, Any]) -> RunFolder | None:
-    """The folder at `out`, if it holds an unfinished run of the same call."""
+def _taken_up(out: str | os.PathLike[str], call: dict[str, Any], limits: dict[str, Any]) -> RunFolder | None:
+    """The folder at `out`, if it holds a run of the same call that is unfinished or had other limits."""
     try:
         folder = RunFolder.open(out, "explore")
     except UserError:
         return None
-    return folder if folder.manifest.get("call") == call and not folder.manifest.get("finished") else None
-
-
-def _checksums(files: Mapping[str, str | bytes]) -> list[str]:
-    contents = {name: data.encode() if isinstance(data, str) else data for name, data in files.items()}
-    return [f"{name}:{hashlib.sha256(data).hexdigest()}" for name, data in contents.items()]
+    is_done = folder.manifest.get("finished") and folder.manifest.get("limits") == limits
+    return folder if folder.manifest.get("call") == call and not is_done else None

@@ -2,13 +2,13 @@
 
 import logging
 import math
-from dataclasses import replace
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from viaspace.driver import Diverged, Driver, Execution, Journal, Status
+from viaspace.driver import Cluster, Diverged, Driver, Execution, Journal, OutOfTime, Status
 from viaspace.exploration.contracts import Estimate, Requests
 from viaspace.exploration.problem import Problem
 from viaspace.exploration.result import Ending, Exploration
@@ -24,11 +24,18 @@ BOUND_POINTS = 3000  # uniform draws behind the upper bound when nothing is viab
 MOST_DEFAULT_POINTS = 10_000
 
 
+def execution_for(
+    settings: ExploreSettings, workers: int | None, executor: Cluster | None, inline: bool = False
+) -> Execution:
+    """With the settings' limits on time, counted from now."""
+    deadline = time.monotonic() + (settings.wall_time or math.inf)
+    return Execution(workers, executor, settings.timeout, inline, deadline)
+
+
 def explore_problem(
     problem: Problem, settings: ExploreSettings, execution: Execution, folder: RunFolder | None
 ) -> Exploration:
     """Explore, replaying the folder's journal as far as it goes."""
-    execution = replace(execution, timeout=settings.timeout)
     inherited = folder.manifest.get("inherited_blocks", 0) if folder else 0
     try:
         return _Attempt(problem, settings, execution, folder, inherited).result()
@@ -38,9 +45,8 @@ def explore_problem(
             "The journal does not match this version, machine or study, so the run cannot be replayed "
             "exactly. Going on from its stored evaluations."
         )
-        journal = Journal(folder.journal())
-        folder.update_manifest(inherited_blocks=len(journal))
-        journal.close()
+        with Journal(folder.journal()) as journal:
+            folder.update_manifest(inherited_blocks=len(journal))
         return explore_problem(problem, settings, execution, folder)
 
 
@@ -69,6 +75,7 @@ class _Attempt:
             strict=True,
             inherited=inherited,
         )
+        self.driver.counts += problem.spent
         self.session = Session(self.driver, problem.box, self.search, settings.budget)
         self.estimate: Estimate | None = None
         self.history: list[tuple[int, float, float]] = []
@@ -83,17 +90,23 @@ class _Attempt:
                 ending = self._measure()
             except OutOfBudget:
                 ending = "budget"
+            except OutOfTime:
+                ending = "wall time"
             self.driver.switch_journal(self.folder.journal("points") if self.folder else None)
-            points = self._uniform_points()
+            try:
+                points = self._uniform_points(walking=ending != "wall time")
+            except OutOfBudget:
+                points = self._uniform_points(walking=False)
+            except OutOfTime:
+                ending, points = "wall time", self._uniform_points(walking=False)
         return self._assembled(ending, points)
 
     def _inherit(self, path: Path) -> None:
-        journal = Journal(path)
-        for rows, evaluations in journal.blocks(self.inherited):
-            if rows.shape[1] == self.search.dimension and self.problem.box.contains(rows).all():
-                self.search.record(self.problem.box.to_cube(rows), costs_of(evaluations))
-            self.driver.counts += np.bincount(evaluations.status, minlength=len(Status))
-        journal.close()
+        with Journal(path) as journal:
+            for rows, evaluations in journal.blocks(self.inherited):
+                if rows.shape[1] == self.search.dimension and self.problem.box.contains(rows).all():
+                    self.search.record(self.problem.box.to_cube(rows), costs_of(evaluations))
+                self.driver.counts += np.bincount(evaluations.status, minlength=len(Status))
 
     def _measure(self) -> Ending:
         session, progress = self.session, self.driver.progress
@@ -119,15 +132,13 @@ class _Attempt:
 
     def _estimate(self) -> Ending:
         driver, wanted = self.driver, self.settings.rel_error
-        before, failed_before = driver.evaluations, driver.failures
+        before, failed_before, first = driver.evaluations, driver.failures, self.search.evaluations
         for estimate in self.session.serve(
             self.estimator.estimate(self.search), f"The estimator '{self.estimator.name}'"
         ):
             self.estimate = estimate
             self.history.append((driver.evaluations, estimate.log_fraction, estimate.rel_error))
-            viable = np.count_nonzero(
-                self.search.costs[before - driver.evaluations :] < self.search.threshold
-            )
+            viable = int(np.count_nonzero(self.search.costs[first:] < self.search.threshold))
             self.failed_share = (driver.failures - failed_before) / max(viable, 1)
             if estimate.rel_error <= wanted and not estimate.doubts:
                 return "converged"
@@ -137,7 +148,7 @@ class _Attempt:
             )
         return "estimator ended"
 
-    def _uniform_points(self) -> np.ndarray:
+    def _uniform_points(self, walking: bool) -> np.ndarray:
         estimate, wanted = self.estimate, self.settings.points
         if estimate is None or not len(estimate.points):
             return np.empty((0, self.search.dimension))
@@ -147,19 +158,17 @@ class _Attempt:
         search = Search(
             self.search.dimension, self.search.threshold, np.random.default_rng([self.settings.seed, 1])
         )
-        session = Session(self.driver, self.problem.box, search, self.settings.budget)
-        try:
-            return session.complete(
-                draw_uniform(search, estimate.points, estimate.weights, wanted), "The walk"
-            )
-        except OutOfBudget:
+        if not walking:
             return by_rejection(estimate.points, estimate.weights, search.rng)[:wanted]
+        session = Session(self.driver, self.problem.box, search, self.settings.budget)
+        return session.complete(draw_uniform(search, estimate.points, estimate.weights, wanted), "The walk")
 
     def _assembled(self, ending: Ending, points: np.ndarray) -> Exploration:
         problem, box, search, estimate = self.problem, self.problem.box, self.search, self.estimate
         found = bool((search.costs < search.threshold).any())
         if estimate is None or not math.isfinite(estimate.log_fraction):
-            estimate = Estimate(math.nan if found else -math.inf, math.nan, points, np.empty(0))
+            is_empty = not found and self.upper_bound > 0  # a search that was cut short shows nothing
+            estimate = Estimate(-math.inf if is_empty else math.nan, math.nan, points, np.empty(0))
         history = np.reshape(self.history, (-1, 3))
         best = int(search.costs.argmin()) if search.evaluations else None
         return Exploration(

@@ -1,13 +1,13 @@
 """What is explored, whether it came from a study or from a Python function."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from viaspace.driver import Task
+from viaspace.driver import Status, Task
 from viaspace.errors import UserError, listing
 from viaspace.studies.box import Box
 
@@ -23,6 +23,8 @@ class Problem:
     """What viable means, as a clause."""
     known: np.ndarray
     """Points in the box that may be viable."""
+    spent: Sequence[int] = (0,) * len(Status)
+    """The evaluations that calibrating the cost took, by their `Status`."""
 
 
 def known_points(start: Any, box: Box, base: Path = Path()) -> np.ndarray:

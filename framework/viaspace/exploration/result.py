@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,10 @@ from viaspace.exploration.uniform import effective_size
 from viaspace.runs import Result
 from viaspace.studies.box import Box
 
-Ending = Literal["converged", "budget", "nothing viable", "estimator ended"]
+if TYPE_CHECKING:
+    from viaspace.studies import Study
+
+Ending = Literal["converged", "budget", "wall time", "nothing viable", "estimator ended"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,7 +32,7 @@ class Exploration(Result):
     settings: dict[str, Any]
     ending: Ending
     log_fraction: float
-    """-inf if no viable point was found, NaN if the run ended before the first estimate."""
+    """-inf if a full search found no viable point, NaN if the run ended before the first estimate."""
     rel_error: float
     fraction_bound: float
     """With no viable point: the share of the box that the region is below, with 95% confidence."""
@@ -48,6 +51,14 @@ class Exploration(Result):
     folder: Path | None = None
     task: Task | None = field(default=None)
     """The cost, while the result has not been through a run folder."""
+    study: Study | None = None
+    """Likewise the study, if there is one."""
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """What the cost has to show, such as `fit`: the best fit beside the data."""
+    remarks: list[str] = field(default_factory=list)
+    """The cost's own warnings."""
+    rule_shift: dict[str, Any] | None = None
+    """How far the volume moves under a stricter rule, if that was checked."""
 
     @property
     def fraction(self) -> float:
@@ -86,16 +97,20 @@ class Exploration(Result):
 
     @property
     def warnings(self) -> list[str]:
-        notes = list(self.doubts)
+        notes = [*self.doubts, *self.remarks]
+        reached = math.isfinite(self.log_fraction)
+        before = f"a trustworthy error of {self.settings['rel_error']:.1%}" if reached else "it had a volume"
         if self.ending == "budget":
-            reached = math.isfinite(self.log_fraction)
-            before = (
-                f"a trustworthy error of {self.settings['rel_error']:.1%}" if reached else "it had a volume"
-            )
             notes.insert(
                 0,
                 f"The run ended on its budget of {self.settings['budget']:,} evaluations, before {before}. "
                 "Raise explore.budget; `viaspace resume RUN --set explore.budget=N` goes on from here.",
+            )
+        if self.ending == "wall time":
+            notes.insert(
+                0,
+                f"The run ended on its wall time of {self.settings['wall_time']:,g} s, before it was finished. "
+                "`viaspace resume RUN` goes on from here for as long again.",
             )
         if self.ending == "estimator ended":
             notes.insert(0, "The estimator stopped before it reached the wanted error.")
@@ -105,6 +120,11 @@ class Exploration(Result):
             notes.append(
                 f"Failed evaluations count as not viable. Had they been viable, the volume could be about "
                 f"{self.failed_share:.0%} larger. See the [simulation] settings and explore.timeout."
+            )
+        if self.outcomes["time_out"]:
+            notes.append(
+                f"{self.outcomes['time_out']:,} evaluations passed the limit of {self.settings['timeout']:g} s. "
+                "`viaspace resume RUN --set explore.timeout=SECONDS` tries them again with a longer one."
             )
         return notes
 
@@ -116,8 +136,13 @@ class Exploration(Result):
                 f"({self.rel_error:.1%}, one standard error), a fraction {self.fraction:.3g} of the box "
                 f"of its {self.box.dimension} parameters."
             )
-        if math.isnan(self.log_fraction):
+        if self.best_cost < self.threshold:
             return f"{self.name} has viable points, but the run ended before their volume was measured."
+        if self.ending in ("budget", "wall time") and not self.fraction_bound > 0:
+            return (
+                f"No viable point of {self.name} was found before the {self.ending} ended, so there is no "
+                f"volume yet. The best cost was {self.best_cost:.4g}, against a threshold of {self.threshold:g}."
+            )
         bound = (
             f" With 95% confidence the volume is below {self.volume_bound:.2g}, "
             f"a fraction {self.fraction_bound:.2g} of the box."
@@ -135,6 +160,7 @@ class Exploration(Result):
         lines = [
             self.answer(),
             f"Viable means that {self.rule}.",
+            *([self.rule_shift["sentence"]] if self.rule_shift else []),
             f"{self.evaluations:,} evaluations, {self.failures:,} failed{f' ({failed})' if failed else ''}; "
             f"{len(self.points):,} uniform viable points.",
             *(f"Warning: {warning}" for warning in self.warnings),
@@ -144,7 +170,7 @@ class Exploration(Result):
     def summary(self) -> dict[str, Any]:
         keys = (
             "name volume volume_error rel_error fraction fraction_error volume_bound fraction_bound best_cost "
-            "threshold rule evaluations failures outcomes effective_points ending warnings folder"
+            "threshold rule evaluations failures outcomes effective_points ending warnings folder rule_shift"
         )
         extra = {
             "parameters": self.box.names,

@@ -1,5 +1,7 @@
 """The [explore] table of a study."""
 
+import datetime
+import re
 from typing import Any
 
 from pydantic import Field, field_validator
@@ -7,6 +9,9 @@ from pydantic import Field, field_validator
 from viaspace.plugins import Component, Options, build
 
 Choice = str | dict[str, Any] | Component
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+CHANGEABLE = ("rel_error", "budget", "points", "timeout", "wall_time")
+"""The settings that a run can be continued under, as they leave its path alone."""
 
 
 class ExploreSettings(Options):
@@ -15,7 +20,7 @@ class ExploreSettings(Options):
     sampler: list[Choice] = Field(
         ["chains"], description="What finds the region: a name, a table with `use`, or a list run in turn."
     )
-    estimator: Choice = Field("ellipsoids", description="What measures it: a name or a table with `use`.")
+    estimator: Choice = Field("importance", description="What measures it: a name or a table with `use`.")
     points: int | None = Field(
         None, ge=0, description="How many uniform viable points to give; by default those that come cheaply."
     )
@@ -25,6 +30,9 @@ class ExploreSettings(Options):
     own_values: bool = Field(True, description="Whether to try the model's own values as a start.")
     seed: int = Field(0, ge=0, description="The same seed gives the same result.")
     timeout: float = Field(60.0, gt=0, description="Seconds after which one evaluation is given up.")
+    wall_time: float | None = Field(
+        None, gt=0, description='Stop, resumably, after this long: seconds, "90 min", "8 h" or "7:30:00".'
+    )
     batch_size: int = Field(
         0, ge=0, description="The least number of points to evaluate at once, for a cluster."
     )
@@ -33,6 +41,23 @@ class ExploreSettings(Options):
     @classmethod
     def _listed(cls, choice: Any) -> Any:
         return choice if isinstance(choice, list | tuple) else [choice]
+
+    @field_validator("wall_time", mode="before")
+    @classmethod
+    def _in_seconds(cls, given: Any) -> Any:
+        if isinstance(given, datetime.time):  # TOML reads 07:30:00 as a time of day
+            given = given.isoformat("seconds")
+        if not isinstance(given, str):
+            return given
+        if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)", given.strip()):
+            return sum(
+                int(part or 0) * SECONDS[unit] for part, unit in zip(clock.groups(), "dhms", strict=True)
+            )
+        if span := re.fullmatch(
+            r"(\d*\.?\d+) *(s|sec|seconds?|m|min|minutes?|h|hours?|d|days?)", given.strip().lower()
+        ):
+            return float(span[1]) * SECONDS[span[2][0]]
+        raise ValueError(f'"{given}" is no duration. Write seconds, or "90 min", "8 h", "2 d" or "7:30:00".')
 
     def samplers(self) -> list[Any]:
         return [build("sampler", choice, "explore.sampler") for choice in self.sampler]

@@ -2,30 +2,32 @@
 
 import json
 from collections.abc import Mapping
-from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
+from viaspace.driver import Cluster
 from viaspace.errors import UserError, listing
 from viaspace.exploration.result import Exploration
+from viaspace.exploration.settings import CHANGEABLE
 from viaspace.runs import RunFolder
 from viaspace.studies.box import Box, Parameter
 
 RESULT, POINTS = "result.nc", "points.csv"
 _PLAIN = (
     "name", "rule", "threshold", "settings", "ending", "log_fraction", "rel_error", "fraction_bound",
-    "best_cost", "outcomes", "failed_share", "doubts",
+    "best_cost", "outcomes", "failed_share", "doubts", "remarks", "rule_shift",
 )  # fmt: skip
-_MAY_CHANGE = ("explore.rel_error", "explore.budget", "explore.points", "explore.timeout")
+_MAY_CHANGE = tuple(f"explore.{key}" for key in CHANGEABLE)
 
 
 def store(result: Exploration, folder: RunFolder) -> None:
     """Write the result, the table of points and the report. The manifest then marks the run as finished."""
     facts = {name: getattr(result, name) for name in _PLAIN}
     facts["parameters"] = {name: each.model_dump() for name, each in result.box.parameters.items()}
+    facts["tables"] = {name: table.to_dict("list") for name, table in result.tables.items()}
     headline = {key: getattr(result, key) for key in ("volume", "volume_error", "fraction", "evaluations")}
     dataset = xr.Dataset(
         {
@@ -40,8 +42,10 @@ def store(result: Exploration, folder: RunFolder) -> None:
     )
     folder.write_dataset(RESULT, dataset)
     folder.write_table(POINTS, result.points)
+    for name, table in result.tables.items():
+        folder.write_table(f"{name}.csv", table)
     draw(folder)
-    folder.update_manifest(finished=True)
+    folder.update_manifest(finished=result.ending != "wall time")
 
 
 def load(folder: RunFolder) -> Exploration:
@@ -51,6 +55,7 @@ def load(folder: RunFolder) -> Exploration:
     return Exploration(
         **{name: facts[name] for name in _PLAIN},
         box=box,
+        tables={name: pd.DataFrame(columns) for name, columns in facts["tables"].items()},
         points=pd.DataFrame(dataset["points"].values, columns=box.names),
         weighted_points=dataset["weighted_points"].values,
         weights=dataset["weights"].values,
@@ -61,16 +66,16 @@ def load(folder: RunFolder) -> Exploration:
 
 
 def finish(
-    folder: RunFolder, *, workers: int | None, executor: Executor | None, settings: Mapping[str, Any]
+    folder: RunFolder, *, workers: int | None, executor: Cluster | None, settings: Mapping[str, Any]
 ) -> Exploration:
-    from viaspace.exploration.api import continue_run
+    from viaspace.exploration.study_runs import FUNCTION, continue_run
 
-    if refused := [key for key in settings if key not in _MAY_CHANGE]:
+    if refused := [key for key in settings if key not in (*_MAY_CHANGE, FUNCTION)]:
         raise UserError(
             f"'{refused[0]}' cannot change within a run; only {listing(_MAY_CHANGE)} can. "
             f"Start a new one with `viaspace explore {folder.path / 'study.toml'} --set ...`."
         )
-    if folder.manifest.get("finished") and folder.has(RESULT) and not settings:
+    if folder.manifest.get("finished") and folder.has(RESULT) and not set(settings) - {FUNCTION}:
         return load(folder)
     return continue_run(folder, settings, workers, executor)
 

@@ -1,3 +1,4 @@
+from .expressions import Formula as Formula
 from .loading import load_model as load_model
 from .model import Model as Model
 from .model import Quantity as Quantity
@@ -5,3 +6,4 @@ from .simulation import Simulation as Simulation
 from .simulator import Simulator as Simulator
 from .simulator import SolverOptions as SolverOptions
 from .sources import bundled_descriptions as bundled_descriptions
+from .sources import read_text as read_text

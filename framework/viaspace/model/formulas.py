@@ -1,6 +1,7 @@
 """Questions about the mathematics in an SBML model."""
 
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 
 import libsbml
 
@@ -70,8 +71,35 @@ def _in_exponents(formula: libsbml.ASTNode, model: libsbml.Model) -> set[str]:
     return found
 
 
+def written_out_size(model: libsbml.Model, enough: int) -> int:
+    """The terms of the largest function once its calls are written out, as the compiler does.
+
+    Counting ends past `enough`, which is also where a function that calls itself ends up.
+    """
+    calls = {
+        function.getId(): [
+            node.getName() if node.getType() == libsbml.AST_FUNCTION else None
+            for node in nodes(function.getBody())
+        ]
+        for function in model.getListOfFunctionDefinitions()
+    }
+    sizes: dict[str | None, int] = {}
+    try:
+        for name in TopologicalSorter(calls).static_order():
+            sizes[name] = min(sum(sizes[each] for each in calls[name]), enough + 1) if name in calls else 1
+    except CycleError:
+        return enough + 1
+    return max(sizes.values(), default=0)
+
+
 def unsupported_feature(model: libsbml.Model) -> str | None:
     """The first feature that libRoadRunner cannot simulate, in words."""
+    for package, kind in {"qual": "logical rules", "fbc": "flux balance", "spatial": "space"}.items():
+        has_kinetics = model.getNumRules() or any(r.isSetKineticLaw() for r in model.getListOfReactions())
+        if model.getPlugin(package) is not None and (package == "spatial" or not has_kinetics):
+            return f"{kind} (the SBML package '{package}')"
+    if any(rule.isAlgebraic() for rule in model.getListOfRules()):
+        return "an algebraic rule"
     for reaction in model.getListOfReactions():
         if reaction.isSetFast() and reaction.getFast():
             return f"a fast reaction ('{reaction.getId()}')"

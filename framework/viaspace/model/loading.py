@@ -1,53 +1,51 @@
-"""The one loader: any model becomes SBML of a level that has initial assignments."""
+"""The one loader: any model becomes flat SBML of a level that has initial assignments."""
 
-import re
+import hashlib
+import os
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import libsbml
 
 from viaspace.errors import UserError
+from viaspace.model.archives import Archive
+from viaspace.model.formulas import written_out_size
+from viaspace.model.hierarchy import flattened
+from viaspace.model.limits import MAX_ELEMENTS, beyond
 from viaspace.model.model import Model
-from viaspace.model.sources import MODEL_SUFFIXES, Source, locate, read_text
+from viaspace.model.parsing import from_antimony, parsed
+from viaspace.model.sources import MODEL_SUFFIXES, Source, is_biomodels_id, is_zip, locate, read_text
 
 
 def load_model(source: Source | Model, base: Path = Path()) -> Model:
-    """Load an SBML or Antimony file, relative to `base`, or a bundled model by its name."""
+    """Load a file relative to `base` (SBML, gzipped SBML, OMEX, Antimony), a BioModels id or a bundled name."""
     if isinstance(source, Model):
         return source
+    if is_biomodels_id(source, base):
+        from viaspace.biomodels import get
+
+        entry = get(os.fspath(source), refresh=False)
+        return replace(load_model(entry.path), name=entry.id, origin=entry.origin())
     path = locate(source, MODEL_SUFFIXES, base)
-    text = read_text(path).strip()
-    if not text:
+    read: Callable[[str], str]
+    if is_zip(path):
+        archive = Archive(path)
+        main, read = archive.main_model(), archive.text
+    else:
+        main, read = path.name, lambda name: read_text(path.parent / name)
+    if not (text := read(main).strip()):
         raise UserError(f"'{path}' is empty. Give an SBML or Antimony model.")
-    is_xml = text.startswith("<") or path.suffix.lower() in (".xml", ".sbml")
-    document = _parsed(text if is_xml else _from_antimony(text, path), path)
+    is_xml = text.startswith("<") or main.lower().removesuffix(".gz").endswith((".xml", ".sbml"))
+    document = flattened(parsed(text if is_xml else from_antimony(text, path), path), main, read, path)
     _upgrade(document, path)
-    return Model(path.stem, libsbml.writeSBMLToString(document))
-
-
-def _from_antimony(text: str, path: Path) -> str:
-    import antimony
-
-    antimony.clearPreviousLoads()
-    antimony.clearDirectories()
-    antimony.addDirectory(str(path.parent))
-    if antimony.loadAntimonyString(text + "\n") < 0:
-        reason = " ".join(antimony.getLastError().split())
-        raise UserError(f"'{path}' is neither SBML nor valid Antimony. {reason}")
-    return antimony.getSBMLString(antimony.getMainModuleName())
-
-
-def _parsed(text: str, path: Path) -> libsbml.SBMLDocument:
-    # The text is decoded already, so its declared encoding no longer holds. The line numbers do.
-    declared = '<?xml version="1.0" encoding="UTF-8"?>' + re.sub(r"\A<\?xml.*?\?>", "", text)
-    document = libsbml.readSBMLFromString(declared)
-    errors = [document.getError(index) for index in range(document.getNumErrors())]
-    errors = [error for error in errors if error.isError() or error.isFatal()]
-    broken = [error for error in errors if error.isXML() or error.isFatal()]
-    if broken or document.getModel() is None:
-        first = (broken or errors or [None])[0]
-        reason = f"line {first.getLine()}: {first.getShortMessage()}" if first else "it holds no model"
-        raise UserError(f"'{path}' is not readable SBML ({reason}). Repair it, or export it again.")
-    return document
+    if written_out_size(document.getModel(), MAX_ELEMENTS) > MAX_ELEMENTS:
+        raise beyond(
+            path, f"{MAX_ELEMENTS:,} terms in a function, with the functions that it calls written out"
+        )
+    with path.open("rb") as file:
+        origin = {"file": path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+    return Model(Path(path.name.removesuffix(".gz")).stem, libsbml.writeSBMLToString(document), origin)
 
 
 def _upgrade(document: libsbml.SBMLDocument, path: Path) -> None:

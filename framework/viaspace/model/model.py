@@ -1,14 +1,14 @@
 """A loaded model: its SBML, and the names that can be set and observed."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 import libsbml
 
 from viaspace.errors import UserError, listing, suggestion
-from viaspace.model.formulas import local_parameters, names_in
+from viaspace.model.formulas import local_parameters, names_in, used_names
 
 Kind = Literal["parameter", "local parameter", "species", "compartment"]
 
@@ -33,6 +33,8 @@ class Quantity:
 class Model:
     name: str
     sbml: str
+    origin: Mapping[str, str | int] = field(default_factory=dict, compare=False)
+    """Where it came from: a file's name and checksum, and for BioModels the id and revision."""
 
     def __repr__(self) -> str:
         return f"<Model {self.name}>"
@@ -63,20 +65,29 @@ class Model:
         """The variables that the solver integrates."""
         return [name for name in self.variables if self.quantities[name].is_state]
 
+    @cached_property
+    def missing(self) -> list[str]:
+        """What a simulation needs a value for, and the model gives none. A compartment's size is then 1."""
+        unset = [q for q in self.quantities.values() if q.set_by == "nothing" and q.kind != "compartment"]
+        document = self.document()
+        used = used_names(document.getModel()) if unset else set()
+        return [each.name for each in unset if each.is_state or each.name in used]
+
     def has(self, name: str) -> bool:
         """Whether `name` is a quantity's full name or a local parameter's bare one."""
         return name in self.quantities or any(full.endswith(f".{name}") for full in self.quantities)
 
     def settable(self, name: str) -> Quantity:
         """The quantity that a user means by `name`; a local parameter's bare name does if it is unique."""
-        bare = [full for full in self.quantities if full.rpartition(".")[2] == name]
-        if name not in self.quantities and len(bare) > 1:
+        known = name in self.quantities
+        bare = [] if known else [full for full in self.quantities if full.rpartition(".")[2] == name]
+        if len(bare) > 1:
             raise UserError(f"'{name}' is a local parameter of several reactions. Name one: {listing(bare)}.")
         if not (quantity := self.quantities.get(name) or self.quantities.get(bare[0] if bare else "")):
             raise UserError(f"Parameter '{name}' is not in {self.name}. {suggestion(name, self.quantities)}")
         if quantity.set_by == "assignment rule":
             document = self.document()
-            inputs = sorted(names_in(document.getModel().getAssignmentRule(name).getMath()))
+            inputs = sorted(names_in(document.getModel().getAssignmentRule(quantity.name).getMath()))
             remedy = f"Set what it depends on: {listing(inputs)}." if inputs else "Edit the rule instead."
             raise UserError(
                 f"'{name}' cannot be set: an assignment rule of {self.name} computes it. {remedy}"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import libsbml
 
 from viaspace.errors import UserError, listing
-from viaspace.model.formulas import local_parameters, unsupported_feature, used_names
+from viaspace.model.formulas import local_parameters, unsupported_feature
 from viaspace.model.model import Model, Quantity, means_concentration
 
 
@@ -56,20 +56,15 @@ def _handle(sbml: libsbml.Model, quantity: Quantity) -> str:
 
 
 def _require_values(model: Model, sbml: libsbml.Model, given: dict[str, str]) -> None:
-    """libRoadRunner would silently start a species at 0. A compartment without a size counts as 1."""
-    unset = [
-        each
-        for each in model.quantities.values()
-        if each.set_by == "nothing" and each.kind != "compartment" and each.name not in given
-    ]
-    used = used_names(sbml) if unset else set()
-    if missing := [each.name for each in unset if each.is_state or each.name in used]:
+    """libRoadRunner would silently start a species at 0."""
+    if missing := [name for name in model.missing if name not in given]:
         raise UserError(
             f"{model.name} has missing values: it gives no initial value for {listing(missing, 20)}. Give "
-            f"them in a study under [fixed], or as --set fixed.{missing[0]}=VALUE (--param in `simulate`)."
+            f"them in a study under [fixed], as --set fixed.{missing[0]}=VALUE, or all at once as "
+            "--set missing_values=VALUE."
         )
-    for each in unset:
-        if each.kind == "parameter":
+    for each in model.quantities.values():
+        if each.set_by == "nothing" and each.kind == "parameter" and each.name not in given:
             sbml.getParameter(each.name).setValue(0.0)
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib.metadata
+import io
 import itertools
 import json
+import logging
 import os
 import re
 import shutil
@@ -18,6 +20,7 @@ from typing import TYPE_CHECKING, Any
 import filelock
 
 from viaspace.errors import UserError
+from viaspace.runs.files import explained, write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,12 +29,18 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 RECORDED_PACKAGES = ("viaspace", "libroadrunner", "python-libsbml", "numpy", "scipy", "scikit-learn")
+LOCK = ".lock"
+
+log = logging.getLogger("viaspace")
+_offered: dict[Path, str] = {}
 
 
 def fresh_path(name: str) -> Path:
-    """A path under `runs/` that does not exist yet."""
-    stem = re.sub(r"[^\w-]+", "-", name).strip("-") or "run"
-    return next(path for n in itertools.count(1) if not (path := Path("runs", f"{stem}-{n}")).exists())
+    """A path under `runs/` that does not exist yet. If another process takes it first, `create` moves on."""
+    stem = re.sub(r"[^\w-]+", "-", name).strip("-")[:100] or "run"
+    path = next(path for n in itertools.count(1) if not os.path.lexists(path := Path("runs", f"{stem}-{n}")))
+    _offered[path] = name
+    return path
 
 
 @dataclass(frozen=True)
@@ -43,23 +52,48 @@ class RunFolder:
         cls, out: str | os.PathLike[str], kind: str, files: Mapping[str, str | bytes], **manifest: Any
     ) -> RunFolder:
         """Make the folder with its manifest and `files` in one step, so that it is resumable at once."""
-        path = Path(out)
-        if path.exists() and (not path.is_dir() or any(path.iterdir())):
-            raise UserError(f"'{out}' exists already. Choose another --out, or go on with `viaspace resume`.")
         versions = {package: importlib.metadata.version(package) for package in RECORDED_PACKAGES}
         content = {"format": FORMAT_VERSION, "kind": kind, "versions": versions, **manifest}
-        # An empty folder that the user made stays in place: it may be a mount or their working directory.
-        draft = cls(path if path.exists() else path.with_name(f".{path.name}.{uuid.uuid4().hex}"))
+        files, path = {**files, MANIFEST: json.dumps(content, indent=2)}, Path(out)
+        while True:
+            name = _offered.pop(path, None)
+            with explained(path):
+                if cls(path)._fill(files):
+                    return cls(path)
+            if name is None:
+                raise UserError(
+                    f"'{out}' exists already. Choose another --out, or go on with `viaspace resume`."
+                )
+            path = fresh_path(name)
+
+    def _fill(self, files: Mapping[str, str | bytes]) -> bool:
+        """False if the place is taken."""
+        if os.path.lexists(self.path):  # an empty folder stays: it may be a mount or a working directory
+            if self._is_empty():
+                with self.writing():
+                    if self._is_empty():
+                        self._write_all(files)
+                        return True
+            return False
+        draft = RunFolder(self.path.with_name(f".{self.path.name}.{uuid.uuid4().hex}"))
         try:
-            with _explained(path):
-                for name, data in {**files, MANIFEST: json.dumps(content, indent=2)}.items():
-                    draft.write(name, data)
-                if draft.path != path:
-                    draft.path.rename(path)
+            draft.path.mkdir(parents=True)
+            draft._write_all(files)
+            draft.path.rename(self.path)
+        except OSError:
+            if os.path.lexists(self.path):
+                return False
+            raise
         finally:
-            if draft.path != path:
-                shutil.rmtree(draft.path, ignore_errors=True)
-        return cls(path)
+            shutil.rmtree(draft.path, ignore_errors=True)
+        return True
+
+    def _is_empty(self) -> bool:
+        return self.path.is_dir() and all(each.name == LOCK for each in self.path.iterdir())
+
+    def _write_all(self, files: Mapping[str, str | bytes]) -> None:
+        for name, data in files.items():
+            self.write(name, data)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], *kinds: str) -> RunFolder:
@@ -89,8 +123,8 @@ class RunFolder:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Hold the folder for this process. The system frees it if the process dies."""
-        lock = filelock.FileLock(self.path.resolve() / ".lock", blocking=False, is_singleton=True)
-        with _explained(self.path):
+        lock = filelock.FileLock(self.path.resolve() / LOCK, blocking=False, is_singleton=True)
+        with explained(self.path):
             try:
                 lock.acquire()
             except filelock.Timeout:
@@ -99,6 +133,10 @@ class RunFolder:
                 ) from None
         try:
             yield
+        except KeyboardInterrupt:
+            if lock.lock_counter == 1:
+                log.warning("Interrupted. `viaspace resume %s` goes on from here.", self.path)
+            raise
         finally:
             lock.release()
 
@@ -108,9 +146,8 @@ class RunFolder:
     def has(self, name: str) -> bool:
         return (self.path / name).exists()
 
-    def write(self, name: str, data: str | bytes) -> Path:
-        with self._replacing(name) as draft:
-            draft.write_bytes(data.encode() if isinstance(data, str) else data)
+    def write(self, name: str, data: str | bytes | memoryview) -> Path:
+        write_whole(self.path / name, data)
         return self.path / name
 
     def write_table(self, name: str, table: pd.DataFrame) -> Path:
@@ -119,8 +156,9 @@ class RunFolder:
         return self.write(name, csv_text(table))
 
     def write_dataset(self, name: str, dataset: xr.Dataset) -> None:
-        with self._replacing(name) as draft:
-            dataset.to_netcdf(draft, engine="h5netcdf")
+        image = io.BytesIO()  # HDF5 can crash the process when its own writing meets a full disk
+        dataset.to_netcdf(image, engine="h5netcdf")
+        self.write(name, image.getbuffer())
 
     def read_dataset(self, name: str) -> xr.Dataset:
         import xarray as xr
@@ -129,29 +167,7 @@ class RunFolder:
             raise UserError(f"'{self.path}' has no {name} yet. Finish it with `viaspace resume {self.path}`.")
         try:
             return xr.load_dataset(self.path / name, engine="h5netcdf")
-        except OSError as error:
+        except (OSError, ValueError) as error:
             raise UserError(
                 f"'{self.path / name}' cannot be read ({error}). Delete it and resume the run."
             ) from None
-
-    @contextmanager
-    def _replacing(self, name: str) -> Iterator[Path]:
-        target = self.path / name
-        draft = target.with_name(f".{target.name}.draft")
-        with _explained(target):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                yield draft
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UserError(
-            f"'{path}' cannot be written: {error.strerror or error}. Check the place and its free space."
-        ) from None

@@ -1,8 +1,12 @@
 from .box import Box as Box
 from .box import Parameter as Parameter
+from .calibration import Calibration as Calibration
 from .cost import Cost as Cost
-from .cost import Setup as Setup
+from .cost import as_inputs as as_inputs
 from .loading import load_study as load_study
+from .setup import Condition as Condition
+from .setup import Multiple as Multiple
+from .setup import Setup as Setup
 from .study import Study as Study
 from .writing import init as init
 from .writing import study_text as study_text

@@ -13,7 +13,8 @@ from viaspace.errors import UserError, listing
 from viaspace.model import Model
 from viaspace.model.formulas import exponents, used_names
 from viaspace.studies.box import Box, Parameter
-from viaspace.studies.cost import Cost, Setup
+from viaspace.studies.cost import Cost
+from viaspace.studies.setup import Setup
 
 log = logging.getLogger("viaspace")
 
@@ -47,7 +48,7 @@ def chosen_cost(given: Mapping[str, Any], setup: Setup) -> dict[str, Any]:
 
 def chosen_parameters(cost: Cost, setup: Setup) -> dict[str, Parameter]:
     """The positive constants that move the cost most, each over a decade either side of its value."""
-    model = setup.reference().model
+    model = setup.require_model()
     fixed = {model.settable(name).name for name in setup.fixed}
     own = {name: value for name, value in _constants(model).items() if name not in fixed}
     decades = {name: Parameter(range=(_tidy(value / 10), _tidy(value * 10))) for name, value in own.items()}

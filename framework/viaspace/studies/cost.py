@@ -2,51 +2,23 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import Field, FiniteFloat
+from pydantic import ConfigDict, Field, FiniteFloat
 
-from viaspace.errors import UserError
 from viaspace.plugins import Component
+from viaspace.studies.setup import Setup
 
 if TYPE_CHECKING:
-    from viaspace.model import Model, Simulation, Simulator, SolverOptions
-    from viaspace.studies.box import Box
+    import pandas as pd
 
-
-@dataclass(frozen=True)
-class Setup:
-    """What a study gives its cost to work with."""
-
-    model: Model | None
-    box: Box
-    fixed: Mapping[str, float] = field(default_factory=dict)
-    solver: SolverOptions | None = None
-    base: Path = Path()
-    """The folder that the study's file names are relative to."""
-
-    def simulator(self, condition: Mapping[str, float] | None = None) -> Simulator:
-        """A simulator that takes the values of the box's parameters."""
-        return self._simulator(self.box.names, condition)
-
-    def reference(self, condition: Mapping[str, float] | None = None) -> Simulator:
-        """A simulator of the model at its own values; it takes none."""
-        return self._simulator([], condition)
-
-    def require_model(self) -> Model:
-        if self.model is None:
-            raise UserError('This cost needs a model. Name one at the top of the study: model = "FILE".')
-        return self.model
-
-    def _simulator(self, varied: list[str], condition: Mapping[str, float] | None) -> Simulator:
-        from viaspace.model import Simulator
-
-        return Simulator(self.require_model(), varied, {**self.fixed, **(condition or {})}, self.solver)
+    from viaspace.model import Simulation
+    from viaspace.studies.calibration import Calibration
 
 
 class Cost(Component):
@@ -54,6 +26,8 @@ class Cost(Component):
 
     Most costs define only `evaluate`. One that needs several simulators, or none, defines `bind`.
     """
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")  # a range may be open at one end
 
     kind: ClassVar[str] = "cost"
     threshold: FiniteFloat = Field(1.0, description="A point is viable when its cost is below this.")
@@ -66,14 +40,44 @@ class Cost(Component):
         """The cost as a function of the varied parameters' plain values. Workers get it by cloudpickle."""
         return partial(setup.simulator().evaluate, observe=self.evaluate)
 
-    def resolved(self, setup: Setup) -> Self:
-        """This cost with its names checked and its open options filled in, as the run stores it."""
-        return self
+    def rule(self) -> str:
+        """What viable means, as a clause that is printed beside the volume."""
+        return f"the cost '{self.name}' is below {self.threshold:g}"
 
     def supplies(self, base: Path) -> dict[str, Any]:
         """Study keys, such as `parameters`, that this cost gives to a study that lacks them."""
         return {}
 
-    def rule(self) -> str:
-        """What viable means, as a clause that is printed beside the volume."""
-        return f"the cost '{self.name}' is below {self.threshold:g}"
+    def resolved(self, setup: Setup) -> Self:
+        """This cost with its names checked and its open options filled in, as the run stores it."""
+        return self
+
+    def calibrated(self, setup: Setup, calibration: Calibration) -> Self:
+        """The resolved cost with the options that take many evaluations to fill in."""
+        return self
+
+    def pinned(self) -> Self:
+        """The calibrated cost, such that it means the same in another model or box."""
+        return self
+
+    def packed(self, base: Path) -> tuple[Self, dict[str, bytes]]:
+        """This cost reading copies of its files, and those copies by their names; see `as_inputs`."""
+        return self, {}
+
+    def known_values(self, setup: Setup) -> list[np.ndarray]:
+        """Plain values of the varied parameters that may be viable."""
+        return []
+
+    def tables(self, setup: Setup) -> dict[str, pd.DataFrame]:
+        """Tables for the result and its run folder, by name."""
+        return {}
+
+    def remarks(self, setup: Setup, best_values: np.ndarray) -> list[str]:
+        """Warnings to print beside the volume, given where the run found its lowest cost."""
+        return []
+
+
+def as_inputs(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Files that belong together, in order, under names in a run folder that no others get."""
+    digest = hashlib.sha256(b"".join(files.values())).hexdigest()[:10]
+    return {f"inputs/{digest}/{name}": content for name, content in files.items()}

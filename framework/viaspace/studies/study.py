@@ -16,7 +16,9 @@ from viaspace.model import Model
 from viaspace.plugins import Options, build
 from viaspace.studies.automatic import chosen_cost
 from viaspace.studies.box import Box
-from viaspace.studies.cost import Cost, Setup
+from viaspace.studies.calibration import Calibration
+from viaspace.studies.cost import Cost
+from viaspace.studies.setup import Setup
 
 T = TypeVar("T", bound=Options)
 STUDY_FILE, MODEL_FILE = "study.toml", "model.xml"
@@ -56,18 +58,35 @@ class Study:
         return self.setup.base
 
     @cached_property
-    def behaviour(self) -> Cost:
-        """The cost component. A study that names none keeps what the model does at its own values."""
+    def stated(self) -> Cost:
+        """The cost component before calibration. A study that names none keeps what the model does."""
         cost = build("cost", chosen_cost(self.table.get("cost", {}), self.setup))
         return cost.resolved(self.setup)
 
+    @cached_property
+    def behaviour(self) -> Cost:
+        """The cost component. Unless `calibrate` came first, it is calibrated now, in this process."""
+        return self.stated.calibrated(self.setup, Calibration())
+
+    def calibrate(self, calibration: Calibration | None) -> None:
+        """Settle `behaviour` if it is still open. None takes the stated cost as calibrated already."""
+        if "behaviour" not in vars(self):
+            cost = self.stated if calibration is None else self.stated.calibrated(self.setup, calibration)
+            vars(self)["behaviour"] = cost
+
     @property
     def threshold(self) -> float:
-        return self.behaviour.threshold
+        return vars(self).get("behaviour", self.stated).threshold
+
+    @cached_property
+    def uncalibrated_cost(self) -> PointCost:
+        return PointCost(self.box, self.stated.bind(self.setup))
 
     @cached_property
     def point_cost(self) -> PointCost:
         """The cost for a driver's task: unlike `cost`, it raises `SimulationFailed`."""
+        if self.behaviour is self.stated:
+            return self.uncalibrated_cost
         return PointCost(self.box, self.behaviour.bind(self.setup))
 
     def cost(self, point: ArrayLike) -> float:
@@ -85,20 +104,28 @@ class Study:
         """The model's own values as a point, if they lie in the box."""
         if self.model is None or not all(map(self.model.has, self.box.names)):
             return None
-        point = self.box.points_of(self.setup.simulator().own_values(self.box.names))
-        return point if self.box.contains(point) else None
+        return self.point_of(self.setup.simulator().own_values(self.box.names))
+
+    def point_of(self, values: ArrayLike) -> np.ndarray | None:
+        """Plain values as a point, if they lie in the box or miss a face only by rounding."""
+        cube = self.box.to_cube(point := self.box.points_of(values))
+        return point.clip(self.box.low, self.box.high) if (np.abs(cube - 0.5) <= 0.5 + 1e-9).all() else None
 
     def section(self, name: str, options: type[T]) -> T:
         """One of the study's tables, such as [explore], as the options that a command declares."""
         return options.parse(self.table.get(name, {}), name)
 
     def files(self, *, with_cost: bool = True, **sections: Mapping[str, Any]) -> dict[str, str | bytes]:
-        """The resolved study and its model, for a run folder. `sections` replace the study's own."""
+        """The resolved study with all that it reads, for a run folder. `sections` replace the study's own.
+
+        The cost is written as far as it is calibrated by now. Without `with_cost`, none is chosen.
+        """
         from viaspace.studies.writing import study_text
 
-        table = {**self.table, **sections}
-        if with_cost:
-            table["cost"] = self.behaviour.table()
+        table, inputs = {**self.table, **sections}, {}
+        if with_cost or "use" in table.get("cost", {}):
+            cost, inputs = vars(self).get("behaviour", self.stated).packed(self.base)
+            table["cost"] = cost.table()
         if self.model is None:
-            return {STUDY_FILE: study_text(table)}
-        return {STUDY_FILE: study_text(table | {"model": MODEL_FILE}), MODEL_FILE: self.model.sbml}
+            return {STUDY_FILE: study_text(table), **inputs}
+        return {STUDY_FILE: study_text(table | {"model": MODEL_FILE}), MODEL_FILE: self.model.sbml, **inputs}

@@ -23,7 +23,7 @@ def init(
         raise UserError(f"'{out}' exists already. Choose another --out.")
     study = load_study(model, settings)
     explore = study.section("explore", ExploreSettings).model_dump(include={"rel_error", "budget"})
-    table = {**study.table, "cost": study.behaviour.table()}
+    table = {**study.table, "cost": study.stated.table()}
     table["explore"] = explore | table.get("explore", {})
     if "model" in table and (file := study.base / table["model"]).is_file():
         bundled = file in installed().bundled().values()
@@ -39,14 +39,21 @@ def init(
 
 def study_text(table: Mapping[str, Any]) -> str:
     declared: dict[str, type[Options]] = {"explore": ExploreSettings, "simulation": SolverOptions}
+    if "sweep" in table or "metamodel" in table:
+        from viaspace.metamodelling import MetamodelSettings, SweepSettings
+
+        declared |= {"sweep": SweepSettings, "metamodel": MetamodelSettings}
     if "use" in table.get("cost", {}):
         declared["cost"] = installed().find("cost", table["cost"]["use"])
     document = tomlkit.document()
-    for key, field in StudyKeys.model_fields.items():
+    for key in dict.fromkeys(
+        ["model", "missing_values", "parameters", "fixed", "cost", *StudyKeys.model_fields]
+    ):
+        field = StudyKeys.model_fields[key]
         if isinstance(table.get(key), Mapping) and table[key]:
             section = _section(table[key], declared.get(key, Options))
             document.add(key, section.comment(field.description or ""))
-        elif isinstance(table.get(key), str):
+        elif isinstance(table.get(key), str | int | float):
             document.add(key, table[key])
     return tomlkit.dumps(document)
 

@@ -1,0 +1,117 @@
+"""A dry run: a few timed evaluations, and what they say about the whole run."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from viaspace.driver import Cluster, Driver, Execution, Status, Task
+from viaspace.exploration.settings import ExploreSettings
+from viaspace.exploration.study_runs import known_of
+from viaspace.runs import Result
+
+if TYPE_CHECKING:
+    from viaspace.model import Model
+    from viaspace.studies import Study
+
+SECONDS, MOST_EVALUATIONS = 3.0, 400
+NEAR = 0.02  # of a range; most of a run is spent near viable points, which often simulate more slowly
+# Evaluations for each parameter: to find the region, and to measure it to 5%. An easy run, and a hard one.
+TO_FIND, TO_MEASURE = np.array([150, 3000]), np.array([150, 5000])
+
+
+@dataclass(frozen=True, repr=False)
+class Projection(Result):
+    name: str
+    parameters: list[str]
+    rule: str
+    evaluations: int
+    """How many were timed."""
+    failures: int
+    seconds_per_evaluation: float
+    workers: int
+    rel_error: float
+    projected_evaluations: tuple[int, int]
+    """For an easy region and for a hard one, within the budget."""
+    projected_seconds: tuple[float, float]
+    budget: int
+    budget_seconds: float
+    wall_time: float | None
+
+    def summary(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def describe(self) -> str:
+        (fewest, most), (shortest, longest) = self.projected_evaluations, self.projected_seconds
+        lines = [
+            f"Exploring {self.name} to {self.rel_error:.1%} should take {_span(shortest)} to {_span(longest)} of "
+            f"evaluating on {self.workers} workers: {fewest:,} to {most:,} evaluations for "
+            f"{len(self.parameters)} parameters, by how hard the region is.",
+            f"Viable means that {self.rule}.",
+            f"One evaluation takes {1e3 * self.seconds_per_evaluation:.3g} ms; {self.evaluations:,} were timed, "
+            f"and {self.failures:,} failed.",
+            f"The whole budget of {self.budget:,} evaluations would take {_span(self.budget_seconds)}.",
+        ]
+        if self.wall_time and self.wall_time < longest:
+            lines.append(
+                f"The wall time of {_span(self.wall_time)} may end it sooner; it can then be resumed."
+            )
+        return "\n".join(lines)
+
+
+def dry_run(
+    study: str | os.PathLike[str] | Study | Model,
+    *,
+    workers: int | None = None,
+    executor: Cluster | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Projection:
+    """Time a few evaluations of a study where its run would make them, and project that run."""
+    from viaspace.studies import load_study
+
+    study = load_study(study, settings)
+    chosen, box, rng = study.section("explore", ExploreSettings), study.box, np.random.default_rng(0)
+    chosen.table()  # checks the sampler and the estimator
+    cube = rng.random((MOST_EVALUATIONS, box.dimension))
+    if len(known := box.to_cube(known_of(study, chosen))):
+        cube[::2] = np.clip(rng.choice(known, len(cube[::2])) + rng.normal(0, NEAR, cube[::2].shape), 0, 1)
+    execution = Execution(workers, executor, chosen.timeout)
+    with Driver(Task(study.uncalibrated_cost), execution, label="Timing") as driver:
+        driver.map(box.from_cube(cube[:4]))
+        deadline = time.monotonic() + SECONDS  # from now, as the workers have started
+        while (done := driver.evaluations) < len(
+            cube
+        ) and time.monotonic() + done * driver.seconds_each < deadline:
+            driver.map(box.from_cube(cube[done : 2 * done]))
+        count = driver.worker_count
+    each = driver.seconds_each + chosen.timeout * driver.counts[Status.TIME_OUT] / driver.evaluations
+    needed = box.dimension * (TO_FIND + TO_MEASURE * (0.05 / chosen.rel_error) ** 2)
+    fewest, most = (min(int(float(f"{n:.2g}")), chosen.budget) for n in needed)
+    return Projection(
+        study.name,
+        box.names,
+        study.stated.rule(),
+        driver.evaluations,
+        driver.failures,
+        float(each),
+        count,
+        chosen.rel_error,
+        (fewest, most),
+        (fewest * each / count, most * each / count),
+        chosen.budget,
+        chosen.budget * each / count,
+        chosen.wall_time,
+    )
+
+
+def _span(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{math.ceil(seconds)} s"

@@ -1,0 +1,157 @@
+"""A study's run from beginning to end: its folder, the calibration of its cost, and going on with it."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from viaspace.driver import Cluster, Execution, Journal, OutOfTime, Task
+from viaspace.errors import UserError
+from viaspace.exploration.pipeline import execution_for, explore_problem
+from viaspace.exploration.problem import Problem, known_points
+from viaspace.exploration.result import Exploration
+from viaspace.exploration.settings import ExploreSettings
+from viaspace.runs import RunFolder
+from viaspace.studies.calibration import Calibration
+
+if TYPE_CHECKING:
+    from viaspace.studies import Study
+
+STUDY = "study.toml"
+FUNCTION = "cost.function"
+"""The setting that hands a notebook's function, which no folder holds, to `resume`."""
+CALIBRATION_SHARE = 0.5  # of the budget, at most
+ROWS_COMPARED = 8
+
+
+def begin_run(
+    study: Study, settings: ExploreSettings, execution: Execution, out: str | os.PathLike[str] | None
+) -> Exploration:
+    if out is None:
+        return _explored(study, study.name, settings, execution, None)
+    files = study.files(explore=settings.table())
+    manifest = {"name": study.name, "seed": settings.seed, "inputs": _checksums(files)}
+    if study.model is not None:
+        manifest["model"] = dict(study.model.origin)
+    folder = RunFolder.create(out, "explore", files, **manifest)
+    with folder.writing():
+        return _explored(study, study.name, settings, execution, folder)
+
+
+def continue_run(
+    folder: RunFolder, settings: Mapping[str, Any], workers: int | None, executor: Cluster | None
+) -> Exploration:
+    study = stored_study(folder, settings)
+    chosen = study.section("explore", ExploreSettings)
+    if FUNCTION in settings:
+        require_same_function(Task(study.point_cost), folder)
+    if settings:
+        _replace_study(folder, study, chosen, finished=False)
+    return _explored(study, folder.manifest["name"], chosen, execution_for(chosen, workers, executor), folder)
+
+
+def stored_study(folder: RunFolder, settings: Mapping[str, Any] | None = None) -> Study:
+    """The study of a run, which must still be the one that its journal was written under."""
+    from viaspace.studies import load_study
+
+    manifest = folder.manifest
+    if "inputs" not in manifest:
+        raise UserError(
+            f"'{folder.path}' explored a Python function, which is not stored. To finish it, call "
+            "viaspace.explore again with the same arguments and the same out=."
+        )
+    for name in {entry.rpartition(":")[0] for entry in manifest["inputs"]}:
+        stored = (folder.path / name).read_bytes() if folder.has(name) else b""
+        if _checksums({name: stored})[0] not in manifest["inputs"]:
+            raise UserError(
+                f"'{folder.path / name}' was changed after the run began, so its evaluations no longer "
+                f"apply. Undo that, or start a new run with `viaspace explore {folder.path / STUDY}`."
+            )
+    study = load_study(folder.path / STUDY, settings)
+    if manifest.get("calibrated"):
+        study.calibrate(None)
+    return study
+
+
+def require_same_function(task: Task, folder: RunFolder) -> None:
+    """A function cannot be stored, so it has to give the journal's answers before those are trusted."""
+    with Journal(folder.journal()) as journal:
+        samples = []
+        for rows, evaluations in journal.blocks(len(journal)):
+            if len(finite := np.flatnonzero(np.isfinite(evaluations.values[:, 0]))):
+                samples.append((rows[finite[-1]].copy(), evaluations.values[finite[-1], 0]))
+    if samples:
+        rows, stored = map(np.array, zip(*samples[:: 1 + len(samples) // ROWS_COMPARED], strict=True))
+        if not np.allclose(task.evaluate(rows).values[:, 0], stored, rtol=1e-4, atol=0):
+            raise UserError(
+                f"'{folder.path}' was begun with a function that gave other costs. Choose another out=."
+            )
+
+
+def known_of(study: Study, settings: ExploreSettings) -> np.ndarray:
+    """The model's own values if wanted, and the study's starts."""
+    own = study.own_point() if settings.own_values else None
+    return np.vstack([*([] if own is None else [own]), known_points(settings.start, study.box, study.base)])
+
+
+def _explored(
+    study: Study, name: str, settings: ExploreSettings, execution: Execution, folder: RunFolder | None
+) -> Exploration:
+    spent = _calibrate(study, settings, execution, folder)
+    cost, setup = study.behaviour, study.setup
+    offered = [point for values in cost.known_values(setup) if (point := study.point_of(values)) is not None]
+    known = np.vstack([*offered, known_of(study, settings)])
+    problem = Problem(name, study.box, Task(study.point_cost), study.threshold, cost.rule(), known, spent)
+    result = explore_problem(problem, settings, execution, folder)
+    remarks = cost.remarks(setup, study.box.values_of(result.best_point))
+    result = replace(result, study=study, tables=cost.tables(setup), remarks=remarks)
+    if folder is not None:
+        from viaspace.exploration.stored import store
+
+        store(result, folder)
+    return result
+
+
+def _calibrate(
+    study: Study, settings: ExploreSettings, execution: Execution, folder: RunFolder | None
+) -> list[int]:
+    """Calibrate the cost, store it before anything is sampled, and give the evaluations that it took."""
+    calibration = Calibration(execution, folder, CALIBRATION_SHARE * settings.budget)
+    try:
+        study.calibrate(calibration)
+    except OutOfTime:
+        remedy = (
+            f"`viaspace resume {folder.path}` goes on from here." if folder else "Raise explore.wall_time."
+        )
+        raise UserError(f"The wall time ended during the search for the best fit. {remedy}") from None
+    if folder is None:
+        return calibration.counts.tolist()
+    spent = folder.manifest.get("calibration", calibration.counts.tolist())
+    if not folder.manifest.get("calibrated"):
+        if study.behaviour is not study.stated:
+            _replace_study(folder, study, settings, calibration=spent)
+        folder.update_manifest(calibrated=True, calibration=spent)
+    for journal in folder.path.glob("calibration-*.sqlite*"):  # large, and the study now holds their outcome
+        journal.unlink()
+    return spent
+
+
+def _replace_study(folder: RunFolder, study: Study, settings: ExploreSettings, **manifest: Any) -> None:
+    files = study.files(explore=settings.table())
+    for name in set(files) - {STUDY}:
+        if not folder.has(name):
+            folder.write(name, files[name])
+    # Either version of the study is accepted while it is replaced, in case this is interrupted.
+    inputs = dict.fromkeys(folder.manifest["inputs"] + _checksums({STUDY: files[STUDY]}))
+    folder.update_manifest(inputs=list(inputs), **manifest)
+    folder.write(STUDY, files[STUDY])
+
+
+def _checksums(files: Mapping[str, str | bytes]) -> list[str]:
+    contents = {name: data.encode() if isinstance(data, str) else data for name, data in files.items()}
+    return [f"{name}:{hashlib.sha256(data).hexdigest()}" for name, data in contents.items()]

@@ -1,0 +1,92 @@
+"""The limits on a model's size and nesting, checked before libsbml or Antimony sees it.
+
+Both parse by recursion in C++, where too much of either ends the process instead of raising.
+"""
+
+import re
+from itertools import accumulate
+from typing import BinaryIO
+from xml.parsers import expat
+
+from viaspace.errors import UserError
+
+MAX_BYTES = 50_000_000
+MAX_UNPACKED_BYTES = 1_000_000_000
+MAX_ELEMENTS = 500_000
+MAX_DEPTH = 1000
+MAX_ANNOTATION_DEPTH = 100  # libsbml copies an annotation once for each of its levels
+
+
+def read_limited(stream: BinaryIO, name: object) -> bytes:
+    """Stop at the limit, whatever size a header claims."""
+    if len(content := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
+        raise beyond(name, f"{MAX_BYTES // 10**6} MB")
+    return content
+
+
+def beyond(name: object, limit: str) -> UserError:
+    return UserError(f"'{name}' is beyond the limit of {limit}. Check that it is the file you meant.")
+
+
+def xml_root(text: str, name: object) -> str:
+    """The name of the root element of well-formed XML within the limits."""
+    if re.search(r"<(!doctype\s+html|html)[\s>]", text[:2000].partition("<sbml")[0], re.IGNORECASE):
+        raise UserError(f"'{name}' is an HTML page, not a model. Download the SBML file itself.")
+    scan = _Scan(name)
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = scan.open, scan.close
+    parser.EntityDeclHandler = parser.AttlistDeclHandler = scan.refuse_declaration
+    try:
+        parser.Parse(text, True)
+    except expat.ExpatError as error:
+        raise UserError(
+            f"'{name}' is broken XML (line {error.lineno}: {expat.ErrorString(error.code)}). "
+            "Repair it, or export it again."
+        ) from None
+    return scan.root
+
+
+def check_antimony(text: str, name: object) -> None:
+    code = re.sub(r'(#|//).*|"[^"\n]*"', "", text)
+    nesting = max(accumulate(1 if mark == "(" else -1 for mark in re.findall("[()]", code)), default=0)
+    operators = max(len(re.findall(r"[-+*/^,!&|]", statement)) for statement in re.split("[;\n]", code))
+    if max(nesting, operators / 5) > MAX_DEPTH:
+        raise beyond(name, f"{MAX_DEPTH:,} levels of nesting or {5 * MAX_DEPTH:,} terms in a formula")
+
+
+class _Scan:
+    def __init__(self, name: object) -> None:
+        self.name, self.root, self.elements = name, "", 0
+        self.open_elements: list[str] = []
+        self.terms: list[int] = []
+        self.deepest = MAX_DEPTH
+
+    def open(self, tag: str, attributes: object) -> None:
+        tag = tag.rpartition(":")[2]
+        self.root = self.root or tag
+        self.elements += 1
+        if self.elements > MAX_ELEMENTS:
+            raise beyond(self.name, f"{MAX_ELEMENTS:,} XML elements")
+        if self.open_elements and self.open_elements[-1] == "apply":
+            self.terms[-1] += 1
+            if self.terms[-1] > 5 * MAX_DEPTH:  # libsbml nests a long sum pair by pair
+                raise beyond(self.name, f"{5 * MAX_DEPTH:,} terms in a formula")
+        if tag in ("annotation", "notes", "message") and self.deepest == MAX_DEPTH:
+            self.deepest, tag = min(len(self.terms) + MAX_ANNOTATION_DEPTH, MAX_DEPTH - 1), "free text"
+        self.open_elements.append(tag)
+        self.terms.append(0)
+        if len(self.terms) > self.deepest:
+            raise beyond(
+                self.name, f"{MAX_DEPTH:,} levels of nesting ({MAX_ANNOTATION_DEPTH} in annotations)"
+            )
+
+    def close(self, tag: str) -> None:
+        self.terms.pop()
+        if self.open_elements.pop() == "free text":
+            self.deepest = MAX_DEPTH
+
+    def refuse_declaration(self, *declaration: object) -> None:
+        raise UserError(
+            f"'{self.name}' declares XML entities or default attributes, which can expand without limit "
+            "and which SBML never needs. Remove its DOCTYPE."
+        )

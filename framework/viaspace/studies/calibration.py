@@ -1,0 +1,34 @@
+"""Evaluations that a cost needs before sampling begins, such as the search for a best fit."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from viaspace.driver import Driver, Execution, Status, Task
+from viaspace.runs import RunFolder
+
+
+class Calibration:
+    """Gives a cost drivers with the run's workers and journals, and counts what they evaluate."""
+
+    def __init__(
+        self, execution: Execution | None = None, folder: RunFolder | None = None, budget: float = math.inf
+    ) -> None:
+        self.budget = budget
+        """The evaluations that are left for it."""
+        self.counts = np.zeros(len(Status), int)
+        self._execution, self._folder = execution or Execution(1, inline=True), folder
+        self._numbers = itertools.count(1)
+
+    @contextmanager
+    def driver(self, task: Task, label: str) -> Iterator[Driver]:
+        journal = None
+        if self._folder is not None:
+            journal = self._folder.journal(f"calibration-{next(self._numbers)}")
+        with Driver(task, self._execution, journal=journal, label=label) as driver:
+            yield driver
+        self.counts += driver.counts
+        self.budget -= driver.evaluations

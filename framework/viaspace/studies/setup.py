@@ -1,0 +1,120 @@
+"""What a study gives its cost to work with, and the conditions that a cost can put on it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from pydantic import Field, FiniteFloat
+
+from viaspace.errors import UserError
+from viaspace.plugins import Options
+
+if TYPE_CHECKING:
+    from viaspace.model import Model, Simulator, SolverOptions
+    from viaspace.studies.box import Box
+
+
+class Multiple(Options):
+    """A quantity's value relative to what it would be, as in an overexpression."""
+
+    times: FiniteFloat = Field(description="The factor.")
+
+
+Condition = Mapping[str, FiniteFloat | str | Multiple]
+"""Quantities with their values: a number, another parameter's name, or `{ times = FACTOR }`."""
+
+
+class Link(NamedTuple):
+    """`factor` times the varied parameter `source`, or without one the number `factor`."""
+
+    source: str | None
+    factor: float
+
+
+@dataclass(frozen=True)
+class Setup:
+    model: Model | None
+    box: Box
+    fixed: Mapping[str, float] = field(default_factory=dict)
+    solver: SolverOptions | None = None
+    base: Path = Path()
+    """The folder that the study's file names are relative to."""
+    links: Mapping[str, Link] = field(default_factory=dict)
+    """What `under` has set, by full name."""
+
+    def under(self, condition: Condition | None) -> Setup:
+        """The same study in a condition, which overrides fixed and varied values alike."""
+        links = {self._full(name): self._link(name, value) for name, value in (condition or {}).items()}
+        return replace(self, links={**self.links, **links}) if links else self
+
+    def simulator(self, condition: Condition | None = None) -> Simulator:
+        """A simulator that takes the values of the box's parameters."""
+        return self.simulators([condition or {}])[0]
+
+    def simulators(self, conditions: Sequence[Condition]) -> list[Simulator]:
+        """One for each condition. They share compiled models, so use one at a time."""
+        from viaspace.model import Simulator
+        from viaspace.model.linked import LinkedSimulator
+
+        model, compiled, simulators = self.require_model(), {}, []
+        varied = {self._full(name): Link(name, 1.0) for name in self.box.names}
+        for condition in conditions:
+            links = varied | dict(sorted(self.under(condition).links.items()))
+            fixed = {name: value for name, value in self.fixed.items() if self._full(name) not in links}
+            if links == varied:
+                simulators.append(Simulator(model, self.box.names, fixed, self.solver))
+                continue
+            if (names := tuple(links)) not in compiled:
+                compiled[names] = Simulator(model, names, fixed, self.solver)
+            sources = [self.box.names.index(source) if source else -1 for source, _ in links.values()]
+            factors = [factor for _, factor in links.values()]
+            simulators.append(LinkedSimulator(compiled[names], self.box.names, sources, factors))
+        return simulators
+
+    def reference(self, condition: Condition | None = None) -> Simulator:
+        """A simulator of the model at its own values; it takes none."""
+        from viaspace.model import Simulator
+
+        fixed = {self._full(name): value for name, value in self.fixed.items()}
+        for name, (source, factor) in self.under(condition).links.items():
+            fixed[name] = factor * (self.own_value(source) if source else 1.0)
+        return Simulator(self.require_model(), (), fixed, self.solver)
+
+    def own_value(self, name: str) -> float:
+        """A quantity's fixed value, or else its initial value in the model; NaN if it has none."""
+        quantity = self.require_model().settable(name)
+        for given, value in self.fixed.items():
+            if self._full(given) == quantity.name:
+                return value
+        if quantity.set_by == "nothing":
+            return float("nan")
+        if quantity.set_by == "value" and quantity.kind != "species" and quantity.declared is not None:
+            return quantity.declared
+        return float(replace(self, links={}).reference().own_values([name])[0])
+
+    def require_model(self) -> Model:
+        if self.model is None:
+            raise UserError('This cost needs a model. Name one at the top of the study: model = "FILE".')
+        return self.model
+
+    def _full(self, name: str) -> str:
+        return self.require_model().settable(name).name
+
+    def _link(self, name: str, value: float | str | Multiple) -> Link:
+        if not isinstance(value, str | Multiple):
+            return Link(None, float(value))
+        source, factor = (value, 1.0) if isinstance(value, str) else (name, value.times)
+        source = self._full(source)
+        known = {self._full(each): Link(each, 1.0) for each in self.box.names} | dict(self.links)
+        if source in known:
+            return Link(known[source].source, known[source].factor * factor)
+        is_fixed = source in map(self._full, self.fixed)
+        if self.require_model().quantities[source].set_by != "value" and not is_fixed:
+            raise UserError(
+                f"A condition sets '{name}' from '{source}', which has no plain value of its own. "
+                "Give a number, or name a parameter that has one."
+            )
+        return Link(None, self.own_value(source) * factor)
