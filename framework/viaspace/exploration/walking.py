@@ -11,6 +11,11 @@ ACCEPTANCE = 0.3
 EDGE = 1e-12
 
 
+def probit(cube: np.ndarray) -> np.ndarray:
+    """Coordinates without faces, in which the uniform distribution on the cube is the standard normal."""
+    return ndtri(np.clip(cube, EDGE, 1 - EDGE))
+
+
 def walk(
     search: Search, start: np.ndarray, guides: np.ndarray, moves: int, most_steps: int
 ) -> Generator[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray]]:
@@ -21,7 +26,7 @@ def walk(
     parameter cross its whole range. Steps are taken in probit coordinates, so none leaves the cube.
     """
     rng, (count, dimension) = search.rng, start.shape
-    position, guides = (ndtri(np.clip(each, EDGE, 1 - EDGE)) for each in (start, guides))
+    position, guides = probit(start), probit(guides)
     spread = guides.std(axis=0) if len(guides) > 1 else np.full(dimension, 1e-3)
     scales = np.array([1 / np.sqrt(dimension), 1.0])
     made = np.zeros(count, int)
@@ -29,7 +34,7 @@ def walk(
         if made.mean() >= moves:
             break
         kind = rng.integers(2, size=count)
-        first, second = guides[rng.integers(len(guides), size=(2, count))]
+        first, second = guides[rng.choice(len(guides), (2, count))]
         noise = rng.normal(size=(count, dimension)) * spread
         axes = rng.random((count, dimension)) < 1 / dimension
         axes[np.arange(count), rng.integers(dimension, size=count)] = True

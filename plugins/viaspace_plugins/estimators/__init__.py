@@ -2,9 +2,10 @@
 
 import viaspace
 from viaspace_plugins.estimators.ellipsoid_union import EllipsoidUnion
+from viaspace_plugins.estimators.importance import Importance
 from viaspace_plugins.estimators.uniform import Uniform
 
 
 @viaspace.hookimpl
 def viaspace_estimators() -> list[type[viaspace.VolumeEstimator]]:
-    return [EllipsoidUnion, Uniform]
+    return [Importance, EllipsoidUnion, Uniform]

@@ -8,9 +8,9 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from viaspace import Requests, Sampler, Search
 from viaspace_plugins.samplers.descent import Descent, side_by_side
 
-PATIENCE = 25  # evaluations per parameter that a chain gets at first
-ATTEMPTS = 3  # with fourfold patience each time, while nothing is viable
-BLIND_WITH_A_POINT = 1000  # uniform draws for each finite cost, once a viable point is known
+PATIENCE = 40  # evaluations per parameter that a chain gets at first
+ATTEMPTS = 3  # with threefold patience each time, while nothing is viable
+BLIND_WITH_A_POINT = 2500  # uniform draws for each finite cost, once a viable point is known
 
 
 class Chains(Sampler):
@@ -37,7 +37,7 @@ class Chains(Sampler):
                 ]
             else:  # known points that are not viable may still be near
                 starts = np.concatenate([_best_known(search, before), starts])
-            yield from _descend(search, starts, PATIENCE * 4**attempt * (search.dimension + 4))
+            yield from _descend(search, starts, PATIENCE * 3**attempt * (search.dimension + 4))
             if len(search.viable_points):
                 return
 
@@ -57,7 +57,7 @@ def _finite_starts(search: Search, count: int, most: int) -> Generator[np.ndarra
     first, size = search.evaluations, 4 * count
     finite = np.empty(0, int)
     while len(finite) < count and (drawn := search.evaluations - first) < most:
-        if drawn > BLIND_WITH_A_POINT * (len(finite) + 4) and len(search.viable_points):
+        if drawn > BLIND_WITH_A_POINT * (len(finite) + 2) and len(search.viable_points):
             break
         yield search.rng.random((max(min(size, most - drawn), search.batch_size), search.dimension))
         finite = first + np.flatnonzero(search.costs[first:] < np.inf)
@@ -73,14 +73,15 @@ def _descend(search: Search, starts: np.ndarray, patience: int) -> Requests:
         for start in starts
         if search.costs[start] >= search.threshold
     ]
-    had_a_point, began = len(search.viable_points) > 0, search.evaluations
+    had_a_point = len(search.viable_points) > 0
     leaders = chains[: max(4, search.batch_size // search.dimension)]
+    for chain in leaders:
+        chain.patience = patience // 2 if had_a_point else 2 * patience
     yield from side_by_side([chain.run() for chain in leaders])
     arrived = [chain for chain in leaders if chain.is_viable]
-    spent = (search.evaluations - began) / max(len(leaders), 1)
     for number, chain in enumerate(followers := chains[len(leaders) :]):
         if arrived:
             chain.inherit(arrived[number % len(arrived)])
-        if had_a_point and spent > patience / 3:  # descents are dear here, and the region is known already
-            chain.patience = patience // 3
+        elif had_a_point:  # descents are dear here, and the region is known already
+            chain.patience = patience // 4
     yield from side_by_side([chain.run() for chain in followers])

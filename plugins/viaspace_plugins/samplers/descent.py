@@ -12,10 +12,12 @@ import numpy as np
 from viaspace import Requests, Search
 
 GOLDEN = 0.382
+SLACK = 0.5  # the temperature of the random steps, in units of the logarithm of the cost
+LOOK_EVERY = 6  # gradients' worth of evaluations between looks at whether a chain heads for a known point
 
 
 class _Done(Exception):
-    """The chain is viable, or out of patience."""
+    """The chain is viable, out of patience, or in a basin that is known already."""
 
 
 class Descent:
@@ -24,7 +26,7 @@ class Descent:
         self.point, self.cost = point.copy(), float(cost)
         self._metric: np.ndarray | None = None  # the inverse Hessian
         self._stride = 0.1
-        self._spent = 0
+        self._spent = self._looked = 0
 
     @property
     def is_viable(self) -> bool:
@@ -36,11 +38,8 @@ class Descent:
     def run(self) -> Requests:
         try:
             while True:
-                before = self.cost
                 yield from self._quasi_newton()
                 yield from self._random_steps()
-                if before - self.cost <= 1e-3 * (before - self.search.threshold):
-                    return
         except _Done:
             return
 
@@ -57,9 +56,10 @@ class Descent:
     def _quasi_newton(self) -> Requests:
         """BFGS with a careful line search, since a gradient costs an evaluation for each parameter."""
         last: tuple[np.ndarray, np.ndarray] | None = None
-        fresh, stalls = True, 0
-        while stalls < 2:
-            gradient = yield from self._gradient()
+        fresh, central, stalls = True, False, 0
+        while stalls < 4:
+            yield from self._look_ahead()
+            gradient = yield from self._gradient(central)
             if last is not None:
                 fresh &= not self._learn(self.point - last[0], gradient - last[1])
             last = (self.point, gradient)
@@ -69,16 +69,33 @@ class Descent:
             threshold = self.search.threshold
             to_zero = (self.cost - threshold + (abs(threshold) or 1e-3 * self.cost)) / -slope
             gap, cost = self.cost - threshold, self.cost
-            yield from self._line_search(direction, to_zero if fresh else min(1.0, 2 * to_zero))
-            stalls = stalls + 1 if cost - self.cost < 0.02 * gap else 0
-            if self.cost == cost:
+            at_wall = yield from self._line_search(direction, to_zero if fresh else min(1.0, 2 * to_zero))
+            stalled = cost - self.cost < 0.05 * gap
+            if stalled and (at_wall or (central and self.cost == cost)):
                 break
+            stalls, central = stalls + 1 if stalled else 0, central or stalled
         self._metric = None
 
-    def _gradient(self) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
-        steps = np.where(self.point < 0.5, 1.0, -1.0) * np.clip(1e-4 * self._stride, 1e-9, 1e-4)
-        differences = (yield from self._ask(self.point + np.diag(steps))) - self.cost
-        return np.where(np.isfinite(differences), differences / steps, 0.0)
+    def _look_ahead(self) -> Requests:
+        """End the chain if the cost falls all the way to the nearest viable point."""
+        if self._spent - self._looked < LOOK_EVERY * (len(self.point) + 4) or not len(known := self.search.viable_points):
+            return
+        self._looked = self._spent
+        way = known[((known - self.point) ** 2).sum(axis=1).argmin()] - self.point
+        costs = yield from self._ask(self.point + np.outer([0.15, 0.35, 0.6, 0.85], way))
+        if np.isfinite(costs).all() and (np.diff(costs, prepend=self.cost) < 0).all():
+            raise _Done
+
+    def _gradient(self, central: bool) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
+        """Forward differences are biased in a narrow valley, where central ones are worth twice the price."""
+        size = np.clip(3e-5 * self._stride, 1e-8, 1e-4)
+        steps = np.where(self.point < 0.5, size, -size)
+        ends = (self.point + np.diag(steps), (self.point - np.diag(steps)).clip(0, 1))
+        costs = yield from self._ask(np.concatenate(ends[: 1 + central]))
+        behind, start = (costs[len(steps) :], ends[1].diagonal()) if central else (self.cost, self.point)
+        with np.errstate(invalid="ignore"):  # at a wall
+            slopes = (costs[: len(steps)] - behind) / (self.point + steps - start)
+        return np.where(np.isfinite(slopes), slopes, 0.0)
 
     def _direction(self, gradient: np.ndarray) -> np.ndarray:
         """Downhill, without the parameters that press against a face."""
@@ -100,7 +117,8 @@ class Descent:
         self._metric = projection @ metric @ projection.T + np.outer(step, step) / curvature
         return True
 
-    def _line_search(self, direction: np.ndarray, first: float) -> Requests:
+    def _line_search(self, direction: np.ndarray, first: float) -> Generator[np.ndarray, np.ndarray, bool]:
+        """Move to the lowest cost along a direction, and say whether an infinite one was met."""
         longest = 1 / np.abs(direction).max()
         tried, length = {0.0: self.cost}, min(first, longest)
         refinements = 3
@@ -122,30 +140,22 @@ class Descent:
             moved = (self.point + length * direction).clip(0, 1)
             self._stride = float(np.linalg.norm(moved - self.point))
             self.point, self.cost = moved, tried[length]
+        return math.inf in tried.values()
 
     def _random_steps(self) -> Requests:
-        """A (1+1) evolution strategy that adapts its covariance (Igel et al. 2006), while it gains."""
-        rng, dimension = self.search.rng, len(self.point)
-        size, shape, path = (
-            max(self._stride, 0.1) / math.sqrt(dimension),
-            np.eye(dimension),
-            np.zeros(dimension),
-        )
-        memory, learning, checkpoint = 2 / (dimension + 2), 2 / (dimension**2 + 6), math.inf
-        while checkpoint - self.cost > 0.05 * (self.cost - self.search.threshold):
-            checkpoint = self.cost
-            for _ in range(6 * dimension + 20):
-                noise = rng.normal(size=dimension)
-                trial = np.abs(self.point + size * shape @ noise) % 2
-                trial = np.minimum(trial, 2 - trial)  # reflected at the faces
-                cost = float((yield from self._ask(trial[None]))[0])
-                size = min(size * math.exp(((cost <= self.cost) - 0.2) / (0.8 + dimension / 6)), 0.5)
-                if cost < self.cost:
-                    path = (1 - memory) * path + math.sqrt(memory * (2 - memory)) * noise
-                    stretch = math.sqrt(1 + learning * (path @ path)) - 1
-                    shape = shape + stretch / (path @ path) * np.outer(shape @ path, path)
-                if cost <= self.cost:
-                    self.point, self.cost, self._stride = trial, cost, size * math.sqrt(dimension)
+        """Metropolis steps on the logarithm of the cost. Some go uphill, so the chain leaves walls and corners."""
+        rng, dimension, threshold = self.search.rng, len(self.point), self.search.threshold
+        size, floor = 0.1, threshold - abs(threshold)
+        for _ in range(6 * dimension):
+            moving = rng.random(dimension) < max(0.3, 2 / dimension)
+            moving[rng.integers(dimension)] = True
+            trial = np.abs(self.point + size * moving * rng.normal(size=dimension)) % 2
+            trial = np.minimum(trial, 2 - trial)  # reflected at the faces
+            cost = float((yield from self._ask(trial[None]))[0])
+            accepted = cost - floor <= (self.cost - floor) * math.exp(SLACK * rng.exponential())
+            size = min(size * math.exp((accepted - 0.3) / 3), 0.5)
+            if accepted:
+                self.point, self.cost, self._stride = trial, cost, size
 
 
 def _between(lengths: list[float], costs: list[float]) -> float:

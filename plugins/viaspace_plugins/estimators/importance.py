@@ -1,0 +1,14 @@
+"""The default estimator."""
+
+from viaspace import Estimates, Search, VolumeEstimator
+
+
+class Importance(VolumeEstimator):
+    """Adaptive importance sampling, thinned by a classifier of the viable points (the default)."""
+
+    name = "importance"
+
+    def estimate(self, search: Search) -> Estimates:
+        from viaspace_plugins.importance.rounds import estimates
+
+        return estimates(search)

@@ -1,0 +1,1 @@
+"""The numerics of the default estimator: importance sampling, thinned by a classifier."""

@@ -1,0 +1,161 @@
+"""A mixture of Student's t distributions, fitted to weighted points."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+TUNE = dict(nu=6.0, wide=0.1, widef=1.5, K=1500, Kmax=12)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A centre and a symmetric square root of a covariance."""
+
+    centre: np.ndarray
+    root: np.ndarray
+    inverse: np.ndarray
+
+    @classmethod
+    def of(cls, points: np.ndarray, weights: np.ndarray, floor: np.ndarray | float = 0.0) -> "Frame":
+        centre = np.average(points, axis=0, weights=weights)
+        offsets = points - centre
+        return cls.around(centre, (offsets.T * weights) @ offsets / weights.sum() + floor * np.eye(len(centre)))
+
+    @classmethod
+    def around(cls, centre: np.ndarray, covariance: np.ndarray) -> "Frame":
+        variances, axes = np.linalg.eigh(covariance)
+        deviations = np.sqrt(np.maximum(variances, 1e-15 * variances.max() + 1e-28))
+        return cls(centre, (axes * deviations) @ axes.T, (axes / deviations) @ axes.T)
+
+    @cached_property
+    def log_volume(self) -> float:
+        return float(np.linalg.slogdet(self.root)[1])
+
+    def whitened(self, points: np.ndarray) -> np.ndarray:
+        return ((points - self.centre) @ self.inverse).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Components live in the whitened coordinates of `frame`, where single precision is enough.
+
+    The first is always the whole frame, widened: it bounds the weights of what the others miss.
+    """
+
+    frame: Frame
+    shares: np.ndarray
+    means: np.ndarray
+    roots: np.ndarray
+
+    @classmethod
+    def covering(cls, frame: Frame, shares: np.ndarray, means: np.ndarray, roots: np.ndarray) -> "Mixture":
+        dimension = len(frame.centre)
+        wide = np.eye(dimension) * (1 + (TUNE["widef"] - 1) * math.sqrt(12 / max(dimension, 12)))
+        return cls(
+            frame,
+            np.append(TUNE["wide"], (1 - TUNE["wide"]) * shares / shares.sum()),
+            np.concatenate([np.zeros((1, dimension)), means]).astype(np.float32),
+            np.concatenate([wide[None], roots]).astype(np.float32),
+        )
+
+    @classmethod
+    def single(cls, frame: Frame) -> "Mixture":
+        dimension = len(frame.centre)
+        return cls.covering(frame, np.ones(1), np.zeros((1, dimension)), np.eye(dimension)[None])
+
+    @property
+    def freedom(self) -> float:
+        """Heavy tails waste more draws the more dimensions there are."""
+        return max(TUNE["nu"], len(self.frame.centre) * TUNE["nu"] / 12) * max(1.0, len(self.frame.centre) / 25)
+
+    def widened(self, factor: float) -> "Mixture":
+        """Spread out, but nowhere beyond the uniform distribution on the cube."""
+        deviations, axes = np.linalg.eigh(self.frame.root)
+        wider = np.maximum(np.minimum(factor * deviations, 1.0), deviations)
+        return replace(self, frame=Frame(self.frame.centre, (axes * wider) @ axes.T, (axes / wider) @ axes.T))
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Points, grouped by component, and their log densities."""
+        white = rng.standard_normal((count, len(self.frame.centre)), np.float32)
+        white *= np.sqrt(self.freedom / 2 / rng.standard_gamma(self.freedom / 2, count, np.float32))[:, None]
+        ends = np.cumsum(rng.multinomial(count, self.shares))
+        for part, mean, root in zip(np.split(white, ends[:-1]), self.means, self.roots, strict=True):
+            part[:] = part @ root.T + mean
+        return self.frame.centre + white @ self.frame.root, self._log_density(white)
+
+    def log_density(self, points: np.ndarray) -> np.ndarray:
+        return self._log_density(self.frame.whitened(points))
+
+    def refitted(self, points: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator) -> "Mixture":
+        """A few steps of expectation-maximisation from these components, with up to `count` of them."""
+        frame = Frame.of(points, weights)
+        if count == 1:
+            return Mixture.single(frame)
+        white, weights = frame.whitened(points), (weights / weights.sum()).astype(np.float32)
+        membership = _split(_memberships(self._gaussian_terms(self.frame.whitened(points))), white, weights, count, rng)
+        for _ in range(3):
+            mixture = _maximised(frame, white, membership * weights)
+            membership = _memberships(mixture._gaussian_terms(white))
+        return Mixture.covering(frame, np.sqrt(mixture.shares[1:]), mixture.means[1:], mixture.roots[1:])
+
+    @cached_property
+    def _inverses(self) -> np.ndarray:
+        return np.linalg.inv(self.roots.astype(float)).astype(np.float32)
+
+    @cached_property
+    def _log_heights(self) -> np.ndarray:
+        return (np.log(self.shares) - np.linalg.slogdet(self.roots.astype(float))[1]).astype(np.float32)
+
+    def _distances(self, white: np.ndarray) -> np.ndarray:
+        """Squared Mahalanobis distances, components × points."""
+        columns = np.ascontiguousarray(white.T)
+        distances = np.empty((len(self.means), len(white)), np.float32)
+        for row, mean, inverse in zip(distances, self.means, self._inverses, strict=True):
+            standard = inverse @ (columns - mean[:, None])
+            np.einsum("ij,ij->j", standard, standard, out=row)
+        return distances
+
+    def _gaussian_terms(self, white: np.ndarray) -> np.ndarray:
+        return (self._log_heights[:, None] - self._distances(white) / 2)[1:]
+
+    def _log_density(self, white: np.ndarray) -> np.ndarray:
+        freedom, dimension = self.freedom, white.shape[1]
+        terms = self._log_heights[:, None] - (freedom + dimension) / 2 * np.log(1 + self._distances(white) / freedom)
+        top = terms.max(axis=0)
+        constant = math.lgamma((freedom + dimension) / 2) - math.lgamma(freedom / 2)
+        constant -= dimension / 2 * math.log(freedom * math.pi) + self.frame.log_volume
+        return (top + np.log(np.exp(np.maximum(terms - top, -60)).sum(axis=0))).astype(float) + constant
+
+
+def _memberships(terms: np.ndarray) -> np.ndarray:
+    odds = np.exp(np.maximum(terms - terms.max(axis=0), -30))
+    return odds / odds.sum(axis=0)
+
+
+def _split(
+    membership: np.ndarray, white: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Drop starved components, and cut the heaviest in two, at most doubling their number."""
+    rows = [row for row in membership if row @ weights > 0.02 / count]
+    for _ in range(min(count - len(rows), len(rows))):
+        heaviest = rows.pop(int(np.argmax([row @ weights for row in rows])))
+        mass = heaviest * weights
+        offsets = white - mass @ white / mass.sum()
+        # The direction of the skew, since that is where one Gaussian fits worst.
+        direction = (mass * (offsets**2).sum(axis=1)) @ offsets + 0.1 * mass.sum() * rng.normal(size=white.shape[1])
+        side = offsets @ direction > 0
+        rows += [heaviest * side, heaviest * ~side]
+    return np.array(rows, np.float32)
+
+
+def _maximised(frame: Frame, white: np.ndarray, mass: np.ndarray) -> Mixture:
+    mass = mass[mass.sum(axis=1) > 1e-6]
+    shares, dimension = mass.sum(axis=1), white.shape[1]
+    means = mass @ white / shares[:, None]
+    scatters = np.array([((white - mean).T * row) @ (white - mean) for mean, row in zip(means, mass, strict=True)], float)
+    # Each covariance is shrunk towards the pooled one by how few points it rests on.
+    sizes = (shares**2 / (mass.astype(float) ** 2).sum(axis=1))[:, None, None]
+    covariances = (sizes * scatters / shares[:, None, None] + dimension * scatters.sum(axis=0)) / (sizes + dimension)
+    return Mixture.covering(frame, shares, means, np.linalg.cholesky(covariances + 1e-6 * np.eye(dimension)))
