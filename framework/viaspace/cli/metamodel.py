@@ -18,6 +18,7 @@ def sweep(
     out: options.Out = None,
     seed: options.Seed = None,
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     assignments: options.Set = None,
     plugin: options.Plugin = None,
     as_json: options.Json = False,
@@ -26,7 +27,9 @@ def sweep(
     from viaspace.runs import fresh_path
 
     loaded = viaspace.load_study(study, options.settings(assignments))
-    result = viaspace.sweep(loaded, seed=seed, workers=workers, out=out or fresh_path(f"{loaded.name}-sweep"))
+    result = viaspace.sweep(
+        loaded, seed=seed, workers=workers, executor=scheduler, out=out or fresh_path(f"{loaded.name}-sweep")
+    )
     options.show(result, as_json)
 
 

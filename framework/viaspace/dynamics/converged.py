@@ -13,6 +13,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from viaspace.dynamics.cycles import Cycle, Swings
 from viaspace.dynamics.oscillation import CycleRule
@@ -78,7 +79,8 @@ class CycleSampler:
 
     def _detect(self, simulation: Simulation, mismatch: float) -> "_Laps | None":
         simulation.advance(min(self.warm_up, self.horizon / 2))
-        swings, pieces, size = Swings(), [], FIRST_PIECE
+        swings, size = Swings(), FIRST_PIECE
+        pieces: list[np.ndarray] = []
         rule = CycleRule(self.horizon, settling_tolerance=mismatch)
         while simulation.time < self.horizon * (1 - 1e-12):
             rows = simulation.steps(self.horizon, self._followed, size)
@@ -97,11 +99,13 @@ class CycleSampler:
         if not laps.next():
             return None
         for _ in range(MOST_RETURNS):
-            start = laps.state
+            start, period = laps.state, laps.period
             if not laps.next():
                 return None
             weights = laps.weights(recorded)
-            if np.abs((laps.state - start) * weights).max() < self.tolerance:
+            # Under forcing the same state may come back at another phase of it.
+            in_step = accelerate or abs(laps.period / period - 1) < self.tolerance
+            if in_step and np.abs((laps.state - start) * weights).max() < self.tolerance:
                 if not anderson.attracts(weights) or not laps.swings(CycleRule(self.horizon).amplitude_floor):
                     return None
                 laps.shorten(start, weights, 100 * self.tolerance)
@@ -113,8 +117,8 @@ class CycleSampler:
         return None
 
     def _sampled(self, simulation: Simulation, laps: "_Laps") -> LimitCycle:
-        period, rows = laps.period, laps.lap
-        times = _trough(rows, period) + period * np.arange(self.points) / self.points
+        period, rows = laps.period, _evened(laps.lap) if self._is_smooth else laps.lap
+        times = _trough(rows, period, self._is_smooth) + period * np.arange(self.points) / self.points
         if not self._is_smooth:
             ahead = period * np.ceil((simulation.time - times[0]) / period)
             return LimitCycle(period, simulation.sample(times + ahead, self.variables).T)
@@ -241,14 +245,19 @@ def _crossing(rows: np.ndarray, index: int, level: float) -> np.ndarray:
     return weights @ near
 
 
-def _trough(rows: np.ndarray, period: float) -> float:
+def _trough(rows: np.ndarray, period: float, is_smooth: bool) -> float:
     """When the first variable is lowest, which is between the solver's steps."""
     index = int(rows[:, 1].argmin())
     near = _around(rows, index)[:, :2]
-    if not _is_regular(near[:, 0].tolist()):
+    if not is_smooth and not _is_regular(near[:, 0].tolist()):
         return rows[index, 0] + 1e-4 * period  # safely after the event that made this corner
-    middle, unit = rows[index, 0], np.diff(near[:, 0]).max()
-    polynomial = np.linalg.solve(np.vander((near[:, 0] - middle) / unit), near[:, 1])
+    middle, lowest = rows[index, :2]
+    # Where the steps are short, the solver's noise would show in the slope: fit the whole bottom.
+    above = np.flatnonzero(rows[:, 1] - lowest > 1e-3 * min(abs(lowest), np.ptp(rows[:, 1])))
+    first, last = above[above < index].max(initial=0), above[above > index].min(initial=len(rows) - 1)
+    near = rows[first : last + 1, :2] if last - first > STENCIL else near
+    unit = np.abs(near[:, 0] - middle).max()
+    polynomial = np.linalg.lstsq(np.vander((near[:, 0] - middle) / unit, STENCIL), near[:, 1])[0]
     turns = np.roots(np.polyder(polynomial))
     place = np.real(turns[np.abs(turns).argmin()]) if len(turns) else 0.0
     return middle + unit * (place if abs(place) <= 1 else 0.0)
@@ -262,6 +271,13 @@ def _interpolated(rows: np.ndarray, times: np.ndarray) -> np.ndarray:
     above = np.where(diagonal, 1.0, (times[:, None] - nodes)[:, None, :])
     below = np.where(diagonal, 1.0, nodes[:, :, None] - nodes[:, None, :])
     return ((above / below).prod(axis=2)[:, None, :] @ near[:, :, 1:])[:, 0]
+
+
+def _evened(rows: np.ndarray) -> np.ndarray:
+    """Without the minute steps that the solver takes at each restart, which would magnify its noise."""
+    gaps = np.diff(rows[:, 0])
+    longest = sliding_window_view(np.pad(gaps, 4), 9).max(axis=1)
+    return rows[np.append(True, gaps * 100 > longest)]
 
 
 def _around(rows: np.ndarray, index: int) -> np.ndarray:

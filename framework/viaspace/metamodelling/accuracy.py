@@ -37,18 +37,21 @@ def predictions(estimator: Any, inputs: np.ndarray, shape: tuple[int, ...]) -> t
     return predicted.reshape(shape), deviations.reshape(shape)
 
 
-def calibrate(errors: np.ndarray, deviations: Any, coverage: float) -> tuple[np.ndarray, np.ndarray]:
-    """The `base` of each cell and the `factor` of each variable for `half_widths`.
+def calibrate(held_out: list[tuple[np.ndarray, Any]], coverage: float) -> tuple[np.ndarray, np.ndarray]:
+    """From sets of errors and deviations, each cell's `base` and each variable's `factor` for `half_widths`.
 
     This is split conformal prediction: the factor is the quantile of held-out errors, each divided by its
-    scale, that a new run's stays under with probability `coverage`.
+    scale, that a new run's stays under with probability `coverage`. The worst set decides.
     """
+    errors, deviations = held_out[-1]
     base = np.sqrt(np.mean(errors**2, axis=0)) * (1.0 if deviations is None else 0.05)
-    level = min(coverage * (1 + 1 / len(errors)), 1.0)
-    factors = np.empty(len(base))
-    for variable, own in enumerate(base):
-        scales = own + np.finfo(float).tiny + (0 if deviations is None else deviations[:, variable])
-        factors[variable] = np.quantile(np.abs(errors[:, variable]) / scales, level, method="higher")
+    factors = np.zeros(len(base))
+    for errors, deviations in held_out:
+        level = min(coverage * (1 + 1 / len(errors)), 1.0)
+        for variable, own in enumerate(base):
+            scales = own + 1e-150 + (0 if deviations is None else deviations[:, variable])
+            needed = np.quantile(np.abs(errors[:, variable]) / scales, level, method="higher")
+            factors[variable] = max(factors[variable], needed)
     return base, factors
 
 

@@ -44,8 +44,8 @@ class Curves:
             return Curves(self._around_cycle(wanted / self.periods[:, None]), self.names, wanted)
         if wanted.min() < self.times[0] or wanted.max() > self.times[-1] * (1 + 1e-12):
             raise UserError(
-                f"The sweep covers times {self.times[0]:g} to {self.times[-1]:g}, but the measured ones run "
-                f"from {wanted.min():g} to {wanted.max():g}. Sweep again with other sweep.until or sweep.times."
+                f"The sweep covers times {self.times[0]:g} to {self.times[-1]:g}, but the measured ones "
+                f"run from {wanted.min():g} to {wanted.max():g}. Sweep again with another sweep.until."
             )
         if len(self.times) == 1:
             return self

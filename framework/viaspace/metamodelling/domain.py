@@ -15,7 +15,7 @@ USUAL_SHARE = 0.995  # of held-out runs lie within the limit of the distance
 NEIGHBOURS = 5
 
 
-def learn_domain(sweep: Sweep, training: Lesson, test: Lesson) -> dict[str, Any]:
+def learn_domain(sweep: Sweep, training: Lesson, held_out: list[Lesson]) -> dict[str, Any]:
     """The arrays that `doubts_about_points` and `doubts_about_curves` read."""
     curves, cube = training.inputs.values, sweep.box.to_cube(sweep.tried)
     low, high = curves.min(axis=(0, 2)), curves.max(axis=(0, 2))
@@ -27,9 +27,13 @@ def learn_domain(sweep: Sweep, training: Lesson, test: Lesson) -> dict[str, Any]
         "tried": (("attempt", "parameter"), cube),
         "left_out": ("attempt", (sweep.endings != 0).astype(np.int8)),
     }
-    arrays |= _ellipsoid("curve", _features(curves, knee), _features(test.inputs.values, knee))
+    arrays |= _ellipsoid(
+        "curve", _features(curves, knee), [_features(each.inputs.values, knee) for each in held_out]
+    )
     if not sweep.independent:
-        arrays |= _ellipsoid("point", sweep.box.to_cube(training.points), sweep.box.to_cube(test.points))
+        arrays |= _ellipsoid(
+            "point", sweep.box.to_cube(training.points), [sweep.box.to_cube(each.points) for each in held_out]
+        )
     return arrays
 
 
@@ -68,12 +72,12 @@ def _features(curves: np.ndarray, knee: np.ndarray) -> np.ndarray:
     return np.arcsinh(curves[:, cells // times, cells % times] / knee[cells // times])
 
 
-def _ellipsoid(kind: str, training: np.ndarray, test: np.ndarray) -> dict[str, Any]:
+def _ellipsoid(kind: str, training: np.ndarray, held_out: list[np.ndarray]) -> dict[str, Any]:
     """Mahalanobis distance. Noise that training never had lies in its thinnest directions, and stands out."""
     centre = training.mean(axis=0)
     variances, axes = np.linalg.eigh((training - centre).T @ (training - centre) / len(training))
     whitener = axes / np.sqrt(np.maximum(variances, 0) + 1e-7)
-    distances = np.linalg.norm((test - centre) @ whitener, axis=1)
+    distances = np.linalg.norm((np.vstack(held_out) - centre) @ whitener, axis=1)
     return {
         f"{kind}_centre": (f"{kind}_feature", centre),
         f"{kind}_whitener": ((f"{kind}_feature", f"{kind}_axis"), whitener),

@@ -1,7 +1,7 @@
 """The drawings in the report of a sweep."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib import colormaps
@@ -19,7 +19,7 @@ MOST_NAMES = 40
 WIDTH = 10
 
 
-def colour(index: int) -> tuple[float, ...]:
+def colour(index: int) -> tuple[float, float, float, float]:
     return colormaps["tab20"](2 * (index % 10) + index // 10 % 2)
 
 
@@ -31,7 +31,8 @@ def trajectories(curves: Curves, clusters: np.ndarray | None) -> Figure:
     runs = rng.permutation(
         np.concatenate([rng.permutation(np.flatnonzero(labels == k))[:each] for k in range(count)])
     )
-    figure, panels = _panels(curves.names)
+    clock = "time" if curves.periods is None else "phase"
+    figure, panels = _panels(curves.names, clock, top=0.3 + 0.25 * math.ceil(count / 8) * (count > 1))
     colours = [colour(label) for label in labels[runs]]
     for index, axes in enumerate(panels):
         lines = np.stack(np.broadcast_arrays(curves.times, curves.values[runs, index]), axis=-1)
@@ -41,34 +42,28 @@ def trajectories(curves: Curves, clusters: np.ndarray | None) -> Figure:
             )
             axes.autoscale()
         else:
-            axes.scatter(*lines[:, 0].T, c=colours, s=6)
-    figure.supxlabel("time" if curves.periods is None else "phase", fontsize=9)
+            axes.scatter(lines[:, 0, 0], lines[:, 0, 1], c=colours, s=6)
     if count > 1:
         handles = [Line2D([], [], color=colour(k), label=f"cluster {k + 1}") for k in range(count)]
-        figure.legend(
-            handles=handles, loc="outside upper center", ncols=min(count, 8), frameon=False, fontsize=8
-        )
+        figure.legend(handles=handles, loc="upper center", ncols=min(count, 8), frameon=False, fontsize=8)
     return figure
 
 
 def predicted_against_true(true: np.ndarray, predicted: np.ndarray, r2: Mapping[str, float]) -> Figure:
     titles = [name if np.isnan(value) else f"{name}, R² {value:.3f}" for name, value in r2.items()]
-    figure, panels = _panels(titles)
+    figure, panels = _panels(titles, "true", "predicted")
     for index, axes in enumerate(panels):
         axes.plot(true[:, index], predicted[:, index], ".", ms=2, alpha=0.4, color=colour(0), rasterized=True)
         ends = [true[:, index].min(), true[:, index].max()]
         axes.plot(ends, ends, color="0.2", lw=0.7)
-    figure.supxlabel("true", fontsize=9)
-    figure.supylabel("predicted", fontsize=9)
     return figure
 
 
 def survey(curves: Mapping[str, tuple[np.ndarray, np.ndarray, Sequence[str]]], unit: str) -> Figure:
     """For each title: numbers of clusters, their R² for each name, and the names."""
-    figure = Figure((WIDTH, 3.6), layout="constrained")
-    for axes, (title, (counts, r2, names)) in zip(
-        figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True
-    ):
+    room = 0.5 + max(_room(["mean", *names]) for _, _, names in curves.values())
+    figure, panels = _grid(len(curves), len(curves), 2.9, (0.7, room, 0.55, 0.35), (room + 0.6, 0))
+    for axes, (title, (counts, r2, names)) in zip(panels, curves.items(), strict=True):
         for index, name in enumerate(names[:MOST_PANELS]):
             axes.plot(counts, r2[:, index], color=colour(index), lw=0.9, label=f" {plain(name)}")
         mean = np.ma.masked_invalid(r2).mean(axis=1)
@@ -91,19 +86,20 @@ def maps(
     rows, columns, titles = rows[:MOST_NAMES], columns[:MOST_NAMES], titles[: MOST_PANELS + 1]
     values = values[: len(titles), : len(rows), : len(columns)]
     across = min(len(titles), 2 if len(columns) > 10 else 3)
-    down = math.ceil(len(titles) / across)
-    figure = Figure((WIDTH, down * (1.1 + 0.19 * len(rows))), layout="constrained")
-    largest = float(np.abs(np.nan_to_num(values)).max()) or 1.0
+    left, below = _room(rows), _room(columns)
+    figure, panels = _grid(
+        len(titles), across, 0.17 * len(rows) + 0.2, (left, 0.9, below, 0.3), (left, below + 0.2)
+    )
+    largest = (
+        float(np.quantile(np.abs(np.nan_to_num(values)), 0.98)) or 1.0
+    )  # so that outliers do not bleach it
     low, high, palette = (-largest, largest, "RdBu_r") if signed else (0.0, 1.0, "viridis")
-    for index, title in enumerate(titles):
-        axes = figure.add_subplot(down, across, index + 1)
-        image = axes.imshow(
-            values[index], cmap=palette, vmin=low, vmax=high, aspect="auto", interpolation="none"
-        )
+    for table, title, axes in zip(values, titles, panels, strict=True):
+        image = axes.imshow(table, cmap=palette, vmin=low, vmax=high, aspect="auto", interpolation="none")
         axes.set_xticks(range(len(columns)), map(plain, columns), rotation=90, fontsize=7)
         axes.set_yticks(range(len(rows)), map(plain, rows), fontsize=7)
-        axes.set_title(plain(title), fontsize=9)
-    figure.colorbar(image, ax=figure.axes, shrink=1 / down, aspect=25)
+        axes.set_title(plain(title), fontsize=9, y=1)
+    figure.colorbar(image, cax=panels[across - 1].inset_axes((1.03, 0, 0.03, 1))).ax.tick_params(labelsize=7)
     return figure
 
 
@@ -111,12 +107,11 @@ def loadings(
     points: Mapping[str, tuple[np.ndarray, Sequence[str]]], times: np.ndarray, in_time: np.ndarray
 ) -> Figure:
     """Parameters and variables in the planes of the first three factors, and those factors in time."""
-    figure = Figure((WIDTH, 3.5), layout="constrained")
-    *planes, course = figure.subplots(1, 3)
+    figure, (*planes, course) = _grid(3, 3, 2.7, (0.7, 0.3, 0.55, 0.15), (0.8, 0))
     for second, axes in enumerate(planes, 1):
         for index, (kind, (values, names)) in enumerate(points.items()):
             places = np.pad(values, ((0, 0), (0, 3)))[:, [0, second]]
-            axes.scatter(*places.T, s=14, color=colour(3 * index), label=kind)
+            axes.scatter(places[:, 0], places[:, 1], s=14, color=colour(3 * index), label=kind)
             for row in np.argsort(-np.hypot(*places.T))[:MOST_PANELS]:
                 axes.annotate(plain(names[row]), places[row], (3, 2), textcoords="offset points", fontsize=7)
         axes.axhline(0, color="0.8", lw=0.6, zorder=0)
@@ -130,14 +125,39 @@ def loadings(
     return figure
 
 
-def _panels(titles: Sequence[str]) -> tuple[Figure, Iterator[Axes]]:
+def _panels(
+    titles: Sequence[str], xlabel: str, ylabel: str = "", top: float = 0.3
+) -> tuple[Figure, list[Axes]]:
     titles = titles[:MOST_PANELS]
     across = min(len(titles), 5 if len(titles) in (5, 9, 10) or len(titles) > 16 else 4)
-    down = math.ceil(len(titles) / across)
-    figure = Figure((min(WIDTH, 1 + 3 * across), 0.6 + 1.8 * down), layout="constrained")
-    for index, title in enumerate(titles, 1):
-        axes = figure.add_subplot(down, across, index)
-        axes.set_title(plain(title), fontsize=8)
-        axes.tick_params(labelsize=7)
+    figure, panels = _grid(len(titles), across, 1.25, (0.75, 0.15, 0.55, top), (0.55, 0.55))
+    for title, axes in zip(titles, panels, strict=True):
+        axes.set_title(plain(title), fontsize=8, y=1)
         axes.locator_params(nbins=3)
-    return figure, iter(figure.axes)
+    figure.supxlabel(xlabel, fontsize=9)
+    figure.supylabel(ylabel, fontsize=9, x=0.005)
+    return figure, panels
+
+
+def _grid(
+    count: int, across: int, height: float, margins: tuple[float, ...], gaps: tuple[float, float]
+) -> tuple[Figure, list[Axes]]:
+    """Panels with left, right, lower and upper margins in inches. Automatic layout takes thrice as long."""
+    (left, right, bottom, top), down = margins, math.ceil(count / across)
+    width = min((WIDTH - left - right - gaps[0] * (across - 1)) / across, WIDTH / 2)
+    total = (
+        left + right + across * (width + gaps[0]) - gaps[0],
+        bottom + top + down * (height + gaps[1]) - gaps[1],
+    )
+    figure = Figure(total)
+    for index in range(count):
+        row, column = divmod(index, across)
+        corner = left + column * (width + gaps[0]), bottom + (down - 1 - row) * (height + gaps[1])
+        place = np.array([*corner, width, height]) / (total * 2)
+        figure.add_axes(tuple(place)).tick_params(labelsize=7)
+    return figure, figure.axes
+
+
+def _room(names: Sequence[str]) -> float:
+    """The inches that these labels need."""
+    return 0.3 + 0.062 * max(map(len, names), default=0)

@@ -57,9 +57,9 @@ class Metamodel(Result):
         """For each parameter or variable; NaN for one that is the same in every run."""
         return self.data[f"{direction}_r2"].to_series()
 
-    def mean_r2(self, direction: Direction) -> float:
-        """Over the parameters, or over the variables without the period."""
-        r2 = self.r2(direction)
+    def mean_r2(self, direction: Direction, anywhere: bool = False) -> float:
+        """Over the parameters, or the variables without the period; `anywhere` on the calibration runs."""
+        r2 = self.data[f"{direction}_r2_anywhere"].to_series() if anywhere else self.r2(direction)
         return float((r2.drop(self.period_name, errors="ignore") if direction == "classical" else r2).mean())
 
     @property
@@ -118,18 +118,22 @@ class Metamodel(Result):
         return f"{variables}{times}, {'with ' + ' and '.join(noises) if noises else 'without noise'}"
 
     def answer(self) -> str:
-        return (
-            f"On {self.facts['test_runs']:,} held-out runs of {self.facts['sweep']}, {self.name} has a mean R² of "
-            f"{self.mean_r2('classical'):.3f} for the trajectories (classical) and "
+        answer = (
+            f"On {self.facts['test_runs']:,} held-out runs of {self.facts['sweep']}, {self.name} has a "
+            f"mean R² of {self.mean_r2('classical'):.3f} for the trajectories (classical) and "
             f"{self.mean_r2('inverse'):.3f} for the parameters (inverse)."
         )
+        if "inverse_r2_anywhere" not in self.data:
+            return answer
+        classical, inverse = (self.mean_r2(each, anywhere=True) for each in DIRECTIONS[::-1])
+        return f"{answer} At random points anywhere in the box it has {classical:.3f} and {inverse:.3f}."
 
     def recovery(self) -> str:
         if not self.not_recovered:
             return f"It recovers every parameter that varies with R² of at least {RECOVERED}."
         return (
-            f"It does not recover {listing(self.not_recovered, 30)} (R² below {RECOVERED}). That is a limit of "
-            "this metamodel on these measurements, and no proof that they cannot be identified."
+            f"It does not recover {listing(self.not_recovered, 30)} (R² below {RECOVERED}). That is a "
+            "limit of this metamodel on these measurements, and no proof that they cannot be identified."
         )
 
     def describe(self) -> str:
@@ -143,9 +147,10 @@ class Metamodel(Result):
         ).rstrip()
 
     def summary(self) -> dict[str, Any]:
-        directions = {
+        directions: dict[str, Any] = {
             direction: {
                 "mean_r2": self.mean_r2(direction),
+                "mean_r2_anywhere": self.mean_r2(direction, f"{direction}_r2_anywhere" in self.data),
                 "r2": self.r2(direction).to_dict(),
                 "r2_error": dict(self.scores(direction).iloc[:, [0, 2]].to_numpy()),
                 "choices": self.facts["choices"][direction],

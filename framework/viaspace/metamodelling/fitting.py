@@ -1,6 +1,5 @@
 """The Python call that fits a metamodel in both directions, and scores it on the held-out runs."""
 
-import logging
 import os
 import warnings
 from collections.abc import Mapping
@@ -26,7 +25,6 @@ from viaspace.settings import overridden
 
 LEAST_TRAINING_RUNS, LEAST_TEST_RUNS = 8, 2
 SHOWN_PAIRS = 1500
-log = logging.getLogger("viaspace")
 
 
 def metamodel(
@@ -44,9 +42,9 @@ def metamodel(
     chosen = _settings(sweep, {**(settings or {})} | ({} if seed is None else {"metamodel.seed": seed}))
     if len(sweep.training.points) < LEAST_TRAINING_RUNS or len(sweep.test.points) < LEAST_TEST_RUNS:
         raise UserError(
-            f"A metamodel needs {LEAST_TRAINING_RUNS} runs to train on and {LEAST_TEST_RUNS} to test, but this "
-            f"sweep has {len(sweep.training.points)} and {len(sweep.test.points)}. Raise sweep.runs, or choose "
-            "ranges in which more runs give a result."
+            f"A metamodel needs {LEAST_TRAINING_RUNS} runs to train on and {LEAST_TEST_RUNS} to test, "
+            f"but this sweep has {len(sweep.training.points)} and {len(sweep.test.points)}. "
+            "Raise sweep.runs, or choose ranges in which more runs give a result."
         )
     if chosen.sobol:
         require_sobol(sweep)
@@ -62,7 +60,7 @@ def metamodel(
 def _settings(sweep: Sweep, settings: Mapping[str, Any]) -> MetamodelSettings:
     if refused := [key for key in settings if key.partition(".")[0] != "metamodel"]:
         raise UserError(
-            f"'{refused[0]}' cannot change once the sweep has run; only keys that start with 'metamodel.' can."
+            f"'{refused[0]}' cannot change once the sweep has run; only the keys of [metamodel] can."
         )
     table = {
         "metamodel": {"method": MetamodelSettings.model_fields["method"].default} | sweep.metamodel_table
@@ -72,14 +70,14 @@ def _settings(sweep: Sweep, settings: Mapping[str, Any]) -> MetamodelSettings:
 
 def _fit(sweep: Sweep, settings: MetamodelSettings) -> Metamodel:
     metamodeller = settings.metamodeller()
-    training, test = lessons(sweep, settings)
-    log.info("Fitting %s to %s runs.", metamodeller.name, f"{len(training.points):,}")
+    training, *held_out = lessons(sweep, settings)
+    test = held_out[0]
     estimators = metamodeller.fit(training, settings.seed)
     arrays: dict[str, Any] = dict(metamodeller.explain(estimators, training, test, settings.seed))
     clusters = arrays["test_cluster"][1] if "test_cluster" in arrays else None
     for direction in DIRECTIONS:
-        arrays |= _scores(direction, estimators[direction], test, settings.coverage, clusters)
-    arrays |= learn_domain(sweep, training, test)
+        arrays |= _scores(direction, estimators[direction], held_out, settings.coverage, clusters)
+    arrays |= learn_domain(sweep, training, held_out)
     outputs, curves = training.outputs, sweep.training.curves
     arrays["output_floor"] = ("output", np.where(outputs.values.min(axis=(0, 2)) >= 0, 0, -np.inf))
     if settings.sobol:
@@ -104,18 +102,21 @@ def _fit(sweep: Sweep, settings: MetamodelSettings) -> Metamodel:
         "typical_period": None if curves.periods is None else float(np.median(curves.periods)),
         "choices": {direction: metamodeller.choices(estimators[direction]) for direction in DIRECTIONS},
     }
+    if "interaction" in arrays:
+        coordinates["other_parameter"] = sweep.box.names
     data = xr.Dataset(arrays, coordinates)
     return Metamodel(metamodeller.name, settings.table(), sweep.box, facts, data, lambda: estimators)
 
 
 def _scores(
-    direction: Direction, estimator: Any, test: Lesson, coverage: float, clusters: Any
+    direction: Direction, estimator: Any, held_out: list[Lesson], coverage: float, clusters: Any
 ) -> dict[str, Any]:
     """Held-out R², the calibration of the intervals, and a sample of the predictions for the report."""
-    inputs, true = test.pair(direction)
-    predicted, deviations = predictions(estimator, inputs, true.shape[1:])
-    side = SIDES[direction]
-    base, factors = calibrate(predicted - true, deviations, coverage)
+    side, tests = SIDES[direction], []
+    for inputs, true in (lesson.pair(direction) for lesson in held_out):
+        tests.append((true, *predictions(estimator, inputs, true.shape[1:])))
+    base, factors = calibrate([(got - true, deviations) for true, got, deviations in tests], coverage)
+    true, predicted, _ = tests[0]
     rng = np.random.default_rng(0)
     runs = rng.permutation(len(true) * true[0, 0].size)[:SHOWN_PAIRS]
     pairs = [
@@ -130,6 +131,8 @@ def _scores(
         "true": ((f"{direction}_pair", side), pairs[0]),
         "predicted": ((f"{direction}_pair", side), pairs[1]),
     }
+    if len(tests) > 1:
+        arrays["r2_anywhere"] = side, r_squared(*tests[1][:2])
     if clusters is not None:
         within = np.full((clusters.max() + 1, true.shape[1]), np.nan)
         for label in np.flatnonzero(np.bincount(clusters) > 2):

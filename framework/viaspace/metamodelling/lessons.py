@@ -12,15 +12,15 @@ from viaspace.metamodelling.settings import MetamodelSettings
 from viaspace.metamodelling.swept import Runs, Sweep
 
 
-def lessons(sweep: Sweep, settings: MetamodelSettings) -> tuple[Lesson, Lesson]:
-    """The runs to train on, and the held-out ones."""
+def lessons(sweep: Sweep, settings: MetamodelSettings) -> list[Lesson]:
+    """The runs to train on, those to test on, and the calibration runs if there are enough."""
     metamodeller, rng = settings.metamodeller(), np.random.default_rng(settings.seed)
 
     def lesson(runs: Runs) -> Lesson:
         inputs = metamodeller.view(measured(runs.curves, settings, rng), "inverse")
         return Lesson(runs.points, inputs, metamodeller.view(runs.curves, "classical"))
 
-    return lesson(sweep.training), lesson(sweep.test)
+    return [lesson(runs) for runs in (sweep.training, sweep.test, sweep.calibration) if len(runs.points) > 1]
 
 
 def measured(curves: Curves, settings: MetamodelSettings, rng: np.random.Generator) -> Curves:

@@ -42,10 +42,15 @@ def predict(
     )
     labels, query = read_query(table, metamodel, sheet)
     direction: Direction = "inverse" if isinstance(query, Curves) else "classical"
+    own: Mapping[str, Any] = {}
     if isinstance(query, Curves):
         curves = metamodel.metamodeller.view(query, "inverse").values
+        if np.isnan(curves).any():  # all else was checked as it was read
+            raise UserError(
+                f"A table of phases needs the '{metamodel.period_name}' of each run. Add that column."
+            )
         doubts, repeats = doubts_about_curves(metamodel.data, curves), 1
-        own, predicted = {}, _parameters(metamodel, curves)
+        predicted = _parameters(metamodel, curves)
     else:
         doubts, repeats = (
             doubts_about_points(metamodel.data, metamodel.box, query),

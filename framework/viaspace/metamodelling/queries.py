@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from viaspace.metamodelling.fitted import Metamodel
 from viaspace.metamodelling.resampling import Series, on_trained_times
 from viaspace.tables import read_signals, read_table
 
-Table = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
+Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
 LABELS = ("run", "sample", "id", "name", "label", "condition")
 
 
@@ -28,10 +28,10 @@ def read_query(
     clock = {key: _find(own_name(key, variables), frame.columns, taken) for key in ("phase", "time")}
     if not metamodel.facts["align"]:
         clock["phase"] = None
-    if column := clock["phase"] or clock["time"]:
-        groups = frame.groupby(label, sort=False, dropna=False) if label else [(1, frame)]
-        named = [(key, _series(rows, column, column == clock["phase"], metamodel)) for key, rows in groups]
-        return [key for key, _ in named], on_trained_times(named, metamodel)
+    column = clock["phase"] or clock["time"]
+    if column and (label or pd.api.types.is_numeric_dtype(frame[column])):
+        runs = _series(frame, column, column == clock["phase"], label, metamodel)
+        return [each.label for each in runs], on_trained_times(runs, metamodel)
     found = [name for name in parameters if _find(name, frame.columns, taken)]
     if len(found) == len(parameters) or set(found) - set(variables):
         return frame[label].tolist() if label else list(range(1, len(frame) + 1)), _points(frame, metamodel)
@@ -45,7 +45,7 @@ def read_query(
             f"variables ({listing(variables, 6)}). {error}"
         ) from None
     rows = pd.DataFrame(signals.values.T, columns=signals.names).assign(**{"(time)": signals.times})
-    return [1], on_trained_times([(1, _series(rows, "(time)", False, metamodel))], metamodel)
+    return [1], on_trained_times(_series(rows, "(time)", False, None, metamodel), metamodel)
 
 
 def _frame(table: Table, sheet: str | None) -> pd.DataFrame:
@@ -105,20 +105,30 @@ def _points(frame: pd.DataFrame, metamodel: Metamodel) -> np.ndarray:
     return points
 
 
-def _series(rows: pd.DataFrame, clock: str, is_phase: bool, metamodel: Metamodel) -> Series:
-    """One run's measurements. A repeated time is a replicate, and replicates are averaged."""
+def _series(
+    frame: pd.DataFrame, clock: str, is_phase: bool, label: str | None, metamodel: Metamodel
+) -> list[Series]:
+    """Each run's measurements. A repeated time is a replicate, and replicates are averaged."""
     known = metamodel.facts["variables"]
-    columns = {name: column for name in known if (column := _find(name, rows.columns, known))}
-    times = _numbers(rows, clock)
-    if np.isnan(times).any():
-        raise UserError(
-            f"The {clock} on {rows.index.name} {rows.index[np.isnan(times)][0]} is missing. Fill it in."
-        )
-    values = pd.DataFrame({name: _numbers(rows, column) for name, column in columns.items()}, index=times)
-    if not values.index.is_unique or not values.index.is_monotonic_increasing:
-        values = values.groupby(level=0).mean()
-    period = None
-    if metamodel.facts["align"] and (column := _find(metamodel.period_name, rows.columns, known)):
-        given = _numbers(rows, column)
-        period = float(np.nanmean(given)) if np.isfinite(given).any() else None
-    return Series(values, is_phase, period)
+    wanted = [*known, metamodel.period_name] if metamodel.facts["align"] else known
+    columns = {name: column for name in wanted if (column := _find(name, frame.columns, known))}
+    times = _numbers(frame, clock)
+    runs, labels = pd.factorize(frame[label].replace("", None)) if label else (np.zeros(len(frame), int), [1])
+    for name, missing in ((clock, np.isnan(times)), (label, runs < 0)):
+        if missing.any():
+            raise UserError(
+                f"The {name} on {frame.index.name} {frame.index[missing][0]} is missing. Fill it in."
+            )
+    numbers = pd.DataFrame(
+        {name: _numbers(frame, column) for name, column in columns.items()}, range(len(frame))
+    )
+    averaged = numbers.groupby([runs, times]).mean()
+    edges = np.flatnonzero(np.diff(averaged.index.get_level_values(0))) + 1
+    parts = (
+        np.split(averaged.index.get_level_values(1).to_numpy(), edges),
+        np.split(averaged.to_numpy(), edges),
+    )
+    return [
+        Series(name, times, dict(zip(columns, values.T, strict=True)), is_phase)
+        for name, times, values in zip(labels, *parts, strict=True)
+    ]

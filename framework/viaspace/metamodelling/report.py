@@ -80,7 +80,8 @@ def _predictions(metamodel: Metamodel) -> Content:
 
 
 def _survey(metamodel: Metamodel) -> Content:
-    data, curves, unit = metamodel.data, {}, "clusters"
+    data, unit = metamodel.data, "clusters"
+    curves: dict[str, tuple[np.ndarray, np.ndarray, list[str]]] = {}
     for direction in DIRECTIONS:
         if f"{direction}_survey" in data:
             r2 = data[f"{direction}_survey"]
@@ -101,7 +102,7 @@ def _clusters(metamodel: Metamodel, sweep: Sweep) -> Content:
     unmodelled = (
         f" {(labels < 0).sum()} runs lie in clusters too small to model." if (labels < 0).any() else ""
     )
-    yield f"Fuzzy c-means on the scores of a global inverse PLS model groups the runs by behaviour.{unmodelled}"
+    yield f"Fuzzy c-means on the global inverse PLS scores groups the runs by behaviour.{unmodelled}"
     yield Picture(
         "clusters",
         figures.trajectories(curves, labels),
@@ -145,10 +146,11 @@ def _loadings(metamodel: Metamodel) -> Content:
 def _sensitivities(metamodel: Metamodel) -> Content:
     data, parameters, outputs = metamodel.data, metamodel.box.names, _names(metamodel, "output")
     captions = {
-        "loading_product": "The parameters' loadings times the variables' loadings in the classical N-PLS models.",
-        "effect": "The change in each variable for one in each parameter, both in standard deviations: the root "
-        "mean square over time of the regression coefficient, with the sign of its mean.",
-        "interaction": "The same for the products of two parameters, and on the diagonal for their squares.",
+        "effect": "From the classical PLS models, each variable's change with each parameter, in standard deviations: "
+        "the root mean square over time of the regression coefficient, with the sign of its mean.",
+        "loading_product": "The parameters' loadings times the variables', as Tøndel et al. (2012) plot "
+        "them. Weak factors count as much as strong ones here, so read signs from the map above.",
+        "interaction": "The same for the products of two parameters, and on the diagonal their squares.",
     }
     cut = _first(max(len(parameters), len(outputs)), figures.MOST_NAMES)
     for name, caption in captions.items():

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import CubicSpline, make_interp_spline
 
 from viaspace.errors import UserError, listing
 from viaspace.metamodelling.curves import Curves
@@ -16,69 +15,66 @@ SETTLED = 0.01
 
 
 class Series(NamedTuple):
-    values: pd.DataFrame
-    """A column for each variable, by ascending time or phase; NaN is a gap."""
+    label: Any
+    times: np.ndarray
+    """Ascending times or phases."""
+    values: dict[str, np.ndarray]
+    """By variable, and the period if it is given; NaN is a gap."""
     is_phase: bool
-    period: float | None
+
+    def period(self, metamodel: Metamodel) -> float | None:
+        given = self.values.get(metamodel.period_name, np.empty(0))
+        return float(given[~np.isnan(given)].mean()) if not np.isnan(given).all() else None
 
 
-def on_trained_times(runs: Sequence[tuple[Any, Series]], metamodel: Metamodel) -> Curves:
+def on_trained_times(runs: Sequence[Series], metamodel: Metamodel) -> Curves:
     names = metamodel.settings.get("variables", metamodel.facts["variables"])
     grid, measured = metamodel.data["sweep_time"].values, metamodel.settings.get("times")
     by_phase = bool(metamodel.facts["align"]) and measured is None
-    times = grid if measured is None else np.array(measured)
+    times, step = grid if measured is None else np.array(measured), np.diff(grid).max(initial=0.0)
+    if missing := [name for name in names if name not in runs[0].values]:
+        raise UserError(f"The table has no column for {listing(missing)}. {_remedy(runs[0], metamodel)}")
+    if runs[0].is_phase and not by_phase:
+        raise UserError("This metamodel was trained on times, not phases. Remove the table's phase column.")
     values, periods = np.empty((len(runs), len(names), len(times))), np.full(len(runs), np.nan)
-    for index, (label, series) in enumerate(runs):
-        where = f"Run {label}" if len(runs) > 1 else "The table"
-        if missing := [
-            name for name in names if name not in series.values or series.values[name].isna().all()
-        ]:
-            raise UserError(f"{where} has no values of {listing(missing)}. {_remedy(series, metamodel)}")
-        wanted, step = times, np.diff(grid).max(initial=0.0)
-        if by_phase and series.is_phase:
-            periods[index] = series.period or np.nan
+    for index, series in enumerate(runs):
+        where = f"Run {series.label}" if len(runs) > 1 else "The table"
+        wanted, unit = times, 1.0 if by_phase else metamodel.facts["typical_period"] or 1.0
+        if series.is_phase:
+            periods[index] = series.period(metamodel) or np.nan
         elif by_phase:
-            start, periods[index] = _cycle(series, metamodel, where)
-            wanted, step = start + grid * periods[index], step * periods[index]
-        elif series.is_phase:
+            start, unit = _cycle(series, metamodel, where)
+            wanted, periods[index] = start + grid * unit, unit
+        columns = np.array([series.values[name] for name in names])
+        values[index] = _at(series.times, columns, wanted, LONGEST_GAP * step * unit)
+        for row, column in np.argwhere(np.isnan(values[index]))[:1]:
             raise UserError(
-                "This metamodel was trained on times, not phases. Remove the table's phase column."
+                f"{where} has no value of '{names[row]}' at or closely around "
+                f"{'phase' if series.is_phase else 'time'} {wanted[column]:g}, which this metamodel was "
+                f"trained on. {_remedy(series, metamodel)}"
             )
-        else:
-            step *= metamodel.facts["typical_period"] or 1.0
-        known, columns = series.values.index.to_numpy(), series.values[names].to_numpy().T
-        for row, (name, column) in enumerate(zip(names, columns, strict=True)):
-            present = ~np.isnan(column)
-            values[index, row] = _at(known[present], column[present], wanted, LONGEST_GAP * step)
-            if (gaps := np.isnan(values[index, row])).any():
-                clock = "phase" if series.is_phase else "time"
-                raise UserError(
-                    f"{where} has no value of '{name}' at or closely around {clock} {wanted[gaps][0]:g}, which "
-                    f"this metamodel was trained on. {_remedy(series, metamodel)}"
-                )
-    if (
-        np.isnan(periods).any()
-        and by_phase
-        and not np.isfinite(
-            metamodel.metamodeller.view(Curves(values, names, times, periods), "inverse").values
-        ).all()
-    ):
-        raise UserError(f"A table of phases needs a column '{metamodel.period_name}' too. Add it.")
     return Curves(values, names, times, periods if by_phase else None)
 
 
 def _at(times: np.ndarray, values: np.ndarray, wanted: np.ndarray, longest_gap: float) -> np.ndarray:
-    """The values at the wanted times, and NaN where the series does not give them."""
+    """Each row of values at the wanted times, and NaN where the series does not give them."""
+    if (gaps := np.isnan(values)).any():
+        rows = [
+            _at(times[~gap], row[None, ~gap], wanted, longest_gap)
+            for row, gap in zip(values, gaps, strict=True)
+        ]
+        return np.concatenate(rows)
+    if not len(times):
+        return np.full((len(values), len(wanted)), np.nan)
     after = np.minimum(np.searchsorted(times, wanted), len(times) - 1)
     before = np.maximum(after - 1, 0)
     nearest = np.where(wanted - times[before] < times[after] - wanted, before, after)
     matched = np.abs(times[nearest] - wanted) <= 1e-4 * longest_gap + 1e-6 * np.abs(wanted)
-    result = np.where(matched, values[nearest], np.nan)
-    bridged = (
-        ~matched & (wanted > times[0]) & (wanted < times[-1]) & (times[after] - times[before] <= longest_gap)
-    )
-    if bridged.any():
-        result[bridged] = CubicSpline(times, values)(wanted[bridged])
+    result = np.where(matched, values[:, nearest], np.nan)
+    inside = (wanted > times[0]) & (wanted < times[-1])
+    if (bridged := ~matched & inside & (times[after] - times[before] <= longest_gap)).any():
+        spline = make_interp_spline(times, values, min(5, len(times) - 1), axis=1)
+        result[:, bridged] = spline(wanted[bridged])
     return result
 
 
@@ -87,13 +83,13 @@ def _cycle(series: Series, metamodel: Metamodel, where: str) -> tuple[float, flo
     from viaspace.dynamics import Swings
 
     align = metamodel.facts["align"]
-    if align not in series.values:
+    present = ~np.isnan(series.values.get(align, np.full(len(series.times), np.nan)))
+    if not present.any():
         raise UserError(
             f"{where} has no '{align}', at whose minimum a cycle starts. {_remedy(series, metamodel)}"
         )
-    reference = series.values[align].dropna()
-    times, values = reference.index.to_numpy(float), reference.to_numpy()
-    period, cycle = series.period, None
+    times, values = series.times[present], series.values[align][present]
+    period, cycle = series.period(metamodel), None
     if period is None and len(times) > 8:
         swings = Swings()
         swings.feed(times, values)
@@ -108,6 +104,8 @@ def _cycle(series: Series, metamodel: Metamodel, where: str) -> tuple[float, flo
             f"Give a longer series. {_remedy(series, metamodel)}"
         )
     if times[-1] - times[0] < 2 * period:
+        if values[0] - values.min() > 0.2 * np.ptp(values):
+            raise UserError(f"{where} must start at the minimum of '{align}', or hold two whole cycles.")
         return times[0], period
     spline = CubicSpline(times, values)
     turns = np.append(spline.derivative().roots(extrapolate=False), times)
@@ -117,11 +115,13 @@ def _cycle(series: Series, metamodel: Metamodel, where: str) -> tuple[float, flo
 
 def _remedy(series: Series, metamodel: Metamodel) -> str:
     """The command that trains a metamodel for what this series holds."""
-    present = series.values.dropna(axis="columns", how="all")
-    times = present.dropna().index
-    options = f"--set metamodel.variables={','.join(present.columns) or '...'}"
+    known = metamodel.facts["variables"]
+    present = {name: row for name, row in series.values.items() if name in known and not np.isnan(row).all()}
+    times = series.times[~np.isnan([series.times, *present.values()]).any(axis=0)]
+    options = f"--set metamodel.variables={','.join(present) or '...'}"
     if not series.is_phase:
-        options += f" --set metamodel.times={','.join(f'{time:.10g}' for time in times) if 0 < len(times) <= 60 else '...'}"
+        listed = ",".join(f"{time:.10g}" for time in times) if 0 < len(times) <= 60 else "..."
+        options += f" --set metamodel.times={listed}"
     origin = f" Count time from a minimum of {metamodel.facts['align']}." if metamodel.facts["align"] else ""
     return (
         f"Train for what you measured: `viaspace metamodel {metamodel.folder or 'RUN'} {options} "

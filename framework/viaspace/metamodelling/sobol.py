@@ -19,8 +19,8 @@ def require_sobol(sweep: Sweep) -> None:
     """Refuse, before anything is fitted, where the indices would mean nothing."""
     if not sweep.independent:
         raise UserError(
-            f"Sobol indices need independent parameters, and those of the design "
-            f"'{sweep.settings['design']['use']}' are correlated. Sweep the whole box, as the design 'sobol' does."
+            f"Sobol indices need independent parameters, and the design '{sweep.settings['design']['use']}' "
+            "has correlated ones. Sweep the whole box, as the design 'sobol' does."
         )
     if sweep.kept_share < LEAST_KEPT_SHARE:
         raise UserError(

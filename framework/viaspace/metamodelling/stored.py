@@ -9,7 +9,6 @@ import re
 import tomllib
 import zipfile
 from collections.abc import Mapping
-from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from viaspace.driver import Cluster
 from viaspace.errors import UserError, suggestion
 from viaspace.metamodelling.contracts import Direction
 from viaspace.metamodelling.curves import Curves
@@ -28,6 +28,7 @@ from viaspace.runs import RunFolder
 from viaspace.studies.box import Box, Parameter
 
 RESULT, DESIGN, ESTIMATORS = "result.nc", "design.npz", "estimators.npz"
+PREFIXES = {"training": "", "test": "test_", "calibration": "calibration_"}
 STUDY_FILES = ("study.toml", "model.xml")
 
 
@@ -36,23 +37,23 @@ def start_folder(
     files: Mapping[str, Any],
     facts: Mapping[str, Any],
     points: np.ndarray,
-    held_out: int,
+    uses: np.ndarray,
 ) -> RunFolder:
     """The points are stored first, so that resuming needs neither the design nor what it read."""
-    design = _packed({"points": points, "held_out": np.array(held_out), "inputs": np.array(_inputs(files))})
+    design = _packed({"points": points, "uses": uses, "inputs": np.array(_inputs(files))})
     return RunFolder.create(
         out, "sweep", {**files, DESIGN: design}, seed=facts["settings"]["seed"], facts=facts
     )
 
 
-def read_design(folder: RunFolder) -> tuple[np.ndarray, int, dict[str, Any], dict[str, bytes]]:
+def read_design(folder: RunFolder) -> tuple[np.ndarray, np.ndarray, dict[str, Any], dict[str, bytes]]:
     design, files = _unpacked(folder, DESIGN), _study_files(folder)
     if str(design["inputs"]) != _inputs(files):
         raise UserError(
             f"The study or model in '{folder.path}' was changed after the sweep began. Undo that, or start a "
             f"new one with `viaspace sweep {folder.path / 'study.toml'}`."
         )
-    return design["points"], int(design["held_out"]), folder.manifest["facts"], files
+    return design["points"], design["uses"], folder.manifest["facts"], files
 
 
 def store_sweep(sweep: Sweep, folder: RunFolder) -> None:
@@ -60,15 +61,17 @@ def store_sweep(sweep: Sweep, folder: RunFolder) -> None:
 
     arrays: dict[str, Any] = {
         "tried": (("attempt", "parameter"), sweep.tried),
+        "use": ("attempt", sweep.uses),
         "ending": ("attempt", sweep.endings),
     }
-    for prefix, (points, curves) in (("", sweep.training), ("test_", sweep.test)):
+    for use, prefix in PREFIXES.items():
+        points, curves = getattr(sweep, use)
         arrays[f"{prefix}points"] = ((f"{prefix}run", "parameter"), points)
         arrays[f"{prefix}trajectories"] = ((f"{prefix}run", "variable", "time"), curves.values)
         if curves.periods is not None:
             arrays[f"{prefix}period"] = (f"{prefix}run", curves.periods)
     coordinates = {"parameter": sweep.box.names, "variable": curves.names, "time": curves.times}
-    attributes = {"box": _box_text(sweep.box), "held_out": sweep.held_out}
+    attributes = {"box": _box_text(sweep.box)}
     folder.write_dataset(RESULT, xr.Dataset(arrays, coordinates, attributes))
     folder.write_table("runs.csv", sweep.table())
     write(sweep, load_metamodels(folder), folder)
@@ -91,8 +94,9 @@ def load(folder: RunFolder) -> Sweep:
         box=_box(data.attrs["box"]),
         training=runs(""),
         test=runs("test_"),
+        calibration=runs("calibration_"),
         tried=data["tried"].values,
-        held_out=int(data.attrs["held_out"]),
+        uses=data["use"].values,
         endings=data["ending"].values,
         files=_study_files(folder),
         folder=folder.path,
@@ -100,7 +104,7 @@ def load(folder: RunFolder) -> Sweep:
 
 
 def finish(
-    folder: RunFolder, *, workers: int | None, executor: Executor | None, settings: Mapping[str, Any]
+    folder: RunFolder, *, workers: int | None, executor: Cluster | None, settings: Mapping[str, Any]
 ) -> Sweep:
     if settings:
         raise UserError(
@@ -127,7 +131,7 @@ def store_metamodel(metamodel: Metamodel, sweep: Sweep, out: str | os.PathLike[s
     is_new = not is_folder_of(sweep, out)
     facts = {"name": sweep.name, "settings": sweep.settings, "independent": sweep.independent}
     folder = (
-        start_folder(out, sweep.files, facts, sweep.tried, sweep.held_out) if is_new else RunFolder(Path(out))
+        start_folder(out, sweep.files, facts, sweep.tried, sweep.uses) if is_new else RunFolder(Path(out))
     )
     with folder.writing():
         if is_new:

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from concurrent.futures import Executor
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from viaspace.driver import Driver, Execution
+from viaspace.driver import Cluster, Driver, Execution
 from viaspace.errors import UserError
 from viaspace.metamodelling.contracts import Design
 from viaspace.metamodelling.curves import Curves
 from viaspace.metamodelling.recording import NO_CYCLE, Recording, plan_recording
 from viaspace.metamodelling.settings import MetamodelSettings, SweepSettings
 from viaspace.metamodelling.stored import read_design, start_folder, store_sweep
-from viaspace.metamodelling.swept import OUTCOMES, Runs, Sweep
+from viaspace.metamodelling.swept import OUTCOMES, USES, Runs, Sweep
 from viaspace.runs import RunFolder
 from viaspace.studies import Setup, Study, load_study
 
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
     from viaspace.model import Model
 
 MOST_VALUES = 500_000_000  # 4 GB
+CALIBRATION_RUNS = 512
 
 
 def sweep(
@@ -32,7 +32,7 @@ def sweep(
     *,
     seed: int | None = None,
     workers: int | None = None,
-    executor: Executor | None = None,
+    executor: Cluster | None = None,
     out: str | os.PathLike[str] | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Sweep:
@@ -41,27 +41,27 @@ def sweep(
     study.section("metamodel", MetamodelSettings)  # a mistake there should not wait for the simulations
     recording = plan_recording(study.setup, study.section("sweep", SweepSettings))
     chosen = recording.settings
-    points, held_out = _points(study.setup, recording)
+    points, uses = _points(study.setup, recording)
     files = study.files(with_cost=False, sweep=chosen.table())
     facts = {"name": study.name, "settings": chosen.table(), "independent": chosen.designs()[0].independent}
     execution = Execution(workers, executor, chosen.timeout)
     if out is None:
-        return _simulate(study, recording, points, held_out, facts, files, execution, None)
-    folder = start_folder(out, files, facts, points, held_out)
+        return _simulate(study, recording, points, uses, facts, files, execution, None)
+    folder = start_folder(out, files, facts, points, uses)
     with folder.writing():
-        return _simulate(study, recording, points, held_out, facts, files, execution, folder)
+        return _simulate(study, recording, points, uses, facts, files, execution, folder)
 
 
-def continue_sweep(folder: RunFolder, workers: int | None, executor: Executor | None) -> Sweep:
-    points, held_out, facts, files = read_design(folder)
+def continue_sweep(folder: RunFolder, workers: int | None, executor: Cluster | None) -> Sweep:
+    points, uses, facts, files = read_design(folder)
     study = load_study(folder.path / "study.toml")
     recording = plan_recording(study.setup, study.section("sweep", SweepSettings))
     execution = Execution(workers, executor, recording.settings.timeout)
-    return _simulate(study, recording, points, held_out, facts, files, execution, folder)
+    return _simulate(study, recording, points, uses, facts, files, execution, folder)
 
 
-def _points(setup: Setup, recording: Recording) -> tuple[np.ndarray, int]:
-    """The points to train on followed by the held-out ones, and how many those are."""
+def _points(setup: Setup, recording: Recording) -> tuple[np.ndarray, np.ndarray]:
+    """The points, and the use of each."""
     settings = recording.settings
     design, test_design = settings.designs()
     test_runs = settings.test_runs or max(settings.runs // 4, 32)
@@ -71,21 +71,24 @@ def _points(setup: Setup, recording: Recording) -> tuple[np.ndarray, int]:
             "Lower sweep.runs or sweep.points, or name fewer sweep.variables."
         )
     rng, test_rng = np.random.default_rng(settings.seed).spawn(2)
+    random = test_rng.random((test_runs, setup.box.dimension))
     if test_design is None and not design.independent:
         cube = test_rng.permutation(_drawn(design, settings.runs + test_runs, setup, rng))
-        return setup.box.from_cube(cube), max(1, len(cube) * test_runs // (settings.runs + test_runs))
-    cube = _drawn(design, settings.runs, setup, rng)
-    if test_design is None:
-        test = test_rng.random((test_runs, setup.box.dimension))
+        parts = np.split(cube, [len(cube) * settings.runs // (settings.runs + test_runs)])
+    elif test_design is None:
+        parts = [_drawn(design, settings.runs, setup, rng), random]
     else:
+        cube, test = (
+            _drawn(design, settings.runs, setup, rng),
+            _drawn(test_design, test_runs, setup, test_rng),
+        )
         seen = {row.tobytes() for row in cube}
-        test = _drawn(test_design, test_runs, setup, test_rng)
-        test = test[[row.tobytes() not in seen for row in test]]
-        if len(test) < 2:
-            raise UserError(
-                "sweep.test_design gives only points that are trained on. Remove it, or change it."
-            )
-    return setup.box.from_cube(np.vstack([cube, test])), len(test)
+        parts = [cube, test[[row.tobytes() not in seen for row in test]]]
+        if len(parts[1]) < 2:
+            raise UserError("sweep.test_design gives only points that are trained on. Remove or change it.")
+        if test_design.independent:  # intervals must hold between its levels too
+            parts.append(random[:CALIBRATION_RUNS])
+    return setup.box.from_cube(np.vstack(parts)), np.repeat(range(len(parts)), list(map(len, parts)))
 
 
 def _drawn(design: Design, runs: int, setup: Setup, rng: np.random.Generator) -> np.ndarray:
@@ -102,7 +105,7 @@ def _simulate(
     study: Study,
     recording: Recording,
     points: np.ndarray,
-    held_out: int,
+    uses: np.ndarray,
     facts: Mapping[str, Any],
     files: Mapping[str, str | bytes],
     execution: Execution,
@@ -116,23 +119,14 @@ def _simulate(
     values = evaluations.values
     endings = np.where(values[:, 0] == NO_CYCLE, OUTCOMES.index("no_cycle"), evaluations.status)
 
-    def kept(rows: np.ndarray) -> Runs:
-        rows = rows[endings[rows] == 0]
+    def kept(use: str) -> Runs:
+        rows = np.flatnonzero((uses == USES.index(use)) & (endings == 0))
         curves = values[rows, 1:].reshape(len(rows), len(recording.variables), len(recording.times))
         periods = values[rows, 0] if recording.settings.record == "cycle" else None
         return Runs(points[rows], Curves(curves, recording.variables, recording.times, periods))
 
-    training, test = map(kept, np.split(np.arange(len(points)), [len(points) - held_out]))
-    result = Sweep(
-        **facts,
-        box=study.box,
-        training=training,
-        test=test,
-        tried=points,
-        held_out=held_out,
-        endings=endings,
-        files=files,
-    )
+    sets: dict[str, Any] = {use: kept(use) for use in USES}
+    result = Sweep(**facts, **sets, box=study.box, tried=points, uses=uses, endings=endings, files=files)
     if folder is None:
         return result
     result = replace(result, folder=folder.path)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from viaspace.metamodelling.fitted import Metamodel
 
 OUTCOMES = (*(status.name.lower() for status in Status), "no_cycle")
+USES = ("training", "test", "calibration")
 
 
 class Runs(NamedTuple):
@@ -40,9 +41,12 @@ class Sweep(Result):
     independent: bool
     training: Runs
     test: Runs
+    calibration: Runs
+    """Random runs in the box, if the test runs have a design of their own; otherwise none."""
     tried: np.ndarray
-    """Every point that was simulated: those to train on, then `held_out` more."""
-    held_out: int
+    """Every point that was simulated."""
+    uses: np.ndarray
+    """For each of them, an index into `USES`, ascending."""
     endings: np.ndarray
     """For each of them, an index into `OUTCOMES`."""
     files: Mapping[str, str | bytes]
@@ -81,12 +85,11 @@ class Sweep(Result):
         """One row for each run: the parameters' plain values, its use, how it ended, and its period."""
         names = self.box.names
         table = pd.DataFrame(self.box.values_of(self.tried), columns=names)
-        is_test = np.arange(len(table)) >= len(table) - self.held_out
-        table[own_name("use", names)] = np.where(is_test, "test", "training")
+        table[own_name("use", names)] = np.array(USES)[self.uses]
         table[own_name("outcome", names)] = np.array(OUTCOMES)[self.endings]
-        if self.training.curves.periods is not None and self.test.curves.periods is not None:
+        if self.training.curves.periods is not None:
             periods = np.full(len(table), np.nan)
-            periods[self.endings == 0] = np.append(self.training.curves.periods, self.test.curves.periods)
+            periods[self.endings == 0] = np.concatenate([getattr(self, use).curves.periods for use in USES])
             table[own_name("period", names)] = periods
         return table
 
@@ -111,16 +114,16 @@ class Sweep(Result):
                 what += f", with periods from {curves.periods.min():.4g} to {curves.periods.max():.4g}"
         reasons = ", ".join(f"{n:,} {way.replace('_', ' ')}" for way, n in left_out.items())
         return (
-            f"{self.outcomes['ok']:,} of {len(self.tried):,} runs of {self.name} ({self.kept_share:.1%}) gave "
-            f"{what}.{f' Left out: {reasons}.' if reasons else ''}"
+            f"{self.outcomes['ok']:,} of {len(self.tried):,} runs of {self.name} ({self.kept_share:.1%}) "
+            f"gave {what}.{f' Left out: {reasons}.' if reasons else ''}"
         )
 
     def describe(self) -> str:
         runs, variables, times = self.training.curves.values.shape
         lines = [
             self.answer(),
-            f"Design {self.settings['design']['use']}: {runs:,} runs × {variables} variables × {times} times "
-            f"to train on, and {len(self.test.points):,} runs held out.",
+            f"Design {self.settings['design']['use']}: {runs:,} runs × {variables} variables × "
+            f"{times} times to train on, and {self.outcomes['ok'] - runs:,} runs held out.",
             *(f"Warning: {warning}" for warning in self.warnings),
         ]
         return "\n".join(lines + [f"Run folder: {self.folder}"] * (self.folder is not None))

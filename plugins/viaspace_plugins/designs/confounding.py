@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 RESTARTS = 4
 # Each further factor in an aliased effect makes it this much less likely to matter.
-ORDER_DISCOUNT = 0.5
+ORDER_DISCOUNT = 0.1
 
 
 def binary_replacement(factors: int, levels: int, runs: int, rng: np.random.Generator) -> NDArray[np.int64]:
@@ -53,10 +53,9 @@ def _levels(masks: NDArray[np.int64], runs: int) -> NDArray[np.int64]:
 
 
 def _importance_by_level(bits: int) -> NDArray[np.float64]:
-    """One factor's term. A smooth response owes a quarter as much variance to each finer bit."""
+    """One factor's term. An effect counts half as much for each step down to its finest bit."""
     effects = np.arange(1 << bits)
-    depth = sum((bits - bit) * (effects >> bit & 1) for bit in range(bits))
-    importance = ORDER_DISCOUNT * 4.0 ** (1 - depth)
+    importance = ORDER_DISCOUNT * (effects & -effects) / (1 << bits - 1)
     importance[0] = 1
     return _walsh_transform(importance)
 

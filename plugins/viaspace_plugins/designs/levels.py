@@ -26,8 +26,8 @@ class OMBR(Design):
         least = max(self.levels, 1 << factors.bit_length())
         if runs & (runs - 1) or runs < least:
             raise UserError(
-                f"An OMBR design of {factors} parameters needs a power of two, at least {least}, as its number "
-                f"of runs, not {runs}. Set sweep.runs to {max(least, 1 << (runs - 1).bit_length())}."
+                f"An OMBR design of {factors} parameters needs a power of two, at least {least}, as its "
+                f"number of runs, not {runs}. Set sweep.runs to {max(least, 1 << (runs - 1).bit_length())}."
             )
         if runs >= self.levels**factors:
             return _grid(self.levels, factors)

@@ -78,7 +78,7 @@ class Compression:
         moments = Moments.of(sample)
         mean = moments.mean.reshape(curves.shape[1:])
         spread = np.sqrt(np.mean(moments.spread.reshape(mean.shape) ** 2, axis=1, keepdims=True))
-        standardised = ((sample - mean) * reciprocal(spread)).reshape(-1, mean.shape[1])
+        standardised = ((sample - mean) * reciprocal(spread)).reshape(-1, curves.shape[2])
         time_basis = _principal_axes(standardised, MOST_TIME_SCORES)[0].T
         empty = np.empty(0)
         partial = cls(bend, mean, spread, time_basis, empty, empty, empty)

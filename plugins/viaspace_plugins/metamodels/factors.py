@@ -12,7 +12,6 @@ from viaspace_plugins.metamodels.arrays import BLOCK_CELLS, Moments, blocks, fla
 from viaspace_plugins.metamodels.rank_one import kronecker_rows, rank_one
 
 STACK_CELLS = 1 << 24  # of the cross-products that are held at once
-FOLD_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ def cross_validate(
     at_once = max(1, STACK_CELLS // (X[0].size * Y[0].size))
     for first in range(0, folds, at_once):
         subsets = members[first : first + at_once]
-        models = _fit_subsets(X, Y, scaling, subsets.astype(float), most, FOLD_TOLERANCE)
+        models = _fit_subsets(X, Y, scaling, subsets.astype(float), most, None)
         for model, used in zip(models, subsets, strict=True):
             errors += np.pad(model.squared_errors(X[~used], Y[~used]), (0, most - len(model)), "edge")
     return (errors[0] - errors) * reciprocal(errors[:1])
@@ -110,7 +109,7 @@ def worthwhile_count(explained: np.ndarray, least_gain: float) -> int:
 
 
 def _fit_subsets(
-    X: np.ndarray, Y: np.ndarray, scaling: Scaling, members: np.ndarray, count: int, tol: float
+    X: np.ndarray, Y: np.ndarray, scaling: Scaling, members: np.ndarray, count: int, tol: float | None
 ) -> list[Factors]:
     """One model for each row of `members`, which holds 1 for the runs that it is fitted on."""
     stack, split = len(members), X.ndim - 1

@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from viaspace_plugins.metamodels.arrays import row_slices, squared_distances
 
-SOFTNESS = 0.5  # a region's squared width, over the mean squared distance to the nearest centre
+SOFTNESS = 0.4  # a region's squared width, over the mean squared distance to the nearest centre
 LEAST_WEIGHT = 0.04  # of the nearest model's; a lighter run is left out of a model
 PRIOR_WEIGHT = 0.01  # in runs
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import combinations_with_replacement
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,22 +26,29 @@ TRANSFORMS = {
 }
 PENALTIES = tuple(10.0**exponent for exponent in range(-9, 5))
 MOST_LOCAL_MODELS = 512
-MOST_QUADRATIC_INPUTS = 12
+MOST_QUADRATIC_INPUTS, CUBIC_INPUTS = 12, 3  # the most influential ones
 
 Settings = dict[str, Any]
 Ladders = dict[str, tuple[Sequence[Any], Any]]
 """For each setting its values in order, and the one to start from."""
 
 
-def climb(ladders: Ladders, score: Callable[[Settings], float], least_gain: float) -> Settings:
-    """Move one setting at a time along its ladder for as long as the score, an R², clearly rises.
+def merit(r2: np.ndarray) -> float:
+    """The mean R², but above 0.99 each halving of a variable's error still counts, as much as 0.007."""
+    left = 1 - r2[~np.isnan(r2)]
+    return (
+        1 - float(np.mean(np.where(left > 0.01, left, 0.01 + 0.01 * np.log(100 * left + 0.01))))
+        if len(left)
+        else 1.0
+    )
 
-    A step must gain `least_gain`; above an R² of 0.99 the bar falls with what is left to gain.
-    """
+
+def climb(ladders: Ladders, score: Callable[[Settings], float], least_gain: float) -> Settings:
+    """Move one setting at a time along its ladder for as long as the score rises by `least_gain`."""
 
     @cache
-    def shortfall(steps: tuple[int, ...]) -> float:
-        return 1 - score(at(steps))
+    def height(steps: tuple[int, ...]) -> float:
+        return score(at(steps))
 
     def at(steps: tuple[int, ...]) -> Settings:
         return {name: values[step] for (name, (values, _)), step in zip(ladders.items(), steps, strict=True)}
@@ -51,8 +59,7 @@ def climb(ladders: Ladders, score: Callable[[Settings], float], least_gain: floa
         for direction in (1, -1):
             while 0 <= best[axis] + direction < len(values):
                 trial = (*best[:axis], best[axis] + direction, *best[axis + 1 :])
-                left = shortfall(best)
-                if not shortfall(trial) < left - least_gain * np.clip(100 * left, 1e-6, 1):
+                if not height(best) + least_gain < height(trial):
                     break
                 best = trial
             if best != start:
@@ -119,17 +126,19 @@ class LocalRidge(MultiwayRegressor):
             ladders[name] = ([value], value)
         self.trials_: list[Settings] = []
 
-        def score(settings: Settings, partitions: int = 1) -> float:
-            return float(np.ma.masked_invalid(fit(settings, partitions)).mean(keepdims=True).filled(1.0)[0])
+        def mean(r2: np.ndarray) -> float:
+            return float(np.ma.masked_invalid(r2).mean(keepdims=True).filled(np.nan)[0])
 
         def trial(settings: Settings) -> float:
-            self.trials_.append(settings | {"r2": score(settings)})
-            return self.trials_[-1]["r2"]
+            r2 = fit(settings, 1)
+            self.trials_.append(settings | {"r2": mean(r2)})
+            return merit(r2)
 
         self.settings_ = climb(ladders, trial, self.least_gain)
         if all(each["local_models"] > 1 for each in self.trials_):
             trial(self.settings_ | {"local_models": 1})  # the global model, to compare with
-        self.cv_r2_ = score(self.settings_, self.n_partitions if self.settings_["local_models"] > 1 else 1)
+        partitions = self.n_partitions if self.settings_["local_models"] > 1 else 1
+        self.cv_r2_ = mean(fit(self.settings_, partitions))
 
     def _fit_models(
         self, terms: np.ndarray, places: np.ndarray, targets: np.ndarray, settings: Settings, partitions: int
@@ -152,7 +161,7 @@ class LocalRidge(MultiwayRegressor):
 
 
 class InverseLocalRidge(LocalRidge):
-    """Trajectories → parameters: models of the trajectories' scores, quadratic in the first. See `LocalRidge`."""
+    """Trajectories → parameters: models that are quadratic in the leading scores. See `LocalRidge`."""
 
     # In a fractional factorial, strong parameters give weak ones away, and cross-validation rewards a
     # model that learns this. Such gains are small.
@@ -169,7 +178,13 @@ class InverseLocalRidge(LocalRidge):
             self.compression_ = compression.first(settings["scores"])
             terms, places = self._terms(scores[:, : settings["scores"]], settings)
             left_out = self._fit_models(terms, places, targets - self.mean_, settings, partitions)
-            return r_squared(Y, np.clip(left_out + self.mean_, self.low_, self.high_))
+            # A parameter that leaves no trace falls back to its mean, and so has no say in the penalty.
+            left_out = np.clip(left_out, self.low_ - self.mean_, self.high_ - self.mean_)
+            slope = (left_out * (targets - self.mean_)).sum(axis=0) * reciprocal(
+                np.square(left_out).sum(axis=0)
+            )
+            self.trust_ = np.clip(slope, 0, 1)
+            return r_squared(Y, self.trust_ * left_out + self.mean_)
 
         available = len(compressed("log, offset 0.01")[0].deviations)
         useful = sizes[: np.searchsorted(sizes, available) + 1]
@@ -191,7 +206,8 @@ class InverseLocalRidge(LocalRidge):
 
     def _predict(self, X: np.ndarray, with_deviations: bool) -> tuple[np.ndarray, Any]:
         blend = self.models_.predict(*self._terms(self.compression_.encode(_curves(X)), self.settings_))
-        return np.clip(blend.mean() + self.mean_, self.low_, self.high_), np.sqrt(blend.variance())
+        change = np.clip(blend.mean(), self.low_ - self.mean_, self.high_ - self.mean_)
+        return self.mean_ + self.trust_ * change, np.sqrt(blend.variance())
 
 
 @dataclass(frozen=True)
@@ -226,9 +242,9 @@ class Inputs:
 
 
 class ClassicalLocalRidge(LocalRidge):
-    """Parameters → trajectories: quadratic models of the trajectories' scores. See `LocalRidge`."""
+    """Parameters → trajectories: polynomial models of the trajectories' scores. See `LocalRidge`."""
 
-    least_gain = 0.0005
+    least_gain = 0.001
 
     def _fit(self, X: np.ndarray, Y: np.ndarray) -> None:
         sizes = (32, 64, 96, 128)
@@ -248,9 +264,9 @@ class ClassicalLocalRidge(LocalRidge):
 
         inputs = min(parameters.shape[1], MOST_QUADRATIC_INPUTS)
         ladders: Ladders = {
-            "penalty": (PENALTIES, 1e-3),
-            "stretch": ((0.0, 3.0, 10.0), 0.0),
+            "stretch": ((0.0, 2.0, 6.0, 12.0), 6.0),
             "transform": (list(TRANSFORMS), "square root"),
+            "penalty": (PENALTIES, 1e-3),
             "local_models": self._count_ladder(len(X), (inputs + 1) * (inputs + 2) / 2),
             "emphasis": ((0.0, 0.25, 0.5, 0.75, 1.0), 0.75),
             "scores": (sizes, 96),
@@ -259,8 +275,10 @@ class ClassicalLocalRidge(LocalRidge):
 
     def _terms(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         places = self.inputs_(parameters)
-        influential = np.argsort(-self.inputs_.unit * (self.inputs_.span > 0))[:MOST_QUADRATIC_INPUTS]
-        return np.column_stack([np.ones(len(places)), places, second_order(places[:, influential])]), places
+        influential = places[:, np.argsort(-self.inputs_.unit, kind="stable")[:MOST_QUADRATIC_INPUTS]]
+        triples = list(combinations_with_replacement(range(min(places.shape[1], CUBIC_INPUTS)), 3))
+        cubic = 0.3 * influential[:, triples].prod(axis=2)
+        return np.column_stack([np.ones(len(places)), places, second_order(influential), cubic]), places
 
     def _predict(self, X: np.ndarray, with_deviations: bool) -> tuple[np.ndarray, Any]:
         blend = self.models_.predict(*self._terms(flat(X)))

@@ -151,7 +151,7 @@ class Aggregated(Unfolded):
 
 
 class Polynomial(NWay):
-    """Second-order polynomial HC-PLSR of one variable on N-way HC-PLSR's clusters; it reports interactions."""
+    """Second-order polynomial HC-PLSR of one variable on the N-way clusters; it reports interactions."""
 
     name = "polynomial-hcplsr"
     variable: str | None = Field(None, description="The variable; by default the first.")
@@ -172,7 +172,7 @@ class Polynomial(NWay):
             return one
         if (lowest := one.values.min()) <= -self.log_offset:
             raise viaspace.UserError(
-                f"'{one.names[0]}' falls to {lowest:g}, where it has no logarithm. Raise log_offset or remove it."
+                f"'{one.names[0]}' falls to {lowest:g}, which has no logarithm. Raise log_offset."
             )
         return replace(one, values=np.log10(one.values + self.log_offset), names=[f"log10 {one.names[0]}"])
 

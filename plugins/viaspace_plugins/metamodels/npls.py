@@ -10,7 +10,7 @@ from viaspace_plugins.metamodels.estimator import MultiwayRegressor
 from viaspace_plugins.metamodels.factors import Scaling, fit_factors
 
 
-class NPLS(TransformerMixin, MultiwayRegressor, auto_wrap_output_keys=None):
+class NPLS(TransformerMixin, MultiwayRegressor, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Multilinear PLS regression for X and Y of any order. X is neither centred in place nor copied.
 
     Parameters

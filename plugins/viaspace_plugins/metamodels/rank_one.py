@@ -11,13 +11,15 @@ from tensorly.tenalg import khatri_rao
 from viaspace_plugins.metamodels.arrays import reciprocal
 
 MOST_ITERATIONS = 20_000
+ROUGH_ITERATIONS, ROUGH_TOLERANCE = 40, 1e-4
 
 
-def rank_one(tensors: np.ndarray, split: int, tol: float) -> list[np.ndarray]:
+def rank_one(tensors: np.ndarray, split: int, tol: float | None) -> list[np.ndarray]:
     """For each mode, a unit vector for each tensor, by alternating least squares.
 
     It starts from the leading singular vectors of the matrix that has the first `split` modes as its
-    rows, so the order of the entries within a mode does not matter.
+    rows, so the order of the entries within a mode does not matter. With no `tol` it gives a rough
+    answer, which is all that a fold of a cross-validation needs.
     """
     stack, *shape = tensors.shape
     left, right = _leading_pair(tensors.reshape(stack, prod(shape[:split]), -1))
@@ -26,21 +28,22 @@ def rank_one(tensors: np.ndarray, split: int, tol: float) -> list[np.ndarray]:
         return vectors
     unfoldings = [np.ascontiguousarray(partial_unfold(tensors, mode)) for mode in range(len(shape))]
     active = np.arange(stack)
-    for _ in range(MOST_ITERATIONS):
+    for _ in range(ROUGH_ITERATIONS if tol is None else MOST_ITERATIONS):
         current = [vector[active] for vector in vectors]
         for mode, unfolding in enumerate(unfoldings):
             others = kronecker_rows(current[:mode] + current[mode + 1 :])
             current[mode] = _unit((unfolding @ others[:, :, None])[:, :, 0])
         moving = np.zeros(len(active), bool)
         for vector, new in zip(vectors, current, strict=True):
-            moving |= np.abs(new - vector[active]).max(axis=1) > tol
+            moving |= np.abs(new - vector[active]).max(axis=1) > (ROUGH_TOLERANCE if tol is None else tol)
             vector[active] = new
         if not moving.any():
             return vectors
         if not moving.all():
             active, unfoldings = active[moving], [unfolding[moving] for unfolding in unfoldings]
-    message = f"A factor's weights did not converge in {MOST_ITERATIONS:,} iterations. Raise tol."
-    warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    if tol is not None:
+        message = f"A factor's weights did not converge in {MOST_ITERATIONS:,} iterations. Raise tol."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return vectors
 
 
