@@ -1,6 +1,6 @@
 """How often `identify` finds the true equation, and how fast.
 
-python benchmarks/identify.py [eight] [random] [gillespie] [speed] [--seeds 20] [--first-seed 0] [--methods ...]
+python benchmarks/identify.py [eight] [random] [gillespie] [speed] [--seeds 20] [--methods ...]
 """
 
 import argparse

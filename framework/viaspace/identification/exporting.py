@@ -69,7 +69,7 @@ def export(
     """Make a model and a study; with `out`, write them into that folder.
 
     With a `primary`, the model is its equation of that `rank`, driven by the measured `driver` (by default
-    the best one). Without, it is the closed system of the best equation of each of `signals` (by default all).
+    the best one). Without, it is the closed system of the best equations of `signals` (by default all).
     """
     result = run if isinstance(run, Identification) else load(RunFolder.open(run, "identify"))
     if (primary is None and (driver is not None or rank != 1)) or (primary is not None and signals):
@@ -101,7 +101,9 @@ def export(
     else:
         remark = f"{first.primary} is driven by the fitted cycle of {first.driver}."
         files[f"{name}.csv"] = _measurements(result, first.primary, variable)
-        cost = {"use": "data", "table": f"{name}.csv"}
+        positive = not (result.signals.values[result.signals.index(first.primary)] <= 0).any()
+        cost = {"use": "data", "file": f"{name}.csv", "noise": "fitted"}
+        cost["transformation"] = "log" if positive else "linear"
     remark += f" Time 0 is {result.signals.times[0]:g} in the table."
     files[f"{name}.toml"] = study = study_text(
         {"model": f"{name}.xml", "parameters": _ranges(written), "cost": cost}

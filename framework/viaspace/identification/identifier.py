@@ -57,10 +57,10 @@ class Fits:
         """Rows without a solution, for an identifier to fill."""
         count, terms = len(structures), max(len(structure.terms) for structure in structures)
         return cls(
-            np.full(count, np.inf),
-            np.full(count, float(Verdict.NO_SOLUTION)),
-            np.full(count, np.nan),
-            *(np.full((count, terms), np.nan) for _ in range(4)),
+            score=np.full(count, np.inf),
+            verdict=np.full(count, float(Verdict.NO_SOLUTION)),
+            p_value=np.full(count, np.nan),
+            **{name: np.full((count, terms), np.nan) for name in ("k", "k_error", "K", "K_error")},
             background=np.zeros((count, 2)),
             start=np.full(count, np.nan),
         )

@@ -25,7 +25,7 @@ def choose_pairs(rhythms: Rhythms, options: IdentifyOptions) -> tuple[list[tuple
         rhythmic = int((table["status"] == RHYTHMIC).sum())
         if len(pool) < rhythmic and not (options.primary and options.driver):
             notes.append(
-                f"Of {rhythmic} rhythmic signals, the {len(pool)} with most harmonics above the noise are used. "
+                f"Of {rhythmic} rhythmic signals, the {len(pool)} with most harmonics are used. "
                 "--max-signals changes that."
             )
     period = table["period"].to_numpy()

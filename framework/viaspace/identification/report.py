@@ -83,10 +83,10 @@ def _equations(result: Identification, best: list[Candidate]) -> Section:
     table = pd.DataFrame(
         rows, columns=["rank", "equation", "standard errors", "score", "verdict", "this pair"]
     )
-    caption = "Measurements folded onto one cycle, the best equation's solution (solid) and the runner-up's (dashed)."
+    caption = "The data folded onto one cycle, with the best equation (solid) and the runner-up (dashed)."
     text = (
         "For each signal, the best equations with its best driver. An equation that fits is no proof of an "
-        "interaction: the last column says how many rivals fit too. accepted.csv lists every accepted equation."
+        "interaction: the last column says how many rivals fit too. accepted.csv lists all accepted ones."
     )
     return Section("Best equations", [text, Picture("equations", figure, caption), table])
 
@@ -197,8 +197,8 @@ def _method(result: Identification) -> Section:
             f"Identifier: {chosen[0]}. Enumerator: {chosen[1]}. Seed {about['seed']}.",
             "A lower score is better. A consistent equation fits within the noise; an accepted one also does "
             "better than an unrelated driver might, and no other tested driver does far better.",
-            f"Each driver was compared with up to {about['surrogates']} surrogates that have its spectrum and random "
-            "phases. The false-discovery estimate is the share that did as well, adjusted for the number of "
-            "pairs (Benjamini and Hochberg 1995). A pair with a mere sinusoid in it is untestable.",
+            f"Each driver was compared with up to {about['surrogates']} surrogates that have its spectrum "
+            "and random phases. The false-discovery estimate is the share that did as well, adjusted for the "
+            "number of pairs (Benjamini and Hochberg 1995). A pair with a mere sinusoid in it is untestable.",
         ],
     )

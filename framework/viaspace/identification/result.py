@@ -115,7 +115,7 @@ class Identification(Result):
         return min(firsts, key=lambda each: (each.verdict >= Verdict.UNTESTABLE, each.score))
 
     def cycle(self, signal: str) -> tuple[float, np.ndarray]:
-        """A signal's period, and its fitted values at even steps over one period from the table's first time."""
+        """A signal's period, and its fit at even steps over one period from the table's first time."""
         i = self.signals.index(signal)
         return float(self.dataset["period"][i]), self.dataset["cycle"].values[i]
 
@@ -149,8 +149,8 @@ class Identification(Result):
         periods = listing(f"{period:.5g}" for period in np.unique(self.dataset["period"]))
         accepted = self.pairs["accepted"]
         return (
-            f"{(accepted > 0).sum()} of {len(accepted)} pairs have an accepted equation, {accepted.sum()} in all, "
-            f"of {len(self.structures)} structures for each pair. The period is {periods}."
+            f"{(accepted > 0).sum()} of {len(accepted)} pairs have an accepted equation ({accepted.sum()} in "
+            f"all), out of {len(self.structures)} structures for each pair. The period is {periods}."
         )
 
     def describe(self) -> str:

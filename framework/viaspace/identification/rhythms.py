@@ -198,8 +198,8 @@ def _warnings(signals: Signals, table: pd.DataFrame, options: DataOptions) -> li
         warnings.append("No period stands out from the noise. If you know it, give --period.")
     warn(
         (signals.values < 0).any(axis=1),
-        "Negative values in {}. The equations need amounts on a linear scale, neither centred nor logarithmic. "
-        "If these are logarithms, give --unlog 2, 10 or e.",
+        "Negative values in {}. The equations need amounts on a linear scale, neither centred nor "
+        "logarithmic. If these are logarithms, give --unlog 2, 10 or e.",
     )
     warn(
         rhythmic & table["irregular"],
@@ -208,23 +208,26 @@ def _warnings(signals: Signals, table: pd.DataFrame, options: DataOptions) -> li
     )
     warn(
         rhythmic & (table["harmonics"] <= 1),
-        "Only a sinusoid stands above the noise in {}. Many equations fit one, and the data cannot tell them apart.",
+        "Only a sinusoid stands above the noise in {}. "
+        "Many equations fit one, and the data cannot tell them apart.",
     )
     periods, times = table["period"].dropna().unique(), np.unique(signals.times)
     if len(periods) > 1:
         warnings.append(
-            f"The signals have the periods {listing(f'{p:.4g}' for p in periods)}. Only those of one period are paired."
+            f"The signals have the periods {listing(f'{p:.4g}' for p in periods)}. "
+            "Only those of one period are paired."
         )
     for period in periods:
         step = np.median(np.diff(times))
         if period / step < 6.5:
             warnings.append(
                 f"With {period / step:.2g} samples in a cycle of {period:.4g}, no harmonic above the "
-                f"{'second' if period / step > 4.5 else 'first'} is resolved. Structures with more parameters "
-                "than that determines are marked untestable."
+                f"{'second' if period / step > 4.5 else 'first'} is resolved. Structures with more "
+                "parameters than that determines are marked untestable."
             )
         if not options.period and np.ptp(times) + step < LEAST_CYCLES * period:
             warnings.append(
-                f"The record holds little more than one cycle of {period:.4g}. If you know the period, give --period."
+                f"The record holds little more than one cycle of {period:.4g}. "
+                "If you know the period, give --period."
             )
     return warnings

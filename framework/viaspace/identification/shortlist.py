@@ -40,7 +40,7 @@ class Shortlister:
             outside = (applies & ((values < low) | (values > high))).any(axis=1)
             fits.verdict[outside & (fits.verdict < Verdict.OUT_OF_RANGE)] = Verdict.OUT_OF_RANGE
         excluded = fits.verdict >= Verdict.OUT_OF_RANGE
-        shifted = fits.background.any(axis=1)
+        shifted = np.count_nonzero(fits.background, axis=1)
         twins: dict[int, list[int]] = {}
         leaders: dict[tuple[bool, int], int] = {}
         for i in np.lexsort((fits.score, excluded)).tolist():

@@ -62,7 +62,8 @@ def refine(
     count, terms = guesses.k.shape
     shape = np.hstack([guesses.log_constant, logit(np.clip(guesses.background, 0.05, 0.99))])
     state = _State(np.arange(count), None, shape, np.tile(x.guess, (count, 1)), guesses.v)
-    result = Refined(*np.zeros((5, count)), np.zeros((count, 2)), *np.zeros((4, count, terms)))
+    arrays = [*np.zeros((5, count)), np.zeros((count, 2)), *np.zeros((4, count, terms))]
+    result = Refined(*arrays)
     costs = np.full(count, np.inf)
     for step in range(steps):
         rows, linear = state.rows, _Linearised(library, x, y, guesses, state)

@@ -7,7 +7,7 @@ With each term written N/(K + M), clearing the denominators gives
 and each Fourier coefficient of that is one relation between the parameters.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -28,6 +28,7 @@ class Relations:
     def harmonics_needed(self, depth: int) -> np.ndarray:
         return np.array([(_rows(structure, depth)[-1] + 1) // 2 for structure in self.structures])
 
+    @np.errstate(all="ignore")
     def solve(self, x: np.ndarray, slope: np.ndarray, y: np.ndarray, depths: Sequence[int]) -> np.ndarray:
         """Axes: depth, structure, root, and (k1, k2, K1, K2). What does not exist is NaN."""
         terms = list(dict.fromkeys(term for structure in self.structures for term in structure.terms))
@@ -48,7 +49,7 @@ class Relations:
         for count, solver in enumerate((_without_constant, _one_constant, _two_constants)):
             chosen = np.flatnonzero(has_constant.sum(axis=1) == count)
             for level, depth in enumerate(depths if len(chosen) else ()):
-                rows = np.array([_rows(self.structures[i], depth) for i in chosen])
+                rows = np.array([_rows(self.structures[i], depth) for i in chosen.tolist()])
                 found = solver(*np.nan_to_num(real[:, chosen[:, None], rows], posinf=0, neginf=0))
                 roots[level, chosen, : found.shape[1], : found.shape[2]] = found
         numerator, denominator = units[members].transpose(2, 0, 1)
@@ -92,17 +93,17 @@ def _cofactors(*columns: np.ndarray) -> np.ndarray:
     return np.array([(-1) ** i * np.linalg.det(np.delete(matrix, i, axis=-1)) for i in range(len(columns))])
 
 
-def _roots(samples: np.ndarray) -> np.ndarray:
-    """The roots of real polynomials, from their values at the roots of unity."""
-    coefficients = np.fft.fft(samples).real
-    degree = samples.shape[1] - 1
-    companion = np.tile(np.eye(degree, k=-1), (len(samples), 1, 1))
+def _roots(polynomial: Callable[[np.ndarray, np.ndarray], np.ndarray], degree: int) -> np.ndarray:
+    """The roots K = top/bottom of real polynomials that are homogeneous in top and bottom.
+
+    Some structures lower the degree. In w, where K = 1.37 (1 + w)/(1 - w), the lost roots lie at 1.
+    """
+    w = np.exp(2j * np.pi * np.arange(degree + 1) / (degree + 1))[None, :, None]
+    coefficients = np.fft.fft(polynomial(1.37 * (1 + w), 1 - w)).real
+    companion = np.tile(np.eye(degree, k=-1), (len(coefficients), 1, 1))
     companion[:, :, -1] = np.nan_to_num(-coefficients[:, :-1] / coefficients[:, -1:], posinf=0, neginf=0)
-    return np.linalg.eigvals(companion).astype(complex)
-
-
-def _unity(count: int) -> np.ndarray:
-    return np.exp(2j * np.pi * np.arange(count) / count)[None, :, None]
+    w = np.linalg.eigvals(companion).astype(complex)
+    return np.where(np.abs(1 - w) > 1e-4, 1.37 * (1 + w) / (1 - w), np.nan)
 
 
 def _without_constant(*products: np.ndarray) -> np.ndarray:
@@ -115,10 +116,10 @@ def _one_constant(*products: np.ndarray) -> np.ndarray:
     """(a + K1 a1) - k1 b - k2 (c + K1 c1) = 0 has a solution where a quadratic in K1 vanishes."""
     a, a1, _, _, b, _, c, c1 = (each[:, None] for each in products)
 
-    def columns(K1: np.ndarray) -> list[np.ndarray]:
-        return list(np.broadcast_arrays(a + K1 * a1, -b, -(c + K1 * c1)))
+    def columns(top: np.ndarray, bottom: np.ndarray | float = 1) -> list[np.ndarray]:
+        return list(np.broadcast_arrays(bottom * a + top * a1, -b, -(bottom * c + top * c1)))
 
-    K1 = _roots(np.linalg.det(np.stack(columns(_unity(3)), axis=-1)))
+    K1 = _roots(lambda top, bottom: np.linalg.det(np.stack(columns(top, bottom), axis=-1)), 2)
     # Any two of the three relations give the rest, but a pair may be degenerate.
     pairs = [_cofactors(*(np.delete(each, i, axis=-1) for each in columns(K1[..., None]))) for i in range(3)]
     one, k1, k2 = np.choose(np.linalg.norm(pairs, axis=1).argmax(axis=0), pairs)
@@ -129,10 +130,13 @@ def _two_constants(*products: np.ndarray) -> np.ndarray:
     """For one K1 the relations are linear in 1, K2, k1, k1 K2 and k2. They agree where a quintic vanishes."""
     a, a1, a2, a12, b, b2, c, c1 = (each[:, None] for each in products)
 
-    def monomials(K1: np.ndarray) -> np.ndarray:
-        return _cofactors(a + K1 * a1, a2 + K1 * a12, -b, -b2, -(c + K1 * c1))
+    def monomials(top: np.ndarray, bottom: np.ndarray | float = 1) -> np.ndarray:
+        return _cofactors(bottom * a + top * a1, bottom * a2 + top * a12, -b, -b2, -(bottom * c + top * c1))
 
-    one, K2, k1, both, _ = monomials(_unity(6))
-    K1 = _roots(one * both - K2 * k1)
+    def disagreement(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+        one, K2, k1, both, _ = monomials(top, bottom)
+        return one * both - K2 * k1
+
+    K1 = _roots(disagreement, 5)
     one, K2, k1, _, k2 = monomials(K1[..., None])
     return np.stack([k1 / one, k2 / one, K1, K2 / one], axis=-1)

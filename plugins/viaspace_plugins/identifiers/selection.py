@@ -46,7 +46,7 @@ class Selection:
         self.options, self.structures = options, structures
         self.x, self.y = _Series(primary, options.modes), _Series(driver, options.modes)
         self.solvable = np.flatnonzero([is_solvable(structure) for structure in structures])
-        self.relations = Relations([structures[i] for i in self.solvable])
+        self.relations = Relations([structures[i] for i in self.solvable.tolist()])
 
     @np.errstate(all="ignore")
     def fits(self, rng: np.random.Generator) -> Fits:
@@ -82,17 +82,17 @@ class Selection:
         """The score, verdict and real parameters of each solution at depth 1."""
         options = self.options
         roots = self._solve(x, y, range(1, options.depth + 1))
-        exists = np.isfinite(roots[..., :2]).all(axis=-1)
+        exists = np.isfinite(roots[..., :2].sum(axis=-1))
         tolerances = np.array(options.imaginary_tolerance).take(np.arange(options.depth), mode="clip")
-        imaginary = (np.abs(roots.imag) > tolerances[:, None, None, None] * np.abs(roots.real)).any(axis=-1)
+        imaginary = (np.abs(roots.imag) > tolerances[:, None, None, None] * np.abs(roots.real)).max(axis=-1)
         values = roots.real
-        negative = (values[..., 2:] <= 0).any(axis=-1)
+        negative = (values[..., 2:] <= 0).max(axis=-1)
         # Axes: deeper level, structure, reference root, deeper root.
         gaps = np.nan_to_num(np.abs(values[1:, :, None] / values[0, :, :, None] - 1), posinf=1e9).max(axis=-1)
         gaps = np.where((exists & ~imaginary)[1:, :, None], gaps, 1e9)
         gap = gaps.min(axis=-1).max(axis=0, initial=0)
         unresolved = self.relations.harmonics_needed(options.depth) > min(self.x.modes, self.y.modes)
-        verdict = np.select(
+        verdict: np.ndarray = np.select(
             [~exists[0], unresolved[:, None], imaginary[0], negative[0], gap >= options.depth_tolerance],
             [
                 Verdict.NO_SOLUTION,
@@ -101,7 +101,7 @@ class Selection:
                 Verdict.NEGATIVE_CONSTANT,
                 Verdict.DEPTHS_DISAGREE,
             ],
-            Verdict.ACCEPTED,
+            int(Verdict.ACCEPTED),
         )
         return verdict + gap / (1 + gap), verdict, values[0]
 
@@ -128,7 +128,8 @@ class Selection:
         """The spread of the nearest solution at depth 1 when each signal's own noise is drawn again."""
         deviations = []
         for _ in range(RESAMPLES):
-            roots = self._solve(*(s.perturbed(s.noise, rng) for s in (self.x, self.y)), [1])[0].real
+            x, y = (series.perturbed(series.noise, rng) for series in (self.x, self.y))
+            roots = self._solve(x, y, [1])[0].real
             distance = np.nansum(np.abs(roots / values[:, None] - 1), axis=2) + 1e300 * np.isnan(
                 roots[..., 0]
             )

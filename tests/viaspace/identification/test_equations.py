@@ -1,0 +1,35 @@
+import pytest
+
+from viaspace import UserError
+from viaspace.identification import Term
+from viaspace.identification.twins import families
+from viaspace_plugins.equations import TwoTerm
+
+
+@pytest.mark.parametrize("formula", ["__import__('os')", "x.real", "z", "exp(x, y)", "[x]", "'x'", "x +"])
+def test_a_formula_is_arithmetic_and_nothing_else(formula):
+    with pytest.raises(UserError, match="not a formula"):
+        Term(formula)
+
+
+def test_a_constant_needs_its_scale():
+    with pytest.raises(UserError, match="scale"):
+        Term("y/(K + y)")
+
+
+@pytest.mark.parametrize("formula", ["1", "1/(K + y)", "x - y", "-x", "x*y^2/(K + y^2)", "1/x + y"])
+def test_the_written_term_has_the_terms_value(formula):
+    term = Term(formula, "y" if "K" in formula else None)
+    text = term.written("7", {"x": "2", "y": "3", "K": "5"})
+    assert eval(text.replace("^", "**")) == pytest.approx(7 * term(2.0, 3.0, 5.0))
+
+
+def test_twins_are_those_of_the_algebra():
+    structures = list(TwoTerm(max_order=1).structures())
+    types = [tuple(term.type for term in each.terms) for each in structures]
+
+    def twins(with_background):
+        return {(types[j], types[i]) for i, j in enumerate(families(structures, with_background)) if i != j}
+
+    assert twins(False) == {((1, 9), (1, 11)), ((2, 10), (2, 12)), ((3, 7), (3, 8))}
+    assert ((2, 9), (2, 11)) in twins(True)
