@@ -1,12 +1,135 @@
-"""The report of an exploration."""
+"""The report of an exploration, with whichever analyses its folder holds."""
 
+import tomllib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
+
+from viaspace import figures
+from viaspace.analyses import Classification, findings, geometry
+from viaspace.analyses.finding import Finding
+from viaspace.errors import UserError
+from viaspace.exploration.fit_section import fit_sections
 from viaspace.exploration.result import Exploration
-from viaspace.reports import Section, write_report
+from viaspace.figures.planes import MOST_PARAMETERS
+from viaspace.plugins import installed
+from viaspace.reports import Picture, Section, fragment, references, software, write_report
 from viaspace.runs import RunFolder
 
 
 def write(result: Exploration, folder: RunFolder) -> Path:
-    sections = [Section("The rule", [f"Viable means that {result.rule}."])]
-    return write_report(folder, f"Viable space of {result.name}", result.answer(), sections, result.warnings)
+    found = findings(folder.path)
+    if len(result.weights):
+        found = {"geometry": geometry(result), **found}
+    rule = found.get("rule")
+    sections = [_overview(result), *fit_sections(result), *_region(result, found)]
+    sections += [each.section() for name, each in found.items() if name != "geometry"]
+    sections += [_evaluations(result), _methods(result, folder, found)]
+    answer = " ".join([result.answer(), *([rule.answer()] if rule else [])])
+    warnings = dict.fromkeys([*result.warnings, *(note for each in found.values() for note in each.warnings)])
+    return write_report(folder, f"Viable space of {result.name}", answer, sections, list(warnings))
+
+
+def notebook_view(result: Exploration) -> str:
+    """The answer, the rule and the marginals, as HTML."""
+    answer = " ".join([result.answer(), *([result.rule_shift["sentence"]] if result.rule_shift else [])])
+    content = [*_overview(result).content]
+    if len(result.weights):
+        content.append(Picture("marginals", figures.marginals(result), "Each parameter's viable values."))
+    return fragment(answer, [Section("", content), *fit_sections(result)], result.warnings)
+
+
+def _overview(result: Exploration) -> Section:
+    counts = (
+        f"The run made {result.evaluations:,} evaluations, of which {result.failures:,} failed, and drew "
+        f"{len(result.points):,} uniform viable points."
+    )
+    content: list[str | pd.DataFrame] = [f"Viable means that {result.rule}. {counts}"]
+    if not len(result.weights):
+        low, best, high = result.box.values_of([result.box.low, result.best_point, result.box.high])
+        table = {"parameter": result.box.names, "lower_bound": low, "best_point": best, "upper_bound": high}
+        content += [f"The lowest cost was {result.best_cost:.4g}, here:", pd.DataFrame(table)]
+    return Section("The rule", content)
+
+
+def _region(result: Exploration, found: Mapping[str, Finding]) -> Iterator[Section]:
+    if "geometry" not in found:
+        return
+    classes, dimension = found.get("classify"), result.box.dimension
+    content = [found["geometry"].answer(), *found["geometry"].content()]
+    if dimension > 1 and (len(result.points) or classes):
+        which = (
+            f"the {MOST_PARAMETERS} most confined parameters" if dimension > MOST_PARAMETERS else "parameters"
+        )
+        caption = (
+            f"Uniform viable points in every plane of two {which.replace('the ', 'of the ', 1)}. An axis "
+            "shows the whole range, unless the region fills less than half of it."
+        )
+        pairs = figures.pair_plot(result, classes=classes if isinstance(classes, Classification) else None)
+        content.insert(1, Picture("pairs", pairs, caption))
+    yield Section(found["geometry"].title, content)
+    caption = "The estimate with one standard error, and that error against the wanted one (dashed)."
+    yield Section("Convergence", [Picture("convergence", figures.convergence(result), caption)])
+
+
+def _evaluations(result: Exploration) -> Section:
+    if not result.failures:
+        return Section("Failures", [f"None of the {result.evaluations:,} evaluations failed."])
+    outcomes = {
+        "outcome": [way.replace("_", " ") for way in result.outcomes],
+        "evaluations": result.outcomes.values(),
+    }
+    text = f"{result.failures:,} of {result.evaluations:,} evaluations failed, and count as not viable."
+    if len(result.weights):
+        text += f" While measuring, there were {result.failed_share:.2g} failures for each viable point."
+    return Section("Failures", [text, pd.DataFrame(outcomes)])
+
+
+def _methods(result: Exploration, folder: RunFolder, found: Mapping[str, Finding]) -> Section:
+    settings, box = result.settings, result.box
+    logs = int(box.is_log.sum())
+    scales = {0: "on a linear scale", box.dimension: "on a log₁₀ scale"}.get(
+        logs, f"({logs} on a log₁₀ scale)"
+    )
+    samplers = " and then ".join(_method("sampler", table) for table in settings["sampler"])
+    sentences = [
+        f"The viable space (Zamora-Sillero et al. 2011) of {result.name} was explored over {box.dimension} "
+        f"parameters {scales}, within the bounds tabulated above. A point was viable if {result.rule}. The "
+        f"region was found by {samplers}, and measured by {_method('estimator', settings['estimator'])}, "
+        f"aiming at a relative standard error of {settings['rel_error']:.3g} (seed {settings['seed']}, "
+        f"{result.evaluations:,} evaluations).",
+        *_solver(folder),
+        *dict.fromkeys(each.method() for each in found.values()),
+        software(folder, folder.has("model.xml")),
+    ]
+    text = " ".join(sentences)
+    return Section("Methods", [text, *references(text)])
+
+
+def _method(kind: str, table: Mapping[str, Any]) -> str:
+    """A component by its name, its own description if it is installed, and its options."""
+    try:
+        purpose = installed().find(kind, table["use"]).purpose().rstrip(".").removesuffix(" (the default)")
+    except UserError:
+        purpose = ""
+    options = ", ".join(f"{key} = {value}" for key, value in table.items() if key != "use")
+    details = "; ".join(filter(None, [purpose[:1].lower() + purpose[1:], options]))
+    return f"the {kind} '{table['use']}'" + f" ({details})" * bool(details)
+
+
+def _solver(folder: RunFolder) -> list[str]:
+    if not (folder.has("model.xml") and folder.has("study.toml")):
+        return []
+    try:
+        solver = tomllib.loads((folder.path / "study.toml").read_text("utf-8")).get("simulation", {})
+    except ValueError:
+        return []
+    from viaspace.model import SolverOptions
+
+    chosen = SolverOptions.parse(solver, "simulation")
+    return [
+        f"The solver's relative tolerance was {chosen.relative_tolerance:g}, and its absolute tolerance "
+        f"{chosen.absolute_tolerance:g} of each variable's initial size."
+    ]

@@ -102,6 +102,8 @@ def known_of(study: Study, settings: ExploreSettings) -> np.ndarray:
 def _explored(
     study: Study, name: str, settings: ExploreSettings, execution: Execution, folder: RunFolder | None
 ) -> Exploration:
+    from viaspace.analyses import completed
+
     spent = _calibrate(study, settings, execution, folder)
     cost, setup = study.behaviour, study.setup
     offered = [point for values in cost.known_values(setup) if (point := study.point_of(values)) is not None]
@@ -109,7 +111,7 @@ def _explored(
     problem = Problem(name, study.box, Task(study.point_cost), study.threshold, cost.rule(), known, spent)
     result = explore_problem(problem, settings, execution, folder)
     remarks = cost.remarks(setup, study.box.values_of(result.best_point))
-    result = replace(result, study=study, tables=cost.tables(setup), remarks=remarks)
+    result = completed(replace(result, study=study, tables=cost.tables(setup), remarks=remarks), execution)
     if folder is not None:
         from viaspace.exploration.stored import store
 

@@ -1,7 +1,9 @@
-"""Sections of text, tables and figures, written as one HTML file."""
+"""Sections of text, tables and figures, written as one HTML file or shown in a notebook."""
 
 import base64
 import io
+import math
+import warnings as python_warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,35 +35,64 @@ class Section:
 
 def plain(text: object) -> str:
     """A user's text as a matplotlib label, which would read dollar signs as mathematics."""
-    return str(text).replace("$", r"\$")
+    return "".join(each if each.isprintable() or each == "\n" else " " for each in str(text)).replace(
+        "$", r"\$"
+    )
 
 
 def write_report(
     folder: RunFolder, title: str, answer: str, sections: Iterable[Section], warnings: Sequence[str] = ()
 ) -> Path:
     """Write `report.html`: the answer in a sentence, any warnings, then the sections."""
+    return folder.write("report.html", _rendered("page.html", folder, title, answer, sections, warnings))
+
+
+def fragment(answer: str, sections: Iterable[Section], warnings: Sequence[str] = ()) -> str:
+    """The same as a piece of HTML for a notebook. It writes nothing."""
+    return _rendered("body.html", None, "", answer, sections, warnings)
+
+
+def _rendered(
+    template: str,
+    folder: RunFolder | None,
+    title: str,
+    answer: str,
+    sections: Iterable[Section],
+    warnings: Sequence[str],
+) -> str:
     environment = jinja2.Environment(loader=jinja2.PackageLoader("viaspace.reports", "."), autoescape=True)
-    rendered = [(section.title, [_block(folder, item) for item in section.content]) for section in sections]
-    page = environment.get_template("page.html")
-    return folder.write(
-        "report.html", page.render(title=title, answer=answer, warnings=warnings, sections=rendered)
+    blocks = [(section.title, [_block(folder, item) for item in section.content]) for section in sections]
+    return environment.get_template(template).render(
+        title=title, answer=answer, warnings=warnings, sections=blocks
     )
 
 
-def _block(folder: RunFolder, item: str | pd.DataFrame | Picture) -> dict[str, object]:
+def _block(folder: RunFolder | None, item: str | pd.DataFrame | Picture) -> dict[str, object]:
     if isinstance(item, str):
         return {"text": item}
     if isinstance(item, pd.DataFrame):
         rows = [[_cell(value) for value in row] for row in item.itertuples(index=False)]
-        return {"columns": list(item.columns), "rows": rows}
+        numeric = [dtype.kind in "iuf" for dtype in item.dtypes]
+        return {"columns": list(item.columns), "rows": rows, "numeric": numeric}
     drawing = io.BytesIO()
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "viaspace"}):
+    with (
+        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "viaspace"}),
+        python_warnings.catch_warnings(),
+    ):
+        python_warnings.filterwarnings(
+            "ignore", "Glyph .* missing"
+        )  # the browser draws the text, in its own fonts
         item.figure.savefig(drawing, format="svg", dpi=130, metadata={"Date": None})
-    folder.write(f"figures/{item.name}.svg", drawing.getvalue())
+    if folder is not None:
+        folder.write(f"figures/{item.name}.svg", drawing.getvalue())
     return {"image": base64.b64encode(drawing.getvalue()).decode(), "caption": item.caption}
 
 
 def _cell(value: object) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return "∞" if value == math.inf else f"{value:.4g}"
+    return f"{value:,}" if isinstance(value, int) and abs(value) > 9999 else str(value)

@@ -1,0 +1,85 @@
+"""Variants of a model, as an enumerator yields them, and the study of each."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from viaspace.analyses.editing import full_name
+from viaspace.errors import UserError
+from viaspace.model import Model, load_model
+from viaspace.model.sources import Source
+from viaspace.plugins import Component, build
+from viaspace.studies import Box, Study
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What an enumerator whose subject is "model" yields."""
+
+    name: str
+    model: Model
+    """Its `sbml` is a complete document."""
+    removed: tuple[str, ...] = ()
+    """What a study of the full model must no longer vary or fix."""
+
+
+def knockouts(
+    model: Source | Model,
+    optional: Sequence[str] | Mapping[str, Sequence[str]],
+    *,
+    most_removed: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> list[Structure]:
+    """Every sub-model that lacks some `optional` reactions or parameters; with `out`, as SBML files there."""
+    choice = {"use": "knockouts", "optional": optional, "most_removed": most_removed}
+    structures = enumerated(choice, load_model(model))
+    if out is not None:
+        if os.path.lexists(out) and (not os.path.isdir(out) or os.listdir(out)):
+            raise UserError(f"'{out}' exists already. Choose another --out.")
+        try:
+            Path(out).mkdir(parents=True, exist_ok=True)
+            for stem, structure in zip(file_stems([s.name for s in structures]), structures, strict=True):
+                Path(out, f"{stem}.xml").write_text(structure.model.sbml, "utf-8")
+        except OSError as error:
+            raise UserError(f"'{out}' cannot be written: {error.strerror}. Choose another --out.") from None
+    return structures
+
+
+def enumerated(choice: str | Mapping[str, Any] | Component, model: Model) -> list[Structure]:
+    enumerator = build("enumerator", choice, "analyses.compare.structures")
+    if enumerator.subject != "model":
+        raise UserError(f"The enumerator '{enumerator.name}' does not vary a model. Use 'knockouts'.")
+    return list(enumerator.structures(model))
+
+
+def study_of(structure: Structure, full: Study) -> Study:
+    """The full model's study for one structure. What counts as working stays what it was."""
+    model = full.setup.require_model()
+    removed = {full_name(model, name) for name in structure.removed}
+
+    def remains(name: str) -> bool:
+        name = full_name(model, name)
+        return name not in removed and name in structure.model.quantities
+
+    box = Box({name: each for name, each in full.box.parameters.items() if remains(name)})
+    if not box.dimension:
+        raise UserError(f"The structure '{structure.name}' has nothing left to vary. Vary more parameters.")
+    fixed = {name: value for name, value in full.setup.fixed.items() if remains(name)}
+    table = {key: value for key, value in full.table.items() if key not in ("parts", "analyses")}
+    table |= {
+        "parameters": {name: each.model_dump(mode="json") for name, each in box.parameters.items()},
+        "fixed": fixed,
+        "cost": full.behaviour.pinned().table(),
+        "explore": {key: value for key, value in table.get("explore", {}).items() if key != "start"},
+        "analyses": {key: each for key, each in full.table.get("analyses", {}).items() if key == "rule"},
+    }
+    return Study(structure.name, table, replace(full.setup, model=structure.model, box=box, fixed=fixed))
+
+
+def file_stems(names: Sequence[str]) -> list[str]:
+    """A distinct, harmless file name for each name. The number also keeps them in order."""
+    words = [re.sub(r"[^A-Za-z0-9_]+", "-", name)[:60].strip("-") for name in names]
+    return [f"{n:0{len(str(len(names)))}}-{word}".rstrip("-") for n, word in enumerate(words, 1)]

@@ -1,0 +1,10 @@
+from .courses import time_courses as time_courses
+from .estimates import convergence as convergence
+from .estimates import ranking as ranking
+from .parameters import class_distributions as class_distributions
+from .parameters import directions as directions
+from .parameters import marginals as marginals
+from .planes import density as density
+from .planes import line_graph as line_graph
+from .planes import pair_plot as pair_plot
+from .walks import exit_times as exit_times

@@ -1,0 +1,157 @@
+"""Figures of viable points in planes of two parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.figure import Figure
+
+from viaspace.analyses import Geometry
+from viaspace.analyses.region import Run, exploration
+from viaspace.figures import style
+from viaspace.figures.style import CHARACTER, COLOURS, FONT, GREY, INK, PALE, WIDTH
+
+if TYPE_CHECKING:
+    from viaspace.analyses import Classification, Connectivity
+
+MOST_PARAMETERS = 12
+MOST_POINTS = 1500
+MOST_EDGES = 5000
+BINS = 80
+
+
+def pair_plot(
+    run: Run, parameters: Sequence[str] | None = None, classes: Classification | None = None
+) -> Figure:
+    """Uniform viable points in every plane of `parameters`, by default the twelve most confined ones."""
+    result = exploration(run)
+    shape, box = Geometry.of(result), result.box
+    if parameters is None:
+        columns = np.sort(np.argsort(np.diag(shape.covariance), kind="stable")[:MOST_PARAMETERS]).tolist()
+    else:
+        columns = [shape.column(name) for name in parameters]
+    points = (result.points.to_numpy() if classes is None else classes.points)[:MOST_POINTS]
+    labels = np.zeros(len(points), int) if classes is None else classes.labels[:MOST_POINTS]
+    low, high = style.view(box, np.vstack([shape.points, points]))
+    shares = ((points - low) / (high - low))[:, columns]
+
+    count, names = len(columns), [style.axis_label(box, column) for column in columns]
+    longest = CHARACTER * max(map(len, names))
+    cell = min((WIDTH - longest - 0.75) / count, 2.6)
+    left, side, upright = longest + 0.65, cell - 0.07, longest < cell + 0.1
+    figure, axes = style.sheet(left + count * cell + 0.1, count * cell + 0.45 + (0.1 if upright else longest))
+    row, column = np.tril_indices(count, -1)
+    corners = np.column_stack([left + column * cell, 0.07 + row * cell])
+    outline = side * np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+    axes.add_collection(PolyCollection(list(corners[:, None] + outline), facecolors=PALE, zorder=0))
+    size = float(np.clip(60 * cell / np.sqrt(max(len(points), 1)), 1.3, 3.5))
+    for label in np.unique(labels):
+        x = corners[:, 0] + side * shares[labels == label][:, column]
+        y = corners[:, 1] + side * (1 - shares[labels == label][:, row])
+        marks: dict[str, Any] = {
+            "color": style.colour(label),
+            "markersize": size,
+            "markeredgewidth": 0,
+            "alpha": 0.55,
+        }
+        axes.plot(x.ravel(), y.ravel(), "o", rasterized=True, **marks)
+
+    hills, across, bottom = [], np.concatenate([[0], np.linspace(0, 1, 100), [1]]), count * cell
+    small: dict[str, Any] = {"size": FONT - 2, "color": GREY}
+    for n, (index, name) in enumerate(zip(columns, names, strict=True)):
+        x, y = left + n * cell, 0.07 + n * cell
+        rise = np.pad(
+            style.profile((shape.points[:, index] - low[index]) / (high - low)[index], shape.weights), 1
+        )
+        hills.append(np.column_stack([x + side * across, y + side * (1 - 0.9 * rise)]))
+        ends = [
+            f"{value:.{2 if cell < 1 and abs(value) < 100 else 3}g}" for value in (low[index], high[index])
+        ]
+        axes.text(x + 0.02, bottom + 0.04, ends[0], ha="left", va="top", **small)
+        axes.text(x + side - 0.04, bottom + 0.04, ends[1], ha="right", va="top", **small)
+        axes.text(
+            x + side / 2,
+            bottom + 0.24,
+            name,
+            ha="center",
+            va="top",
+            size=FONT,
+            color=INK,
+            rotation=90 * (not upright),
+        )
+        if n:
+            axes.text(left - 0.04, y + side, ends[0], ha="right", va="bottom", **small)
+            axes.text(left - 0.04, y, ends[1], ha="right", va="top", **small)
+            axes.text(left - 0.4, y + side / 2, name, ha="right", va="center", size=FONT, color=INK)
+    axes.add_collection(PolyCollection(hills, facecolors="#c9d2dd", edgecolors=GREY, linewidths=0.6))
+    if classes is not None:
+        style.legend(figure, classes.classes, "Essential", loc="upper right")
+    return figure
+
+
+def density(run: Any, x: str, y: str) -> Figure:
+    """The density of viable points in the plane of two parameters."""
+    shape = style.geometry_of(run)
+    columns = [shape.column(x), shape.column(y)]
+    low, high = (each[columns] for each in style.view(shape.box, shape.points))
+    shares = (shape.points[:, columns] - low) / (high - low)
+    counts = np.histogramdd(shares, BINS, [(0, 1)] * 2, weights=shape.weights)[0]
+    across, up = (style.smoothing(BINS, BINS * style.bandwidth(each, shape.weights, 2)) for each in shares.T)
+    smooth = (across @ counts @ up.T).T * BINS**2 / np.prod(high - low)
+    figure, (axes,) = style.panels(1, 1, 6.0, 4.4, right=0.8)
+    extent = (low[0], high[0], low[1], high[1])
+    image = axes.imshow(
+        smooth, "Blues", origin="lower", extent=extent, aspect="auto", vmin=0, interpolation="bilinear"
+    )
+    axes.spines[:].set_visible(True)
+    axes.set_xlabel(style.axis_label(shape.box, columns[0]), size=FONT)
+    axes.set_ylabel(style.axis_label(shape.box, columns[1]), size=FONT)
+    scale = figure.colorbar(image, axes.inset_axes((1.03, 0, 0.035, 1)))
+    scale.set_label("share of the volume per unit area", size=FONT)
+    scale.ax.tick_params(labelsize=FONT)
+    return figure
+
+
+def line_graph(found: Connectivity) -> Figure:
+    """Points and viable lines, coloured by class, or by component where there are no classes."""
+    labels = found.class_labels if found.classes else found.labels
+    names = found.classes or [f"component {n + 1}" for n in range(min(found.components, len(COLOURS) + 1))]
+    cube = found.box.to_cube(found.points)
+    groups = [cube[labels == label] for label in np.unique(labels)[: len(COLOURS)]]
+    between = sum(len(group) * (group.mean(axis=0) - cube.mean(axis=0)) ** 2 for group in groups)
+    order = np.argsort(-(between / (cube.var(axis=0) + 1e-300) + 1e-6 * cube.var(axis=0)), kind="stable")
+    x, y = sorted(np.resize(order, 2).tolist())
+    plane = found.points[:, [x, y]]
+    figure, (axes,) = style.panels(1, 1, WIDTH, 4.8, right=0.66)
+    lines = LineCollection(
+        list(plane[found.edges[:MOST_EDGES]]), colors=GREY, linewidths=0.4, alpha=0.5, rasterized=True
+    )
+    axes.add_collection(lines)
+    for label in range(min(labels.max(), len(COLOURS)) + 1):
+        chosen = np.minimum(labels, len(COLOURS)) == label
+        axes.plot(
+            *plane[chosen].T,
+            "o",
+            color=style.colour(label),
+            markersize=3.5,
+            markeredgewidth=0,
+            rasterized=True,
+        )
+    style.legend(
+        figure, names, "Essential" if found.classes else None, loc="upper left", bbox_to_anchor=(0.68, 0.95)
+    )
+    if found.classes and found.components > 1:
+        rings: dict[str, Any] = {
+            "markerfacecolor": "none",
+            "markeredgecolor": INK,
+            "markersize": 8,
+            "markeredgewidth": 0.7,
+        }
+        axes.plot(*plane[found.labels > 0].T, "o", label="outside the largest component", **rings)
+        axes.legend(loc="lower left", bbox_to_anchor=(1.03, 0), frameon=False, fontsize=FONT)
+    axes.set_xlabel(style.axis_label(found.box, x), size=FONT)
+    axes.set_ylabel(style.axis_label(found.box, y), size=FONT)
+    return figure

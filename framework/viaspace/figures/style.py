@@ -1,0 +1,136 @@
+"""The look that the figures share.
+
+Making an axes costs matplotlib some 30 ms, so the cells of many parameters are all drawn into one.
+"""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+
+from viaspace.analyses import Geometry, geometry
+from viaspace.reports import plain
+from viaspace.studies.box import Box
+
+WIDTH = 9.6  # inches; the report's column
+FONT = 9
+CHARACTER = 0.075  # inches, at that size
+INK, GREY, PALE = "#1c2430", "#7b8594", "#f1f4f8"
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's, for any eye
+LONGEST_LABEL = 26
+
+
+class Drawing(Figure):
+    """A figure that shows itself in a notebook even if pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi=100)
+        return image.getvalue()
+
+
+def panels(
+    rows: int, columns: int, width: float, height: float, left: float = 0.8, top: float = 0.25, **spacing: Any
+) -> tuple[Figure, list[Axes]]:
+    """Plain axes within margins given in inches, which spares a layout engine's second drawing."""
+    figure = Drawing(figsize=(width, height))
+    margins = {
+        "left": left / width,
+        "right": 1 - 0.25 / width,
+        "bottom": 0.6 / height,
+        "top": 1 - top / height,
+    }
+    axes = list(figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins | spacing).flat)
+    for each in axes:
+        each.spines[["top", "right"]].set_visible(False)
+        each.tick_params(labelsize=FONT)
+    return figure, axes
+
+
+def sheet(width: float, height: float) -> tuple[Figure, Axes]:
+    """One bare axes whose coordinates are inches from the top left."""
+    figure = Drawing(figsize=(width, height))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0), xticks=[], yticks=[])
+    axes.set_axis_off()
+    return figure, axes
+
+
+def colour(index: int) -> str:
+    return COLOURS[index] if index < len(COLOURS) else GREY
+
+
+def legend(figure: Figure, names: Sequence[str], title: str | None = None, **place: Any) -> None:
+    """A key to the classes' colours; by default in a row along the top."""
+    shown = [short(name, 40) for name in names[: len(COLOURS)]] + ["others"] * (len(names) > len(COLOURS))
+    marks = [Line2D([], [], marker="o", linestyle="", color=colour(n)) for n in range(len(shown))]
+    place = place or {"loc": "upper center", "ncols": min(len(shown), 4)}
+    figure.legend(marks, shown, title=title, frameon=False, fontsize=FONT, title_fontsize=FONT, **place)
+
+
+def legend_height(names: Sequence[str]) -> float:
+    return 0.15 + 0.22 * -(-min(len(names), len(COLOURS) + 1) // 4)
+
+
+def short(name: str, most: int = LONGEST_LABEL) -> str:
+    return plain(name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}")
+
+
+def axis_label(box: Box, column: int) -> str:
+    return "log₁₀ " * bool(box.is_log[column]) + short(box.names[column])
+
+
+def geometry_of(subject: Any) -> Geometry:
+    """Of an exploration, its run folder, or the geometry itself."""
+    return subject if isinstance(subject, Geometry) else geometry(subject)
+
+
+def view(box: Box, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each parameter's whole range or, where the points fill under half of it, the part around them."""
+    least, most = points.min(axis=0), points.max(axis=0)
+    pad = np.maximum(0.08 * (most - least), 1e-9 * (box.high - box.low))
+    zoomed = most - least < (box.high - box.low) / 2
+    return (
+        np.where(zoomed, np.maximum(least - pad, box.low), box.low),
+        np.where(zoomed, np.minimum(most + pad, box.high), box.high),
+    )
+
+
+def smoothing(bins: int, width: float) -> np.ndarray:
+    """A matrix that blurs a histogram by `width` bins, reflecting at its ends."""
+    at = np.arange(bins) + 0.5
+    kernel = sum(
+        np.exp(-0.5 * ((at[:, None] - image) / max(width, 0.3)) ** 2) for image in (at, -at, 2 * bins - at)
+    )
+    return kernel / np.sum(kernel, axis=0)
+
+
+def profile(shares: np.ndarray, weights: np.ndarray, bins: int = 100) -> np.ndarray:
+    """The smoothed density of values in [0, 1], with a peak of 1."""
+    counts = np.histogram(shares, bins, (0, 1), weights=weights)[0]
+    density = smoothing(bins, bins * bandwidth(shares, weights, 1)) @ counts
+    return density / density.max()
+
+
+def bandwidth(values: np.ndarray, weights: np.ndarray, dimension: int) -> float:
+    """Half of Scott's rule, which would blur a region's sharp edges."""
+    weights = weights / weights.sum()
+    return 0.5 * float(
+        np.sqrt(weights @ (values - weights @ values) ** 2) * (weights @ weights) ** (1 / (dimension + 4))
+    )
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Plain numbers on a logarithmic axis. The usual powers go through the slow mathematics parser."""
+    low, high = np.log10(axis.get_view_interval())
+    if abs(high - low) < 0.6:
+        axis.set_major_locator(MaxNLocator(4))
+    else:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if abs(high - low) < 2.2 else (1,), numticks=7))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(NullLocator())

@@ -1,0 +1,34 @@
+"""The software and the literature behind a methods paragraph."""
+
+from viaspace.runs import RunFolder
+
+_WORKS = {
+    "Dayarian et al. 2009": (
+        "Dayarian A, Chaves M, Sontag ED, Sengupta AM (2009). Shape, size, and robustness: feasible "
+        "regions in the parameter space of biochemical networks. PLoS Computational Biology 5:e1000256."
+    ),
+    "Hafner et al. 2009": (
+        "Hafner M, Koeppl H, Hasler M, Wagner A (2009). 'Glocal' robustness analysis and "
+        "model discrimination for circadian oscillators. PLoS Computational Biology 5:e1000534."
+    ),
+    "Welsh et al. 2023": (
+        "Welsh C, Xu J, Smith L, König M, Choi K, Sauro HM (2023). libRoadRunner 2.0: a high "
+        "performance SBML simulation and analysis library. Bioinformatics 39:btac770."
+    ),
+    "Zamora-Sillero et al. 2011": (
+        "Zamora-Sillero E, Hafner M, Ibig A, Stelling J, Wagner A (2011). Efficient characterization of "
+        "high-dimensional parameter spaces for systems biology. BMC Systems Biology 5:142."
+    ),
+}
+
+
+def references(text: str) -> list[str]:
+    """The full reference of each known work that `text` cites by author and year."""
+    return [reference for citation, reference in _WORKS.items() if citation in text]
+
+
+def software(folder: RunFolder, simulated: bool = True) -> str:
+    """A sentence with the versions that wrote a run."""
+    versions = folder.manifest["versions"]
+    simulator = f", which simulated with libRoadRunner {versions['libroadrunner']} (Welsh et al. 2023)"
+    return f"The software was viaspace {versions['viaspace']}{simulator * simulated}."
