@@ -3,10 +3,11 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from viaspace.dynamics import survey
@@ -78,10 +79,12 @@ def export(
         )
     equations = _system(result, signals) if primary is None else [_ranked(result, primary, driver, rank)]
     for each in equations:
-        if each.verdict == Verdict.NO_SOLUTION or not (each.K[each.K == each.K] > 0).all():
+        if each.verdict == Verdict.NO_SOLUTION or (each.K <= 0).any() or not np.isfinite(each.k).all():
             raise UserError(
                 f"The equation of '{each.primary}' cannot be simulated ({each.verdict}). Choose another."
             )
+    starts = [np.nan_to_num(result.solution(each)[0], nan=each.start) for each in equations]
+    equations = [replace(each, start=start) for each, start in zip(equations, starts, strict=True)]
     first = equations[0]
     measured = {} if primary is None else {first.driver: result.cycle(first.driver)}
     written = write_sbml(f"Equations for {result.about['source']}", equations, measured)

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -124,11 +124,19 @@ class Identification(Result):
         (period, fitted), (x0, y0) = self.cycle(candidate.primary), candidate.background
         driver = self.cycle(candidate.driver)[1]
         driver = np.maximum(driver - y0, 0) if y0 else driver
-        times = np.linspace(0, period, len(fitted) + 1)
-        arguments = candidate.structure, candidate.k, candidate.K, driver, period, candidate.start - x0
-        # A solution that repels is followed backwards, where it attracts.
-        both = integrate(*arguments, times)[:-1] + x0, integrate(*arguments, times[::-1])[:0:-1] + x0
-        return min(both, key=lambda curve: np.nan_to_num(np.abs(curve - fitted).mean(), nan=np.inf))
+        times, peak = np.linspace(0, period, len(fitted) + 1), int(fitted.argmax())
+        follow = partial(integrate, candidate.structure, candidate.k, candidate.K, driver, period)
+
+        def error(curve: np.ndarray) -> float:
+            return np.nan_to_num(np.abs(curve - fitted).mean(), nan=np.inf)
+
+        forward = follow(candidate.start - x0, times)[:-1] + x0
+        if error(forward) < 0.05 * np.ptp(fitted):
+            return forward
+        # A solution that repels is followed backwards, and one that grows from almost nothing from its peak.
+        backward = follow(candidate.start - x0, times[::-1])[:0:-1] + x0
+        before, after = (follow(fitted[peak] - x0, each) + x0 for each in (times[peak::-1], times[peak:]))
+        return min(forward, backward, np.r_[before[:0:-1], after[:-1]], key=error)
 
     def summary(self) -> dict[str, Any]:
         pairs = self.pairs[list(_OF_PAIRS)].to_dict("records")

@@ -68,11 +68,10 @@ class Waveform:
     def prior_variance(self) -> np.ndarray:
         return np.diag(self.covariance) / (1 - self.resolution)
 
-    def loosened(self, harmonics: int, factor: float) -> "Waveform":
-        """The posterior if the prior variance of the first harmonics were `factor` times as large."""
+    def rescaled(self, factors: np.ndarray) -> "Waveform":
+        """The posterior if the prior variance of each harmonic were multiplied by its factor."""
         prior = self.prior_variance
-        released = np.zeros_like(prior)
-        released[1 : 2 * harmonics + 1] = (1 - 1 / factor) / prior[1 : 2 * harmonics + 1]
+        released = np.r_[0, np.repeat(1 - 1 / factors, 2)] / prior
         update = np.linalg.inv(np.eye(len(prior)) - self.covariance * released)
         covariance = update @ self.covariance
         resolution = 1 - np.diag(covariance) * (1 / prior - released)

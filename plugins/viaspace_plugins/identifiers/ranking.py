@@ -37,7 +37,9 @@ class _Pair:
     def of(cls, primary: Waveform, driver: Waveform, structures: Sequence[Structure], most: int) -> "_Pair":
         known = max(primary.resolution.sum(), driver.resolution.sum())
         points = int(np.clip(2 * known + 7, 15, most)) // 2 * 2 + 1
-        smooth, loose = Curve.of(primary, points), primary.loosened(points // 2, 30)
+        orders = np.arange(1, len(primary.coefficients) // 2 + 1)
+        factors = np.where(orders < points / 2, 30.0, 1.0)
+        smooth, loose = Curve.of(primary, points), primary.rescaled(factors)
         x = replace(Curve.of(loose, points), ceiling=smooth.ceiling, guess=smooth.u)
         relations = loose.resolution[:points].sum()
         return cls(Library.of(tuple(structures)), smooth, x, Curve.of(driver, points), relations)

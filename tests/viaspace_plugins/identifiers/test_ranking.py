@@ -69,3 +69,12 @@ def test_an_equation_that_is_unstable_alone_is_found():
     fits = Ranking().fit(fit_waveform(times, x, period), fit_waveform(times, y, period), structures, None)
     assert fits.verdict.tolist() == [Verdict.ACCEPTED] + [Verdict.MISFIT] * 3
     np.testing.assert_allclose(fits.k[0], [-1, 1], rtol=0.01)
+
+
+def test_a_rough_signal_does_not_excuse_every_equation():
+    times, rng = np.arange(48.0), np.random.default_rng(0)
+    phases = 2 * np.pi * times / 24
+    rough = 5 + sum(np.cos(n * phases + n * n) / n for n in range(1, 12)) + 0.1 * rng.standard_normal(48)
+    smooth = 3 + np.sin(phases) + 0.05 * rng.standard_normal(48)
+    x, y = (fit_waveform(times, values, 24) for values in (rough, smooth))
+    assert Ranking().fit(x, y, [Structure((Term("x"), Term("y")))], None).verdict[0] == Verdict.MISFIT

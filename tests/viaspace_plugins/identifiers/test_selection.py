@@ -49,7 +49,7 @@ def test_the_tolerances_decide():
 
 
 def test_complex_solutions_are_rejected_beyond_the_tolerance():
-    strict, lenient = (fit(0.06, imaginary_tolerance=(each,)).verdict for each in (0.01, 1e9))
+    strict, lenient = (fit(0.1, STRUCTURES, imaginary_tolerance=(each,)).verdict for each in (0.01, 1e9))
     assert Verdict.IMAGINARY in strict
     assert Verdict.IMAGINARY not in lenient
 
