@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,6 +19,7 @@ CYCLES_SHOWN = 10
 CYCLES_KEPT = 25
 SETTLED_WITHIN = 0.02  # of a variable's range
 UNBOUNDED = 1e12  # times the initial size of the state
+PUSH = 0.97
 STRICT = CycleRule(END_OF_TIME, settling_tolerance=2e-4)
 
 
@@ -43,9 +45,29 @@ class Behaviour:
 
 def survey(simulator: Simulator) -> Behaviour:
     """Follow a simulator with nothing varied until it cycles, rests or breaks down."""
+    behaviour = _observed(simulator)
+    if behaviour is None:  # it starts at rest, so its time scale shows only in the return from a push
+        with suppress(SimulationFailed):
+            if (pushed := _observed(simulator, PUSH)) and pushed.kind == "settles":
+                return pushed
+        return Behaviour("settles", 1.0)
+    if behaviour.kind == "blows up":  # solver noise can too, as in a compartment that keeps shrinking
+        solver = simulator.solver
+        tighter = {
+            "relative_tolerance": solver.relative_tolerance / 100,
+            "absolute_tolerance": solver.absolute_tolerance / 1e4,
+        }
+        careful = Simulator(simulator.model, (), simulator.fixed, solver.model_copy(update=tighter))
+        with suppress(SimulationFailed):
+            return _observed(careful) or behaviour
+    return behaviour
+
+
+def _observed(simulator: Simulator, push: float = 1.0) -> Behaviour | None:
+    """None if nothing moves."""
     pieces: list[np.ndarray] = []
     try:
-        oscillation = simulator.evaluate((), lambda simulation: _follow(simulation, pieces))
+        oscillation = simulator.evaluate((), lambda simulation: _follow(simulation, pieces, push))
     except SimulationFailed:
         if len(pieces) < 2:
             raise
@@ -53,9 +75,11 @@ def survey(simulator: Simulator) -> Behaviour:
     return oscillation or _transient(np.concatenate(pieces), broke_down=False)
 
 
-def _follow(simulation: Simulation, pieces: list[np.ndarray]) -> Behaviour | None:
+def _follow(simulation: Simulation, pieces: list[np.ndarray], push: float) -> Behaviour | None:
     """Collect the time course in `pieces`, and give the oscillation if there is one."""
     variables = simulation.model.states or simulation.model.variables
+    for number, name in enumerate(simulation.model.states if push != 1 else ()):
+        simulation[name] *= push ** (1 + number % 3)
     start = simulation.sample([0.0], variables)[0]
     pieces[:] = [np.append(0.0, start)[None]]
     swings, size, candidate = {name: Swings() for name in variables}, 30, None
@@ -96,13 +120,13 @@ def _oscillation(swings: dict[str, Swings], now: float) -> Behaviour | None:
     return Behaviour("oscillates", _rounded(CYCLES_SHOWN * period), period, name, now)
 
 
-def _transient(course: np.ndarray, broke_down: bool) -> Behaviour:
+def _transient(course: np.ndarray, broke_down: bool) -> Behaviour | None:
     times, values = course[:, 0], course[:, 1:]
     scale = np.abs(values[0]).max(initial=0.0) or 1.0
     end, ranges = times[-1], np.ptp(values, axis=0)
     moving = ranges > 1e-5 * np.abs(values).max(axis=0) + 1e-12 * scale
     if not moving.any():
-        return Behaviour("settles", 1.0)
+        return None
     values, ranges = values[:, moving], ranges[moving]
     away = np.abs(values - values[-1]) > SETTLED_WITHIN * ranges
     settling = times[np.minimum(len(times) - away[::-1].argmax(axis=0), len(times) - 1)]

@@ -192,4 +192,5 @@ class _Attempt:
             history=pd.DataFrame(history, columns=["evaluations", "log_fraction", "rel_error"]),
             folder=self.folder.path if self.folder else None,
             task=problem.task,
+            estimate=self.estimate,
         )

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from viaspace.driver import Task
+from viaspace.exploration.contracts import Estimate
 from viaspace.exploration.uniform import effective_size
 from viaspace.runs import Result
 from viaspace.studies.box import Box
@@ -53,6 +54,8 @@ class Exploration(Result):
     """The cost, while the result has not been through a run folder."""
     study: Study | None = None
     """Likewise the study, if there is one."""
+    estimate: Estimate | None = None
+    """Likewise the estimator's last word."""
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """What the cost has to show, such as `fit`: the best fit beside the data."""
     remarks: list[str] = field(default_factory=list)
@@ -97,6 +100,8 @@ class Exploration(Result):
 
     @property
     def warnings(self) -> list[str]:
+        from viaspace.analyses import pressing
+
         notes = [*self.doubts, *self.remarks]
         reached = math.isfinite(self.log_fraction)
         before = f"a trustworthy error of {self.settings['rel_error']:.1%}" if reached else "it had a volume"
@@ -126,7 +131,7 @@ class Exploration(Result):
                 f"{self.outcomes['time_out']:,} evaluations passed the limit of {self.settings['timeout']:g} s. "
                 "`viaspace resume RUN --set explore.timeout=SECONDS` tries them again with a longer one."
             )
-        return notes
+        return notes + pressing(self)
 
     def answer(self) -> str:
         """The result in a sentence."""
@@ -166,6 +171,11 @@ class Exploration(Result):
             *(f"Warning: {warning}" for warning in self.warnings),
         ]
         return "\n".join(lines + [f"Run folder: {self.folder}"] * (self.folder is not None))
+
+    def _repr_html_(self) -> str:
+        from viaspace.exploration.report import notebook_view
+
+        return notebook_view(self)
 
     def summary(self) -> dict[str, Any]:
         keys = (

@@ -12,6 +12,7 @@ from viaspace.dynamics import survey
 from viaspace.errors import UserError, listing
 from viaspace.model import Model
 from viaspace.model.formulas import exponents, used_names
+from viaspace.plugins import build
 from viaspace.studies.box import Box, Parameter
 from viaspace.studies.cost import Cost
 from viaspace.studies.setup import Setup
@@ -37,13 +38,16 @@ def chosen_cost(given: Mapping[str, Any], setup: Setup) -> dict[str, Any]:
         return {"use": "time-course", "until": behaviour.span, **given}
     log.info("Viable will mean that this period stays within 10%.")
     period = float(f"{behaviour.period:.5g}")
-    return {
+    table = {
         "use": "period",
         "variable": behaviour.variable,
         "range": [float(f"{period * (1 + sign * PERIOD_WITHIN):.6g}") for sign in (-1, 1)],
         "horizon": float(f"{max(100 * period, 2 * behaviour.settled_by):.5g}"),
-        **given,
     }
+    cost = build("cost", table)
+    if not simulator.evaluate((), cost.evaluate) < cost.threshold:  # an irregular transient misleads them
+        table["early_exits"] = False
+    return table | dict(given)
 
 
 def chosen_parameters(cost: Cost, setup: Setup) -> dict[str, Parameter]:

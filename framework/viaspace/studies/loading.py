@@ -128,6 +128,7 @@ def _study(name: str, table: Table, base: Path, model: Model | None) -> Study:
         supplied = build("cost", keys.cost).supplies(base)
         model = model or supplied.get("model")
         table = {key: value for key, value in supplied.items() if key != "model"} | table
+        table["simulation"] = supplied.get("simulation", {}) | keys.simulation
         keys = StudyKeys.parse(table)
         if keys.parameters is not None and table["parameters"] is supplied.get("parameters"):
             table["parameters"] = {

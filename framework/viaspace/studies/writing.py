@@ -43,6 +43,10 @@ def study_text(table: Mapping[str, Any]) -> str:
         from viaspace.metamodelling import MetamodelSettings, SweepSettings
 
         declared |= {"sweep": SweepSettings, "metamodel": MetamodelSettings}
+    if "analyses" in table:
+        from viaspace.analyses import AnalysesSettings
+
+        declared["analyses"] = AnalysesSettings
     if "use" in table.get("cost", {}):
         declared["cost"] = installed().find("cost", table["cost"]["use"])
     document = tomlkit.document()

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, PrivateAttr
 
 import viaspace
 from viaspace import dynamics
 from viaspace.errors import listing
 from viaspace.studies import Setup
+
+if TYPE_CHECKING:
+    from viaspace.model import Simulator
 
 NEGLIGIBLE = 1e-12  # of the largest variable; a smaller one is solver noise
 
@@ -38,18 +41,39 @@ class TimeCourse(viaspace.Cost):
         0.1, description="The deviation allowed, as a share of a variable's range."
     )
     floor: PositiveFloat = Field(0.01, description="The least deviation allowed, as a share of its maximum.")
+    reference: dict[str, list[float]] | None = Field(
+        None, description="Each variable's course at the compared times; by default the model's own."
+    )
+    _courses: dict[str, list[float]] = PrivateAttr({})
 
     def resolved(self, setup: Setup) -> Self:
-        return self.model_copy(update={"until": self.until or dynamics.survey(setup.reference()).span})
+        simulator = setup.reference()
+        cost = self.model_copy(update={"until": self.until or dynamics.survey(simulator).span})
+        cost._courses = self.reference or cost._own_courses(simulator)
+        return cost
+
+    def pinned(self) -> Self:
+        return self.model_copy(update={"reference": self._courses or self.reference})
+
+    def _times(self) -> np.ndarray:
+        step = (self.until or 0.0) / self.points
+        return step * np.concatenate([[0.0], np.geomspace(0.01, 0.7, 10), np.arange(1, self.points + 1)])
+
+    def _own_courses(self, simulator: Simulator) -> dict[str, list[float]]:
+        variables = self.variables or simulator.model.variables
+        courses = simulator.evaluate((), lambda simulation: simulation.sample(self._times(), variables))
+        return dict(zip(variables, courses.T.tolist(), strict=True))
 
     def bind(self, setup: Setup) -> Callable[[np.ndarray], float]:
-        simulator, until = setup.simulator(), self.resolved(setup).until or 0.0
-        variables = self.variables or simulator.model.variables
-        step = until / self.points
-        times = np.concatenate(
-            [[0.0], step * np.geomspace(0.01, 0.7, 10), step * np.arange(1, self.points + 1)]
-        )
-        reference = setup.reference().evaluate((), lambda simulation: simulation.sample(times, variables))
+        cost = self.resolved(setup)
+        simulator, times, variables = setup.simulator(), cost._times(), list(cost._courses)
+        for name, course in cost._courses.items():
+            simulator.model.selection(name)
+            if len(course) != len(times):
+                raise viaspace.UserError(
+                    f"cost.reference.{name} has {len(course)} values for {len(times)} times. Remove the reference."
+                )
+        reference = np.reshape(list(cost._courses.values()), (-1, len(times))).T
         largest = np.abs(reference).max(axis=0)
         present = largest > (0 if self.variables else NEGLIGIBLE * largest.max(initial=0.0))
         if not present.any() or (self.variables and not present.all()):

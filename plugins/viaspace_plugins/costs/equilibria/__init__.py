@@ -1,0 +1,1 @@
+"""Steady states: finding them, their stability, and the costs that ask for one or for two."""

@@ -1,0 +1,1 @@
+"""Fits to measurements: twice the negative log-likelihood above that of the best fit."""

@@ -1,0 +1,179 @@
+"""What the two kinds of fit share: the best fit, the threshold, and what a run shows of them."""
+
+from __future__ import annotations
+
+import logging
+from abc import abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from pydantic import Field, FiniteFloat, PrivateAttr
+
+import viaspace
+from viaspace import driver
+from viaspace.studies import Setup
+from viaspace_plugins.costs.fitting.best_fit import best_fit
+from viaspace_plugins.costs.fitting.likelihood import Likelihood, deviance
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from viaspace.studies import Calibration
+
+log = logging.getLogger("viaspace")
+
+SAME_FIT = 0.01  # in twice the log-likelihood
+BETTER_FIT = 0.5
+IMPLAUSIBLE = 1e-3  # the chance of a misfit so large, had the model and the noise been right
+
+
+class Best(viaspace.Options):
+    """The best fit, as a run stores it."""
+
+    value: FiniteFloat = Field(description="Twice its negative log-likelihood.")
+    at: dict[str, FiniteFloat] = Field({}, description="The parameters' values there.")
+    ranges: list[tuple[float, float]] | None = Field(
+        None, description="The box that it is the best of. Without, `value` is taken as given."
+    )
+    converged: bool = Field(True, description="Whether the search for it came to an end.")
+
+
+class Fit(viaspace.Cost):
+    threshold: FiniteFloat = Field(
+        1.0, description="By default the χ² quantile at `confidence` for the number of varied parameters."
+    )
+    confidence: float = Field(0.95, gt=0, lt=1, description="The level of the default threshold.")
+    starts: int = Field(24, ge=1, description="From how many random points the best fit is sought.")
+    best: Best | None = Field(None, description="The best fit; it is found and stored before sampling.")
+    _degrees: int = PrivateAttr(0)  # of the threshold, where it is the default
+
+    @abstractmethod
+    def likelihood(self, setup: Setup) -> Likelihood: ...
+
+    @abstractmethod
+    def subject(self) -> str:
+        """What is fitted, in words."""
+
+    def supplies(self, base: Path) -> dict[str, Any]:
+        """Tighter tolerances: residuals are small differences, and the best fit needs their slopes."""
+        return {"simulation": {"relative_tolerance": 1e-9, "absolute_tolerance": 1e-14}}
+
+    def resolved(self, setup: Setup) -> Self:
+        from scipy.special import chdtri
+
+        if "threshold" in self.model_fields_set and not self._degrees:
+            return self
+        cost = self.model_copy(update={"threshold": float(chdtri(setup.box.dimension, 1 - self.confidence))})
+        cost._degrees = setup.box.dimension
+        return cost
+
+    def table(self) -> dict[str, Any]:
+        """Without a default threshold, so that it follows the parameters of an edited study."""
+        is_default = self._degrees or "threshold" not in self.model_fields_set
+        return {key: value for key, value in super().table().items() if key != "threshold" or not is_default}
+
+    def bind(self, setup: Setup) -> Callable[[np.ndarray], float]:
+        return partial(_above, self.likelihood(setup), self.best.value if self.best else 0.0)
+
+    def rule(self) -> str:
+        reason = (
+            f" (χ² at {100 * self.confidence:g}% for {self._degrees} parameters)" if self._degrees else ""
+        )
+        best = f", {self.best.value:.6g}" if self.best else ""
+        return (
+            f"twice the negative log-likelihood of {self.subject()} is less than {self.threshold:.4g}{reason} "
+            f"above that of the best fit{best}"
+        )
+
+    def calibrated(self, setup: Setup, calibration: Calibration) -> Self:
+        """A stored best fit stands while it still has its value in the same box; an edited study gets a new one."""
+        box, likelihood, stored = setup.box, self.likelihood(setup), self.best
+        ranges = [each.range for each in box.parameters.values()]
+        earlier = self.known_values(setup)
+        own = np.array([setup.own_value(name) for name in box.names])
+        known = box.to_cube(box.points_of([*earlier, own]))
+        task = driver.Task(likelihood.terms, 2 * len(likelihood.measurements.value))
+        with calibration.driver(task, "Finding the best fit") as workers:
+
+            def evaluate(cube: np.ndarray) -> np.ndarray:
+                return workers.map(box.values_of(box.from_cube(cube))).values
+
+            if stored and earlier and stored.converged and stored.ranges == ranges:
+                value = deviance(workers.map(earlier).values[0]) + likelihood.measurements.constant
+                if abs(value - stored.value) < SAME_FIT:
+                    return self
+            known = known[~np.isnan(known).any(axis=1)].clip(0, 1)
+            found, converged = best_fit(
+                evaluate, known, self.starts, calibration.budget - workers.evaluations
+            )
+        if found is None:
+            raise viaspace.UserError(
+                f"No point that was tried gives a likelihood of {self.subject()}, so there is no best fit. "
+                f"{_failure(likelihood, box.values_of(box.from_cube(np.full(box.dimension, 0.5))))}"
+            )
+        at = dict(zip(box.names, box.values_of(box.from_cube(found.point)).tolist(), strict=True))
+        value = found.value + likelihood.measurements.constant
+        log.info("The best fit of %s has twice the negative log-likelihood %.6g.", self.subject(), value)
+        if stored and stored.ranges is None:
+            return self.model_copy(update={"best": Best(value=stored.value, at=at)})
+        return self.model_copy(update={"best": Best(value=value, at=at, ranges=ranges, converged=converged)})
+
+    def pinned(self) -> Self:
+        best = self.best and Best(value=self.best.value, at=self.best.at)
+        cost = self.model_copy(update={"best": best, "threshold": self.threshold})
+        cost._degrees = 0
+        return cost
+
+    def known_values(self, setup: Setup) -> list[np.ndarray]:
+        if self.best is None or not set(setup.box.names) <= set(self.best.at):
+            return []
+        return [np.array([self.best.at[name] for name in setup.box.names])]
+
+    def tables(self, setup: Setup) -> dict[str, pd.DataFrame]:
+        from viaspace_plugins.costs.fitting.tables import fit_tables
+
+        known = self.known_values(setup)
+        return fit_tables(self.likelihood(setup), setup.box.names, known[0]) if known else {}
+
+    def remarks(self, setup: Setup, best_values: np.ndarray) -> list[str]:
+        from scipy.special import chdtrc
+
+        if self.best is None or not (known := self.known_values(setup)):
+            return []
+        likelihood, remarks = self.likelihood(setup), []
+        if not self.best.converged:
+            remarks.append(
+                "The search for the best fit was cut short, so the region may be too large. Explore the run's "
+                "study.toml, with a larger explore.budget: the search goes on from there."
+            )
+        with suppress(viaspace.SimulationFailed):
+            if (gain := self.best.value - likelihood(best_values)) > BETTER_FIT:
+                remarks.append(
+                    f"Sampling found a fit that is better by {gain:.3g} than the best fit fixed beforehand, so the "
+                    "region is too large. Run again with more cost.starts, or with that point as explore.start."
+                )
+        data = likelihood.measurements
+        misfit = float((likelihood.terms(known[0])[: len(data.value)] ** 2).sum())
+        freedom = int((1 + data.is_laplace).sum())  # the most that there can be, so the test is lenient
+        if chdtrc(freedom, misfit) < IMPLAUSIBLE:
+            remarks.append(
+                f"Even the best fit misses {self.subject()}: χ² is {misfit:.4g} for {len(data.value):,} "
+                "measurements. Check the model, the ranges and the noise; the report shows the fit."
+            )
+        return remarks
+
+
+def _above(likelihood: Likelihood, best: float, values: np.ndarray) -> float:
+    return likelihood(values) - best
+
+
+def _failure(likelihood: Likelihood, values: np.ndarray) -> str:
+    try:
+        likelihood(values)
+    except viaspace.SimulationFailed as error:
+        return f"In the middle of the box: {error}"
+    return "Raise explore.budget or explore.timeout."

@@ -1,0 +1,63 @@
+import math
+
+import pytest
+
+from viaspace import UserError
+
+PULSE = "A -> B; k*A\nB -> ; 2*B\nA = 1; B = 0; k = 1"  # B = exp(-t) - exp(-2t)
+WAVES = "x' = -k*y\ny' = k*x\nx = 1; y = 0; k = 1"
+SNIFFER = "x' = S - x\ny' = S - k*x*y\nx = 5; y = 5; S = 2; k = 1"
+
+
+@pytest.mark.parametrize(
+    ("model", "feature", "expected"),
+    [
+        (PULSE, {"feature": "peak", "variable": "B"}, 0.25),
+        (PULSE, {"feature": "peak-time", "variable": "B"}, math.log(2)),
+        (PULSE, {"feature": "final", "variable": "A + 2*B", "until": 1}, 3 / math.e - 2 / math.e**2),
+        (PULSE, {"feature": "mean", "variable": "A", "until": 1}, 1 - 1 / math.e),
+        (PULSE, {"feature": "adaptation", "variable": "B", "until": 2}, 1 - 4 * (math.e**-2 - math.e**-4)),
+        (WAVES, {"feature": "amplitude", "variable": "x", "after": 20}, 2),
+        (WAVES, {"feature": "trough", "variable": "y"}, -1),
+        (WAVES, {"feature": "phase", "variable": "y", "reference": "x"}, 0.25),
+        (WAVES, {"feature": "phase", "variable": "x", "reference": "y"}, -0.25),
+    ],
+)
+def test_each_feature_has_its_closed_form(study_of, model, feature, expected):
+    def cost(low, high):
+        ranged = feature | {"range": [expected + low * abs(expected), expected + high * abs(expected)]}
+        return study_of(model, {"use": "features", "until": 40, "features": [ranged]}, k=(0.5, 1.5)).cost([1])
+
+    assert cost(-0.003, 0.003) < 1 < cost(0.01, 0.02) < cost(0.2, 0.21) < math.inf
+
+
+def test_adaptation_is_measured_from_rest(study_of):
+    features = [
+        {"feature": "adaptation", "variable": "y", "range": [0.999, math.inf]},
+        {"feature": "trough", "variable": "x", "range": [0.499, 0.501]},
+    ]
+    cost = {"use": "features", "until": 50, "features": features}
+    assert study_of(SNIFFER, cost | {"preequilibrate": {"S": 0.5}}, k=(0.5, 2)).cost([1]) < 1
+    assert study_of(SNIFFER, cost, k=(0.5, 2)).cost([1]) > 1
+
+
+def test_a_dose_at_time_zero_is_given_after_the_rest(study_of):
+    model = "-> S; 1\nS -> ; k*S\nS = 0; k = 1; dose = 3\nat (time >= 0), t0=false: S = S + dose"
+    features = [{"feature": "peak", "variable": "S", "range": [3.99, 4.01]}]
+    cost = {"use": "features", "until": 5, "features": features, "preequilibrate": {"dose": 0}}
+    assert study_of(model, cost, k=(0.5, 2)).cost([1]) < 1
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"variable": "b"}, "Did you mean 'B'"),
+        ({"range": [2, 1]}, "reversed"),
+        ({"feature": "phase"}, "reference"),
+        ({"after": 50}, "later than"),
+    ],
+)
+def test_mistakes_are_named(study_of, change, message):
+    feature = {"feature": "peak", "variable": "B", "range": [0, 1]} | change
+    with pytest.raises(UserError, match=message):
+        study_of(PULSE, {"use": "features", "until": 10, "features": [feature]}, k=(0.5, 2))

@@ -1,0 +1,21 @@
+import pytest
+
+from viaspace import UserError
+
+RAMP = "-> A; k\nA = 0; B = 0; k = 2"
+
+
+def test_the_cost_is_the_largest_deviation_in_tolerances(study_of):
+    study = study_of(RAMP, {"use": "time-course", "until": 3}, k=(1, 3))
+    assert [study.cost([k]) for k in (2, 2.1, 1.6)] == pytest.approx([0, 0.5, 2], abs=1e-4)
+
+
+def test_a_variable_that_stays_at_zero_gives_no_tolerance(study_of):
+    with pytest.raises(UserError, match="B stays at 0"):
+        study_of(RAMP, {"use": "time-course", "until": 3, "variables": ["A", "B"]}, k=(1, 3))
+
+
+def test_a_pinned_cost_compares_another_model_with_the_first(study_of):
+    pinned = study_of(RAMP, {"use": "time-course", "until": 3}, k=(1, 3)).behaviour.pinned().table()
+    study = study_of(RAMP.replace("; k\n", "; k/2\n"), pinned, k=(1, 5))
+    assert [study.cost([2]), study.cost([4])] == pytest.approx([5, 0], abs=1e-4)
