@@ -53,8 +53,8 @@ class CycleSampler:
     warm_up: float = 0.0
 
     def __call__(self, simulation: Simulation) -> LimitCycle | None:
-        if self._is_smooth:
-            if (laps := self._detect(simulation, ROUGHLY)) is None:
+        for mismatch in (ROUGHLY, CLOSELY) if self._is_smooth else ():
+            if (laps := self._detect(simulation, mismatch)) is None:
                 return None
             try:
                 if found := self._converge(simulation, laps, accelerate=True):
@@ -105,11 +105,15 @@ class CycleSampler:
             weights = laps.weights(recorded)
             # Under forcing the same state may come back at another phase of it.
             in_step = accelerate or abs(laps.period / period - 1) < self.tolerance
-            if in_step and np.abs((laps.state - start) * weights).max() < self.tolerance:
-                if not anderson.attracts(weights) or not laps.swings(CycleRule(self.horizon).amplitude_floor):
+            miss = np.abs((laps.state - start) * weights).max()
+            if in_step and miss < self.tolerance:
+                multiplier = anderson.multiplier(weights)
+                if multiplier >= 1 or not laps.swings(CycleRule(self.horizon).amplitude_floor):
                     return None
-                laps.shorten(start, weights, 100 * self.tolerance)
-                return self._sampled(simulation, laps)
+                # A cycle that attracts weakly is still miss / (1 - multiplier) away.
+                if miss < self.tolerance * max(10 * (1 - multiplier), 0.1):
+                    laps.shorten(start, weights, 100 * self.tolerance)
+                    return self._sampled(simulation, laps)
             if accelerate:
                 anderson.add(start, laps.state)
                 if laps.is_current and len(anderson) > 1:
@@ -219,18 +223,18 @@ class _Anderson:
         excess = np.append(np.abs(jump[towards_zero] / end[towards_zero]) / 0.9, 1.0).max()
         return end + jump / max(excess, np.abs(jump * weights).max() / LONGEST_JUMP)
 
-    def attracts(self, weights: np.ndarray) -> bool:
-        """Whether the map shrinks every direction in which the last starts differ by more than noise.
+    def multiplier(self, weights: np.ndarray) -> float:
+        """The largest factor by which the map stretches a direction in which the last starts differ.
 
         Extrapolation finds a cycle that repels as readily as one that attracts.
         """
         if len(self._starts) < 2:
-            return True
+            return 0.0
         starts, ends = (np.array(each[-MEMORY - 1 :]) * weights for each in (self._starts, self._ends))
         left, lengths, directions = np.linalg.svd(starts[:-1] - starts[-1], full_matrices=False)
-        clear = lengths > 3e-5
+        clear = lengths > 3e-5  # the rest is the solver's noise
         images = (left[:, clear] / lengths[clear]).T @ (ends[:-1] - ends[-1])
-        return bool((np.abs(np.linalg.eigvals(images @ directions[clear].T)) < 1).all())
+        return float(np.abs(np.linalg.eigvals(images @ directions[clear].T)).max(initial=0.0))
 
 
 def _crossing(rows: np.ndarray, index: int, level: float) -> np.ndarray:

@@ -146,8 +146,8 @@ def _loadings(metamodel: Metamodel) -> Content:
 def _sensitivities(metamodel: Metamodel) -> Content:
     data, parameters, outputs = metamodel.data, metamodel.box.names, _names(metamodel, "output")
     captions = {
-        "effect": "From the classical PLS models, each variable's change with each parameter, in standard deviations: "
-        "the root mean square over time of the regression coefficient, with the sign of its mean.",
+        "effect": "From the classical PLS models, each variable's change with each parameter, in "
+        "standard deviations: the root mean square over time of the coefficient, with the sign of its mean.",
         "loading_product": "The parameters' loadings times the variables', as Tøndel et al. (2012) plot "
         "them. Weak factors count as much as strong ones here, so read signs from the map above.",
         "interaction": "The same for the products of two parameters, and on the diagonal their squares.",

@@ -3,7 +3,10 @@ import pytest
 import viaspace
 
 # A = dose · exp(-k t) and B = level · (1 - exp(-t)). `idle` does nothing, and C never changes.
-DECAY = "J: A -> ; k * A; species B, C; B' = level - B; A = dose; B = 0; C = 2; k = 1; dose = 2; level = 1; idle = 1"
+DECAY = """
+J: A -> ; k * A; species B, C; B' = level - B
+A = dose; B = 0; C = 2; k = 1; dose = 2; level = 1; idle = 1
+"""
 DECAY_STUDY = """
 [parameters]
 k = { range = [0.2, 2] }

@@ -71,7 +71,8 @@ def test_sensitivities_have_the_true_signs(decay):
         viaspace.metamodel(decay, settings={"metamodel.method": table}).data["interaction"][0].to_pandas()
     )
     assert second.loc["k", "k"] < -5 * abs(second.loc["k", "dose"])  # log A = log dose - k t
-    data = viaspace.metamodel(decay, settings={"metamodel.method": {"use": "npls", "classical_factors": 2}}).data
+    table = {"use": "npls", "classical_factors": 2}
+    data = viaspace.metamodel(decay, settings={"metamodel.method": table}).data
     for name in ("effect", "loading_product"):
         signs = data[name][0].to_pandas().map(lambda value: np.sign(value) * (abs(value) > 0.1))
         assert signs.to_numpy().tolist() == [[-1, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 0]]
