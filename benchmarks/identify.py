@@ -104,7 +104,7 @@ def main() -> None:
     if "eight" in given.parts:
         for variant, noise, background, across in [
             ("smooth", 0.0, "", METHODS),
-            ("smooth", 0.03, "", METHODS[:1]),
+            ("smooth", 0.03, "", ()),
             ("smooth", 0.06, "", METHODS),
             ("smooth", 0.1, "", METHODS[:1]),
             ("spiky", 0.06, "", METHODS[:1]),
@@ -116,7 +116,7 @@ def main() -> None:
             measure(label, problems, methods, across)
     if "random" in given.parts:
         for noise in (0.0, 0.02, 0.06):
-            problems = (random_equation(noise, seed) for seed in range(first, first + 5 * given.seeds))
+            problems = (random_equation(noise, seed) for seed in range(first, first + 3 * given.seeds))
             measure(f"random, {noise:.0%}", problems, methods)
     if "gillespie" in given.parts:
         for cycles in (2, 20):

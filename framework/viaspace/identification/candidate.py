@@ -50,6 +50,16 @@ class Candidate:
             text += (" - " if self.k[i] < 0 else " + ") + term
         return f"d{plain[0]}/dt = {text.removeprefix(' + ').strip()}"
 
+    @property
+    def estimates(self) -> str:
+        """The parameters with their standard errors, in the order of `equation`."""
+        pairs = [
+            pair
+            for i in np.argsort(self.k < 0, kind="stable")
+            for pair in ((abs(self.k[i]), self.k_error[i]), (self.K[i], self.K_error[i]))
+        ]
+        return ", ".join(f"{value:.4g} ± {error:.2g}" for value, error in pairs if np.isfinite(error))
+
     def __repr__(self) -> str:
         return f"<{self.equation} ({self.verdict})>"
 

@@ -22,4 +22,9 @@ def detrended(times: np.ndarray, values: np.ndarray, period: float, harmonics: i
 
     rate = minimize_scalar(lambda rate: fit(rate)[0], bounds=(-3, 3), options={"xatol": 1e-3}).x
     trend = fit(rate)[1]
-    return trend[0] + (values - baseline @ trend) * np.exp(-rate * position)
+    steady = trend[0] + (values - baseline @ trend) * np.exp(-rate * position)
+    if np.nanmin(steady) <= 0 < np.nanmin(values):
+        # The drift scales the signal, as bleaching does. Shifted below zero, the logarithm is final.
+        shift = np.log(np.nanmax(values))
+        return np.exp(shift + detrended(times, np.log(values) - shift, period, harmonics))
+    return steady

@@ -33,6 +33,6 @@ def integrate(
         warnings.simplefilter("error", ODEintWarning)
         try:
             tolerance = 1e-7 * abs(start) + 1e-30
-            return odeint(rate, [start], times, rtol=1e-5, atol=tolerance, hmax=period / 8, mxstep=2000)[:, 0]
+            return odeint(rate, [start], times, rtol=1e-4, atol=tolerance, hmax=period / 8, mxstep=2000)[:, 0]
         except ODEintWarning:
             return np.full(len(times), np.nan)

@@ -31,6 +31,8 @@ def choose_pairs(rhythms: Rhythms, options: IdentifyOptions) -> tuple[list[tuple
     period = table["period"].to_numpy()
     pairs = [(i, j) for i, j in dict.fromkeys(wanted) if i != j and period[i] == period[j]]
     if not pairs:
+        if len(table) < 2:
+            raise UserError(f"The table holds one signal, '{table['signal'][0]}'. Add a second to drive it.")
         reasons = " ".join(rhythms.warnings + notes)
         raise UserError(
             f"No two different signals of one period are left to pair. {reasons} "

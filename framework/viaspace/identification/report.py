@@ -79,7 +79,7 @@ def _equations(result: Identification, best: list[Candidate]) -> Section:
             axes.plot(np.arange(len(cycle)) * period / len(cycle), result.solution(each), **style)
         for each in rivals:
             about = assessment(pairs.loc[each.primary, each.driver]) if each.rank == 1 else ""
-            rows.append((each.rank, each.equation, _errors(each), each.score, str(each.verdict), about))
+            rows.append((each.rank, each.equation, each.estimates, each.score, str(each.verdict), about))
     table = pd.DataFrame(
         rows, columns=["rank", "equation", "standard errors", "score", "verdict", "this pair"]
     )
@@ -89,18 +89,6 @@ def _equations(result: Identification, best: list[Candidate]) -> Section:
         "interaction: the last column says how many rivals fit too. accepted.csv lists all accepted ones."
     )
     return Section("Best equations", [text, Picture("equations", figure, caption), table])
-
-
-def _errors(candidate: Candidate) -> str:
-    pairs = [
-        (value, error)
-        for i in np.argsort(candidate.k < 0, kind="stable")
-        for value, error in (
-            (abs(candidate.k[i]), candidate.k_error[i]),
-            (candidate.K[i], candidate.K_error[i]),
-        )
-    ]
-    return ", ".join(f"{value:.4g} ± {error:.2g}" for value, error in pairs if np.isfinite(error))
 
 
 def _network(result: Identification) -> Section:
@@ -199,6 +187,6 @@ def _method(result: Identification) -> Section:
             "better than an unrelated driver might, and no other tested driver does far better.",
             f"Each driver was compared with up to {about['surrogates']} surrogates that have its spectrum "
             "and random phases. The false-discovery estimate is the share that did as well, adjusted for the "
-            "number of pairs (Benjamini and Hochberg 1995). A pair with a mere sinusoid in it is untestable.",
+            "number of pairs by Benjamini and Hochberg's rule. A pair with a mere sinusoid in it is untestable.",
         ],
     )

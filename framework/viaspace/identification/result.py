@@ -169,7 +169,9 @@ class Identification(Result):
             pair = self.pairs.set_index(["primary", "driver"]).loc[primary, best.driver]
             lines.append(f"{primary}, driven by {best.driver}: {assessment(pair)}")
             shown = self.candidates(primary, best.driver)[: 5 if len(primaries) <= 2 else 1]
-            lines += [f"  {each.equation}   ({each.verdict}, score {each.score:.3g})" for each in shown]
+            for each in shown:
+                lines.append(f"  {each.equation}")
+                lines.append(f"      {each.verdict}, score {each.score:.3g}; {each.estimates}")
         lines += ["", "An equation that fits is no proof of an interaction."]
         lines += [f"Warning: {warning}" for warning in self.warnings]
         if self.folder:
@@ -213,7 +215,7 @@ class Identification(Result):
 
 def assessment(pair: Any) -> str:
     """What one row of `Identification.pairs` says about its best equation."""
-    count = f"{pair.consistent} equations fit, {pair.accepted} accepted"
+    count = f"{pair.consistent} consistent, {pair.accepted} accepted"
     if pair.untestable_structures:
         count += f", {pair.untestable_structures} cannot be tested"
     if not pair.testable:

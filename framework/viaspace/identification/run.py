@@ -83,7 +83,7 @@ class _PairTask:
         rng = np.random.default_rng([self.seed, *(zlib.crc32(self.names[n].encode()) for n in (i, j))])
         fits = self.identifier.fit(primary, driver, self.structures, rng)
         tried = as_good = 0
-        # Once chance is plain, more surrogates change nothing (Besag and Clifford 1991).
+        # Once chance is plain, more surrogates change nothing.
         while tried < self.surrogates and as_good < 3:
             count = min(40 if tried else 19, self.surrogates - tried)
             drivers = [driver, *(driver.surrogate(rng) for _ in range(count))]

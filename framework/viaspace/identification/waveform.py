@@ -13,7 +13,9 @@ import numpy as np
 
 HARMONICS = 40
 NOISE_FLOOR = 0.002
-"""Noise is taken to be at least this share of a signal's spread: no record is exactly periodic."""
+"""Noise is taken to be at least this share of a signal's spread: no record is exactly periodic.
+
+More than 150 measurements do not average that away."""
 
 _ORDERS = np.arange(1, HARMONICS + 1)
 _SPECTRA = np.array(
@@ -152,7 +154,7 @@ def _regress(basis: np.ndarray, u: np.ndarray, spread: np.ndarray, spectra: np.n
     projected = np.einsum("sij,si->sj", vectors, priors * moment) ** 2
     shrunk = 1 + _AMPLITUDES[:, None, None] * np.maximum(eigenvalues, 0)
     squares = target @ target - (_AMPLITUDES[:, None, None] * projected / shrunk).sum(axis=2)
-    variance = np.maximum(squares / free, (NOISE_FLOOR * u.std()) ** 2)
+    variance = np.maximum(squares / free, NOISE_FLOOR**2 * u.var() * max(len(u) / 150, 1))
     deviance = (
         free * np.log(variance) + squares / variance + np.log(shrunk).sum(axis=2) + np.log(weights.sum())
     )

@@ -168,6 +168,7 @@ def _find_header(rows: list[Row]) -> tuple[Row | None, int]:
     best = max(above, key=merit, default=None)
     names = [rows[best].cells[j] for j in used[1:]] if best is not None else []
     label, *rest = (rows[first].cells[j] for j in used)
+    label = rows[first].cells[0] or label
     if not is_number(label) and (best is None or (len(set(names)) < len(names) and _is_time_row(rest))):
         return rows[first], first + 1
     if best is None:

@@ -35,13 +35,16 @@ class Curve:
     @classmethod
     def of(cls, waveform: Waveform, points: int) -> "Curve":
         level, slope = bases(points, len(waveform.coefficients) // 2)
+        # What was measured of the harmonics that the phases cannot hold limits the precision of the rest.
+        uncertainty, held = waveform.covariance.copy(), np.arange(points)
+        uncertainty[held, held] += (waveform.coefficients**2 * waveform.resolution)[points:].mean()
         # At these phases the highest harmonics pose as the lowest. In a rough spectrum their slopes
         # would excuse any equation, so they are held to a small share of the signal's own slope.
         aliased = np.arange(slope.shape[1]) > 1.5 * points
         slack = np.sqrt((slope[:, aliased] ** 2 @ np.diag(waveform.covariance)[aliased]).mean())
         allowed = 0.1 * (slope @ waveform.coefficients).std()
         slope = slope * np.where(aliased, allowed / max(slack, allowed), 1)
-        spread = waveform.covariance @ level.T
+        spread = uncertainty @ level.T
         u, covariance = level @ waveform.coefficients, level @ spread
         upper = waveform.base + np.exp(u + 2 * np.sqrt(np.diag(covariance)))
         return cls(
@@ -50,7 +53,7 @@ class Curve:
             slope @ waveform.coefficients,
             covariance,
             slope @ spread,
-            slope @ waveform.covariance @ slope.T,
+            slope @ uncertainty @ slope.T,
             max(upper.min(), 0.0),
             waveform.cycle.min() > -0.05 * np.ptp(waveform.cycle),
             u,

@@ -18,7 +18,7 @@ BACKGROUND_CENTRE, BACKGROUND_WIDTH = 1.0, 1.8
 """The prior of the logit of a background's share of its ceiling."""
 LARGEST_SIZE = 30.0
 """The width of a weak prior on a term's size, in multiples of the primary's mean level per radian."""
-LONGEST_STEP = 1.5
+LONGEST_STEP = 1.2
 """In log K and in the logit of a background."""
 MARGIN = 25.0
 """A fit that cannot come this close to the best χ², nor be accepted, is given up."""
@@ -72,7 +72,8 @@ def refine(
         best = np.full(contests.max() + 1, np.inf)
         np.minimum.at(best, contests, costs)
         # Early steps are far from the solution, and their χ² can still fall a long way.
-        hopeful = linear.hope < np.maximum(best[contests[rows]] + MARGIN, tolerated) * (1 + 30 / 3**step)
+        leeway = 1 + np.where(linear.is_full_step, 30, 150) / 3**step
+        hopeful = linear.hope < np.maximum(best[contests[rows]] + MARGIN, tolerated) * leeway
         going = hopeful & ~settled & np.isfinite(linear.cost) & (step < steps - 1)
         if not going.all():
             linear.record(~going, result)

@@ -100,6 +100,11 @@ def test_faults_are_named(read, text, message):
         read(text)
 
 
+def test_rows_without_names_stay_rows(read):
+    signals = read("gene,0,4,8,12\n,1,3,2,4\n,5,2,7,1\n,2,2,1,3\n")
+    assert (signals.names, signals.times.tolist()) == (["row 1", "row 2", "row 3"], [0, 4, 8, 12])
+
+
 def test_repeated_names_are_numbered_or_pooled(read):
     text = "time,WT,WT,KO\n0,1,3,5\n1,2,4,6\n2,3,5,7\n"
     assert read(text).names == ["WT", "WT (2)", "KO"]

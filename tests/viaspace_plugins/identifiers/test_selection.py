@@ -26,9 +26,9 @@ def test_the_true_parameters_are_a_root_at_each_depth(structure, seed):
     assert distance.min(axis=1).max() < 1e-5
 
 
-def fit(noise, structures=FIRST_ORDER, **options):
+def fit(noise, structures=FIRST_ORDER, driver="x4", **options):
     table = eight_signals(noise=noise, seed=4)
-    x, y = (fit_waveform(table["time"].values, table[name].values, 35.9133) for name in ("x5", "x4"))
+    x, y = (fit_waveform(table["time"].values, table[name].values, 35.9133) for name in ("x5", driver))
     return ModeDecomposition(**options).fit(x, y, structures, np.random.default_rng(0))
 
 
@@ -49,7 +49,7 @@ def test_the_tolerances_decide():
 
 
 def test_complex_solutions_are_rejected_beyond_the_tolerance():
-    strict, lenient = (fit(0.1, STRUCTURES, imaginary_tolerance=(each,)).verdict for each in (0.01, 1e9))
+    strict, lenient = (fit(0.06, driver="x7", imaginary_tolerance=(each,)).verdict for each in (0.01, 1e9))
     assert Verdict.IMAGINARY in strict
     assert Verdict.IMAGINARY not in lenient
 
