@@ -2,6 +2,7 @@ from .classification import Classification as Classification
 from .classification import classify as classify
 from .comparing import compare as compare
 from .comparison import Comparison as Comparison
+from .completion import check_tables as check_tables
 from .completion import completed as completed
 from .components import Connectivity as Connectivity
 from .components import connectivity as connectivity

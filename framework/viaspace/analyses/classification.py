@@ -112,13 +112,15 @@ class Classification(Finding):
         return {"shares": self.shares, **tests, "points": beside(self.box, self.points, columns)}
 
     def content(self) -> list[str | pd.DataFrame | Picture]:
-        from viaspace.figures import class_distributions
+        from viaspace.figures.parameters import MOST_BY_CLASS, class_distributions
         from viaspace.reports import Picture
 
         caption = (
             "Each parameter by class, over its whole range: the median (dot), the middle half (bar) and the "
             "central 95% (line)."
         )
+        if self.box.dimension > MOST_BY_CLASS:
+            caption += f" These are the {MOST_BY_CLASS} that differ most between the classes."
         content: list[str | pd.DataFrame | Picture] = [
             self.shares,
             Picture("classes", class_distributions(self), caption),

@@ -126,6 +126,7 @@ def _planned(
     sources: list[tuple[str | None, Any]], settings: Mapping[str, Any] | None, options: Mapping[str, Any]
 ) -> tuple[list[Entry], dict[int, Study]]:
     """Every study is loaded and checked before the first is explored."""
+    from viaspace.analyses.completion import check_tables
     from viaspace.analyses.structures import enumerated, study_of
     from viaspace.exploration import ExploreSettings
     from viaspace.exploration.stored import load
@@ -144,6 +145,7 @@ def _planned(
             continue
         study = load_study(source, settings)
         study.section("explore", ExploreSettings).table()
+        check_tables(study)
         chosen: CompareSettings = section(study.table.get("analyses", {}), "compare", options)
         choice = chosen.structures or (_knockouts_of_parts(study) if len(sources) == 1 else None)
         variants = {name or study.name: study}

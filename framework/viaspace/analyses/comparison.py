@@ -11,9 +11,12 @@ import numpy as np
 import pandas as pd
 
 from viaspace.analyses.finding import Finding
+from viaspace.analyses.region import stored_finding
+from viaspace.analyses.rule_shift import RuleShift
 from viaspace.analyses.shape import Geometry
 from viaspace.errors import listing
 from viaspace.exploration.result import Exploration
+from viaspace.runs import RunFolder
 
 if TYPE_CHECKING:
     from viaspace.reports import Picture
@@ -29,6 +32,8 @@ _MEASURED = (
 def facts_of(result: Exploration) -> dict[str, Any]:
     """What a comparison keeps of one exploration."""
     shift, measured = result.rule_shift or {}, bool(len(result.weights))
+    if result.folder is not None and (later := stored_finding(RunFolder(result.folder), "rule", RuleShift)):
+        shift = later.summary()
     geometry = Geometry.of(result) if measured else None
     return {key: getattr(result, key) for key in _MEASURED.split()} | {
         "ranges": {name: [*each.range, each.scale] for name, each in result.box.parameters.items()},

@@ -1,20 +1,32 @@
 """What every run of a model gets without being asked: the rule check, and sample time courses."""
 
+from __future__ import annotations
+
 import logging
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from viaspace.analyses.predictions import simulated
+from viaspace.analyses.predictions import SAMPLE, simulated
 from viaspace.analyses.region import FOLDER, Region
 from viaspace.analyses.rule_shift import evaluations_for, kept_misses, measured_shift
-from viaspace.analyses.settings import BandsSettings
+from viaspace.analyses.settings import AnalysesSettings, BandsSettings, parts_of
 from viaspace.driver import Execution, OutOfTime, Status
 from viaspace.errors import SimulationFailed, UserError
 from viaspace.exploration.result import Exploration
 from viaspace.runs import RunFolder
 
+if TYPE_CHECKING:
+    from viaspace.studies import Study
+
 log = logging.getLogger("viaspace")
 
 SAMPLE_COURSES = 40
+
+
+def check_tables(study: Study) -> None:
+    """Refuse a faulty [parts] or [analyses] table before a run, as its study cannot be edited afterwards."""
+    study.section("analyses", AnalysesSettings)
+    parts_of(study.table.get("parts", {}))
 
 
 def completed(result: Exploration, execution: Execution) -> Exploration:
@@ -45,6 +57,6 @@ def _sample_courses(region: Region) -> None:
     if count := min(len(region.result.points), SAMPLE_COURSES):
         inline = replace(region, execution=Execution(1, inline=True))
         try:
-            simulated(inline, BandsSettings.parse({"points": count}), "courses")
+            simulated(inline, BandsSettings.parse({"points": count}), SAMPLE)
         except (UserError, SimulationFailed) as error:
             log.info("The report will have no time courses. %s", error)

@@ -77,7 +77,8 @@ class Connectivity(Finding):
             else:
                 finer = _finer(self.settings["checks"])
                 sentences += [f"A line joins {pair}, but it breaks when it is checked at {finer} points."]
-        return " ".join(sentences)
+        more = len(self.contacts) - MOST_NAMED
+        return " ".join(sentences + [f"The contacts table has {more} more pairs of classes."] * (more > 0))
 
     @property
     def warnings(self) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,7 @@ from viaspace.errors import UserError, listing
 
 if TYPE_CHECKING:
     from viaspace.model import Simulation
-    from viaspace.reports import Picture
+    from viaspace.reports import Picture, Section
     from viaspace.studies import Study
 
 LEVELS = {"5%": 0.05, "25%": 0.25, "median": 0.5, "75%": 0.75, "95%": 0.95}
@@ -27,6 +27,7 @@ MOST_VARIABLES = 6
 MOST_VALUES = 100_000_000
 MOST_DRAWN = 12
 UNCHANGED = "unchanged"
+SAMPLE = "courses"  # the name of the bands that every run gets
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -98,6 +99,11 @@ class Bands(Finding):
             "Thin lines are single points; oscillations that drift out of step show only in those."
         )
         return [Picture(self.settings["name"], time_courses(self, self.variables[:MOST_DRAWN]), caption)]
+
+    def section(self) -> Section:
+        plain = self.title if self.settings["name"] == SAMPLE else "Prediction bands"
+        title = f"Prediction: {self.conditions[1]}" if len(self.conditions) > 1 else plain
+        return replace(super().section(), title=title)
 
     def summary(self) -> dict[str, Any]:
         bands = {

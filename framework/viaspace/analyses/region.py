@@ -116,7 +116,7 @@ class Region:
         return result.box.from_cube(cube), effort(driver)
 
     def stored(self, name: str, kind: type[F]) -> F | None:
-        return None if self.folder is None else _stored(self.folder, name, kind)
+        return None if self.folder is None else stored_finding(self.folder, name, kind)
 
     def keep(self, name: str, finding: F) -> F:
         """Put a finding and its tables into the run folder, if there is one."""
@@ -199,10 +199,10 @@ def findings(run: str | os.PathLike[str]) -> dict[str, Finding]:
     kinds: dict[str, type[Finding]] = {"rule": RuleShift, "courses": Bands, "classify": Classification}
     kinds |= {"robustness": Robustness, "connectivity": Connectivity}
     kinds |= {path.stem: Bands for path in sorted((folder.path / FOLDER).glob("bands*.nc"))}
-    return {name: found for name, kind in kinds.items() if (found := _stored(folder, name, kind))}
+    return {name: found for name, kind in kinds.items() if (found := stored_finding(folder, name, kind))}
 
 
-def _stored(folder: RunFolder, name: str, kind: type[F]) -> F | None:
+def stored_finding(folder: RunFolder, name: str, kind: type[F]) -> F | None:
     file = f"{FOLDER}/{name}.nc"
     return kind.from_dataset(folder.read_dataset(file)) if folder.has(file) else None
 

@@ -38,7 +38,7 @@ class RuleShift(Finding):
     volume: float
     lost: float
     gained: float
-    """NaN if the estimator kept no non-viable draws."""
+    """NaN, and so is the shift, if the estimator kept no non-viable draws."""
     error: float
     """One standard error of the shift."""
     viable_tried: int
@@ -46,7 +46,7 @@ class RuleShift(Finding):
 
     @property
     def shift(self) -> float:
-        return (0.0 if math.isnan(self.gained) else self.gained) - self.lost
+        return self.gained - self.lost
 
     def answer(self) -> str:
         if math.isnan(self.gained):
@@ -61,9 +61,9 @@ class RuleShift(Finding):
 
     @property
     def warnings(self) -> list[str]:
-        return ["The rule moves the volume by more than its sampling error. Quote the two together."] * (
-            abs(self.shift) > max(self.volume_rel_error, 2 * self.error)
-        )
+        size = self.lost if math.isnan(self.shift) else abs(self.shift)
+        note = "The rule moves the volume by more than its sampling error. Quote the two together."
+        return [note] * (size > max(self.volume_rel_error, 2 * self.error))
 
     def method(self) -> str:
         return (
@@ -144,7 +144,7 @@ def measured_shift(region: Region, chosen: RuleSettings, count: int) -> tuple[Ru
 def kept_misses(region: Region) -> np.ndarray | None:
     """The estimator's non-viable draws: rows of a point, its cost, and its volume over the region's."""
     result, folder = region.result, region.folder
-    if (estimate := getattr(result, "estimate", None)) is None:
+    if (estimate := result.estimate) is None:
         return folder.read_dataset(MISSES)["misses"].values if folder and folder.has(MISSES) else None
     if (
         getattr(estimate, "misses", None) is None

@@ -13,7 +13,7 @@ from viaspace.analyses.finding import Finding
 from viaspace.errors import UserError
 from viaspace.exploration.fit_section import fit_sections
 from viaspace.exploration.result import Exploration
-from viaspace.figures.planes import MOST_PARAMETERS
+from viaspace.figures.planes import CHOSEN_OF_MORE, MOST_PARAMETERS
 from viaspace.plugins import installed
 from viaspace.reports import Picture, Section, fragment, references, software, write_report
 from viaspace.runs import RunFolder
@@ -60,12 +60,10 @@ def _region(result: Exploration, found: Mapping[str, Finding]) -> Iterator[Secti
     classes, dimension = found.get("classify"), result.box.dimension
     content = [found["geometry"].answer(), *found["geometry"].content()]
     if dimension > 1 and (len(result.points) or classes):
-        which = (
-            f"the {MOST_PARAMETERS} most confined parameters" if dimension > MOST_PARAMETERS else "parameters"
-        )
+        which = f"of the {CHOSEN_OF_MORE} most confined " * (dimension > MOST_PARAMETERS)
         caption = (
-            f"Uniform viable points in every plane of two {which.replace('the ', 'of the ', 1)}. An axis "
-            "shows the whole range, unless the region fills less than half of it."
+            f"Uniform viable points in every plane of two {which}parameters. An axis shows the whole range, "
+            "unless the region fills less than half of it."
         )
         pairs = figures.pair_plot(result, classes=classes if isinstance(classes, Classification) else None)
         content.insert(1, Picture("pairs", pairs, caption))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MOST_DIRECTIONS = 24
 MOST_LOADINGS = 50
+MOST_BY_CLASS = 24
 
 
 def marginals(run: Any) -> Figure:
@@ -43,12 +44,14 @@ def marginals(run: Any) -> Figure:
 
 
 def class_distributions(found: Classification) -> Figure:
-    """Each parameter's quantiles in each class."""
-    count = min(len(found.classes), len(COLOURS))
+    """Each parameter's quantiles in each class. Of many, those that differ most between the classes."""
+    count, every = min(len(found.classes), len(COLOURS)), found.box.to_cube(found.points)
+    columns = np.sort(style.most_telling(every, found.labels)[:MOST_BY_CLASS])
+    box = Box({name: found.box.parameters[name] for name in np.array(found.box.names)[columns].tolist()})
     height = 0.08 + 0.11 * count
-    figure, axes, corners, width = _strips(found.box, height, style.legend_height(found.classes[:count]))
+    figure, axes, corners, width = _strips(box, height, style.legend_height(found.classes[:count]))
     for label in range(count):
-        cube = found.box.to_cube(found.points[found.labels == label])
+        cube = every[found.labels == label][:, columns]
         x = corners[:, 0] + width * np.quantile(cube, [0.025, 0.25, 0.5, 0.75, 0.975], axis=0)
         y = corners[:, 1] - height + 0.095 + 0.11 * label
         _bars(axes, x[0], x[4], y, COLOURS[label], 1)

@@ -17,7 +17,7 @@ from viaspace.figures.style import CHARACTER, COLOURS, FONT, GREY, INK, PALE, WI
 if TYPE_CHECKING:
     from viaspace.analyses import Classification, Connectivity
 
-MOST_PARAMETERS = 12
+MOST_PARAMETERS, CHOSEN_OF_MORE = 12, 8
 MOST_POINTS = 1500
 MOST_EDGES = 5000
 BINS = 80
@@ -26,11 +26,12 @@ BINS = 80
 def pair_plot(
     run: Run, parameters: Sequence[str] | None = None, classes: Classification | None = None
 ) -> Figure:
-    """Uniform viable points in every plane of `parameters`, by default the twelve most confined ones."""
+    """Uniform viable points in every plane of `parameters`, by default all or, of many, the most confined."""
     result = exploration(run)
     shape, box = Geometry.of(result), result.box
     if parameters is None:
-        columns = np.sort(np.argsort(np.diag(shape.covariance), kind="stable")[:MOST_PARAMETERS]).tolist()
+        most = MOST_PARAMETERS if box.dimension <= MOST_PARAMETERS else CHOSEN_OF_MORE
+        columns = np.sort(np.argsort(np.diag(shape.covariance), kind="stable")[:most]).tolist()
     else:
         columns = [shape.column(name) for name in parameters]
     points = (result.points.to_numpy() if classes is None else classes.points)[:MOST_POINTS]
@@ -119,10 +120,7 @@ def line_graph(found: Connectivity) -> Figure:
     """Points and viable lines, coloured by class, or by component where there are no classes."""
     labels = found.class_labels if found.classes else found.labels
     names = found.classes or [f"component {n + 1}" for n in range(min(found.components, len(COLOURS) + 1))]
-    cube = found.box.to_cube(found.points)
-    groups = [cube[labels == label] for label in np.unique(labels)[: len(COLOURS)]]
-    between = sum(len(group) * (group.mean(axis=0) - cube.mean(axis=0)) ** 2 for group in groups)
-    order = np.argsort(-(between / (cube.var(axis=0) + 1e-300) + 1e-6 * cube.var(axis=0)), kind="stable")
+    order = style.most_telling(found.box.to_cube(found.points), labels)
     x, y = sorted(np.resize(order, 2).tolist())
     plane = found.points[:, [x, y]]
     figure, (axes,) = style.panels(1, 1, WIDTH, 4.8, right=0.66)

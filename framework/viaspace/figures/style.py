@@ -101,6 +101,13 @@ def view(box: Box, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
+def most_telling(cube: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The columns, by the share of their variance that lies between the groups, and then by width."""
+    groups = [cube[labels == label] for label in np.unique(labels)[: len(COLOURS)]]
+    between = sum(len(group) * (group.mean(axis=0) - cube.mean(axis=0)) ** 2 for group in groups)
+    return np.argsort(-(between / (cube.var(axis=0) + 1e-300) + 1e-6 * cube.var(axis=0)), kind="stable")
+
+
 def smoothing(bins: int, width: float) -> np.ndarray:
     """A matrix that blurs a histogram by `width` bins, reflecting at its ends."""
     at = np.arange(bins) + 0.5
