@@ -1,6 +1,11 @@
+from . import figures as figures
+from .analyses import bands as bands
+from .analyses import check_rule as check_rule
 from .analyses import classify as classify
 from .analyses import compare as compare
 from .analyses import connectivity as connectivity
+from .analyses import geometry as geometry
+from .analyses import knockouts as knockouts
 from .analyses import robustness as robustness
 from .errors import SimulationFailed as SimulationFailed
 from .errors import UserError as UserError
@@ -11,9 +16,11 @@ from .exploration import Requests as Requests
 from .exploration import Sampler as Sampler
 from .exploration import Search as Search
 from .exploration import VolumeEstimator as VolumeEstimator
+from .exploration import dry_run as dry_run
 from .exploration import explore as explore
 from .exploration import run as run
 from .exploration import uniform_points as uniform_points
+from .identification import export as export
 from .identification import identify as identify
 from .identification import inspect_data as inspect_data
 from .inspection import inspect as inspect

@@ -83,5 +83,7 @@ def _is_decided(
         return True
     if -inside > drift + 10 * cycle.mismatch + 0.05:
         return True
-    dying = cycle.amplitude_change < 0 and earlier.amplitude_change < 0
+    # A small loss may be a move from one cycle to another, with a mismatch that rises and falls again.
+    lost = 1 - (cycle.high - cycle.low) / (earlier.high - earlier.low)
+    dying = cycle.amplitude_change < 0 and earlier.amplitude_change < 0 and lost > 0.15
     return dying and final_mismatch > 3 * tolerance

@@ -26,6 +26,11 @@ class Estimate:
     weights: np.ndarray
     doubts: tuple[str, ...] = ()
     """Reasons not to trust the error yet, as sentences. A run goes on while there are any."""
+    misses: np.ndarray | None = None
+    """The same draws' points with a finite cost that is too high; they show what a looser rule would gain."""
+    miss_costs: np.ndarray | None = None
+    miss_weights: np.ndarray | None = None
+    """On the scale of `weights`."""
 
 
 Requests = Generator[np.ndarray, np.ndarray, None]

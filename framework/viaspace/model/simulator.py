@@ -23,7 +23,7 @@ class SolverOptions(Options):
 
     relative_tolerance: float = Field(1e-6, gt=0, lt=1, description="The solver's relative tolerance.")
     absolute_tolerance: float = Field(
-        1e-10, gt=0, description="Its absolute tolerance, as a share of each variable's initial size."
+        1e-9, gt=0, description="Its absolute tolerance, as a share of each variable's initial size."
     )
     max_steps: int = Field(
         1_000_000,
@@ -107,7 +107,7 @@ class Simulator:
         tighter = 0.01 if second_try else 1.0
         self._integrator.setValue("relative_tolerance", max(self.solver.relative_tolerance * tighter, 1e-14))
         # A vector, as a single number is rescaled by the state at every call and vanishes with a species.
-        absolute = self.solver.absolute_tolerance * tighter**2.5 * sizes
+        absolute = self.solver.absolute_tolerance * tighter**3 * sizes
         if len(sizes):
             self._integrator.setValue("absolute_tolerance", absolute.tolist())
         if self._integrator.hasValue("linear_solver"):

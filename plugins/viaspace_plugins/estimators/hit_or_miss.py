@@ -1,4 +1,4 @@
-"""Monte Carlo integration over a domain that is sampled uniformly (Zamora-Sillero et al. 2011, equations 9, 10)."""
+"""Monte Carlo integration over a uniformly sampled domain (Zamora-Sillero et al. 2011, equations 9, 10)."""
 
 import math
 from collections.abc import Callable
@@ -19,9 +19,12 @@ def hit_or_miss(search: Search, draw: Draw, log_domain: float) -> Estimates:
         points, drawn = draw(max(min((search.evaluations - first) // 10, 20_000), 200, search.batch_size))
         draws += drawn
         yield from search.ask(points)
-        hits = search.points[first:][search.costs[first:] < search.threshold]
-        if count := len(hits):
+        points, costs = search.points[first:], search.costs[first:]
+        hit = costs < search.threshold
+        if count := int(hit.sum()):
             # One more miss keeps the error above zero while every draw has been a hit.
             rel_error = math.sqrt((1 - count / (draws + 1)) / count)
             doubts = (f"The estimate rests on only {count} viable draws.",) * (count < FEWEST_HITS)
-            yield Estimate(log_domain + math.log(count / draws), rel_error, hits, np.ones(count), doubts)
+            near = ~hit & (costs < np.inf)
+            misses = points[near], costs[near], np.ones(near.sum())
+            yield Estimate(log_domain + math.log(count / draws), rel_error, points[hit], np.ones(count), doubts, *misses)

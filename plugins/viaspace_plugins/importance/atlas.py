@@ -3,17 +3,19 @@
 from collections.abc import Generator
 
 import numpy as np
-from scipy.special import logsumexp, ndtr
+from scipy.special import logsumexp
 
 from viaspace import Requests, Search
-from viaspace.exploration import probit
+from viaspace_plugins.importance.mixture import Frame
 from viaspace_plugins.importance.patch import Patch
+from viaspace_plugins.importance.rounding import surrounding_polytope
 from viaspace_plugins.importance.sprouting import frame_around
 from viaspace_plugins.importance.tally import Round
 
 TUNE = dict(orph=8.0,wait=3, lead=3.0, neg=2e-3, pfloor=0.35)
 MOST_GUIDES = 8000
 MOST_PATCHES = 24
+MOST_GROWN = 12  # dimensions in which growing from a point is as quick as cutting down the cube
 
 
 class Atlas:
@@ -42,6 +44,7 @@ class Atlas:
         search = self.search
         if not self.patches:
             yield from self._sprout(search.viable_points[0], search.viable_points[1:MOST_GUIDES])
+        yield from self._round_off()
         known = np.setdiff1d(np.flatnonzero(search.costs < search.threshold), self._dismissed)
         if len(known) > MOST_GUIDES:  # the first are the sampler's, and may stand for a part each
             later = search.rng.choice(known[MOST_GUIDES // 8 :], MOST_GUIDES * 7 // 8, replace=False)
@@ -59,8 +62,23 @@ class Atlas:
         for index, patch in enumerate(self.patches):
             if patch.is_due:
                 own = points[(owners == index) & ~strays]
-                own = own if len(own) else patch.mixture.frame.centre[None]
                 patch.update(search, own, [other for other in self.patches if other is not patch])
+
+    def _round_off(self) -> Requests:
+        """In many dimensions, a patch that misses often while it still grows fast has the wrong shape.
+
+        Learning the right one from draws would take long. If the cost has a slope, planes find it.
+        """
+        search, dimension = self.search, self.search.dimension
+        for index, patch in enumerate(self.patches):
+            cramped = len(patch.log_volumes) > 1 and patch.log_volume > patch.log_volumes[-2] + 2 and patch.hit_rate < 0.35
+            sloped = np.isfinite(search.costs[-10 * dimension :]).mean() > 0.8
+            if dimension > MOST_GROWN and cramped and sloped and patch.polytope is None:
+                viable = np.flatnonzero(search.costs < search.threshold)
+                claims = patch.claim(_guides(search.points[viable]))
+                own = viable[claims >= np.median(claims)]
+                polytope = yield from surrounding_polytope(search, search.points[own[search.costs[own].argmin()]])
+                self.patches[index] = Patch(Frame.around(np.zeros(dimension), np.eye(dimension)), search.rng, polytope)
 
     def _sprout(self, point: np.ndarray, others: np.ndarray) -> Requests:
         self.patches.append(Patch((yield from frame_around(self.search, point, others)), self.search.rng))
@@ -74,14 +92,15 @@ class Atlas:
             counts = np.where(growing, base / np.sqrt(growing.sum()), counts / 4)
         draws = [patch.draw(int(count) + 4, self.rounds) for patch, count in zip(patches, counts, strict=True)]
         points = np.concatenate([draw.points for draw in draws])
-        viable = (yield ndtr(points)) < self.search.threshold
-        hits = points[viable]
+        costs = yield points
+        viable = costs < self.search.threshold
         for patch, own in zip(patches, np.split(viable, np.cumsum([len(draw.points) for draw in draws])), strict=False):
             patch.hit_rate = (own.sum() + 10 * patch.hit_rate) / (len(own) + 10)
         self.candidates = [draw.candidates / len(points) for draw in draws]
         self.rounds += 1
         noise = sum(draw.noise * share**2 for draw, share in zip(draws, shares, strict=True))
-        return Round(len(points), ndtr(hits), self.log_weights(hits) - np.log(len(points)), noise)
+        log_weights, near = self.log_weights(points) - np.log(len(points)), ~viable & (costs < np.inf)
+        return Round(len(points), points[viable], log_weights[viable], noise, points[near], costs[near], log_weights[near])
 
     def log_weights(self, points: np.ndarray) -> np.ndarray:
         """The uniform density over that of the last round's draws."""
@@ -106,4 +125,4 @@ class Atlas:
 
 def _guides(cube: np.ndarray) -> np.ndarray:
     """Descents end on faces, which lie infinitely far out in probit coordinates; move them just inside."""
-    return probit(np.where((cube == 0) | (cube == 1), cube.clip(1e-3, 1 - 1e-3), cube))
+    return np.where((cube == 0) | (cube == 1), cube.clip(1e-3, 1 - 1e-3), cube)

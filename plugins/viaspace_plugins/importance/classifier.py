@@ -15,15 +15,15 @@ FINITE, VIABLE, RANK = 0, 1, 5  # of the outputs; those between are looser level
 class Classifier:
     """Three hidden layers. The chance of being viable is that of a finite cost, times that of a low one."""
 
-    def __init__(self, dimension: int, rng: np.random.Generator) -> None:
-        self._squared = dimension * TUNE["sq"]
-        sizes = [dimension, self._squared + TUNE["W"], TUNE["W"], TUNE["W"], RANK + 1]
+    def __init__(self, features: int, dimension: int, rng: np.random.Generator) -> None:
+        self._squared = dimension
+        sizes = [features, self._squared + TUNE["W"], TUNE["W"], TUNE["W"], RANK + 1]
         self._shapes = [(after, before + 1) for before, after in itertools.pairwise(sizes)]
         self._flat = np.zeros(sum(rows * columns for rows, columns in self._shapes), np.float32)
         self._layers = self._views(self._flat)
         for layer in self._layers:
             layer[:, :-1] = rng.normal(size=(len(layer), layer.shape[1] - 1)) / np.sqrt(layer.shape[1])
-        self._layers[0][: self._squared, :-1] = 0.3 * np.eye(self._squared, dimension)
+        self._layers[0][: self._squared, :-1] = 0.3 * np.eye(dimension, features)
 
     def log_chances(self, features: np.ndarray) -> np.ndarray:
         logits = (self._layers[-1][: VIABLE + 1] @ self._forward(features.T, learning=False)[0][-1]).astype(float)

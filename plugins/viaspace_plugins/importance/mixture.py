@@ -29,6 +29,22 @@ class Frame:
         deviations = np.sqrt(np.maximum(variances, 1e-15 * variances.max() + 1e-28))
         return cls(centre, (axes * deviations) @ axes.T, (axes / deviations) @ axes.T)
 
+    def updated(self, points: np.ndarray, weights: np.ndarray) -> "Frame":
+        """The frame of weighted points, with as much of the change held back as could be noise.
+
+        In many dimensions that noise would otherwise pile up from one fit to the next and flatten the
+        frame. The covariance is shrunk as by Ledoit and Wolf (2004), the centre as by James and Stein.
+        """
+        fitted = Frame.of((points - self.centre) @ self.inverse, weights)
+        dimension, noise = len(self.centre), weights @ weights / weights.sum() ** 2
+        covariance = fitted.root @ fitted.root
+        isotropic = np.eye(dimension) * covariance.trace() / dimension
+        chance = noise * (dimension + 1) * (isotropic**2).sum()
+        covariance -= (covariance - isotropic) * chance / max(((covariance - isotropic) ** 2).sum(), chance)
+        chance = noise * covariance.trace()
+        shift = fitted.centre * (1 - chance / max(fitted.centre @ fitted.centre, chance))
+        return Frame.around(self.centre + shift @ self.root, self.root @ covariance @ self.root)
+
     @cached_property
     def log_volume(self) -> float:
         return float(np.linalg.slogdet(self.root)[1])
@@ -90,7 +106,7 @@ class Mixture:
 
     def refitted(self, points: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator) -> "Mixture":
         """A few steps of expectation-maximisation from these components, with up to `count` of them."""
-        frame = Frame.of(points, weights)
+        frame = self.frame.updated(points, weights)
         if count == 1:
             return Mixture.single(frame)
         white, weights = frame.whitened(points), (weights / weights.sum()).astype(np.float32)

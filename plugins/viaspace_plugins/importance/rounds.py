@@ -3,7 +3,7 @@
 import numpy as np
 
 from viaspace import Estimates, Requests, Search
-from viaspace.exploration import probit, walk
+from viaspace.exploration import walk
 from viaspace_plugins.importance.atlas import MOST_GUIDES, Atlas
 from viaspace_plugins.importance.tally import Round, tally
 
@@ -29,7 +29,7 @@ def _scout(search: Search, atlas: Atlas, latest: Round) -> Requests:
     if not share:
         return
     known = search.viable_points[-MOST_GUIDES:]
-    weights = atlas.log_weights(probit(known))
+    weights = atlas.log_weights(known)
     weights = np.exp(np.minimum(weights - np.quantile(weights, 0.98), 0)) + 1e-12
     count = max(int(share * latest.draws / 12), 16)
     start = known[search.rng.choice(len(known), count, p=weights / weights.sum())]

@@ -19,6 +19,10 @@ class Round:
     hits: np.ndarray
     log_weights: np.ndarray
     noise: float
+    misses: np.ndarray
+    """The other draws with a finite cost."""
+    miss_costs: np.ndarray
+    miss_log_weights: np.ndarray
 
 
 def tally(rounds: list[Round], earliest: int, doubts: list[str]) -> Estimate | None:
@@ -39,8 +43,10 @@ def tally(rounds: list[Round], earliest: int, doubts: list[str]) -> Estimate | N
         )
         if late - early > 2.5 * math.sqrt(early_variance + late_variance):
             doubts.append("The estimate is still climbing, so it is probably too low.")
-    hits = np.concatenate([each.hits for each in used])
-    return Estimate(scale + math.log(mean), math.hypot(math.sqrt(variance), _unseen(weights)) / mean, hits, weights, tuple(doubts))
+    hits, misses, miss_costs = (np.concatenate(each) for each in zip(*[(r.hits, r.misses, r.miss_costs) for r in used], strict=True))
+    draws = sum(each.draws for each in used)
+    miss_weights = np.concatenate([np.exp(np.minimum(each.miss_log_weights - scale, 200)) * each.draws / draws for each in used])
+    return Estimate(scale + math.log(mean), math.hypot(math.sqrt(variance), _unseen(weights)) / mean, hits, weights, tuple(doubts), misses, miss_costs, miss_weights)
 
 
 def _pooled(rounds: list[Round], scale: float) -> tuple[float, float, np.ndarray]:
