@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import betainc
@@ -22,8 +23,6 @@ class Rhythmicity:
     """Of having no rhythm, against noise that may wander."""
     explained: np.ndarray
     """The share of the variance around the trend that the harmonics explain."""
-    peaks: np.ndarray
-    """How many harmonics of the signal itself, not of its logarithm, stand above the noise."""
     is_irregular: np.ndarray
     """Whether it drifts, or leaves residuals that are no noise: damping, or a wandering phase."""
 
@@ -87,7 +86,7 @@ class Records:
 
     def rhythmicity(self, period: float) -> Rhythmicity:
         count = len(self.values)
-        result = Rhythmicity(np.zeros(count), np.zeros(count), np.zeros(count, int), np.zeros(count, bool))
+        result = Rhythmicity(np.zeros(count), np.zeros(count), np.zeros(count, bool))
         for rows, times, values in self._blocks():
             design, trend = self._design(times, period), self._degree(period)
             squares = _nested_squares(design, values, trend)
@@ -107,9 +106,15 @@ class Records:
                 whitened = [a[1:] - min(rho, 0.98) * a[:-1] for a in (design, values[:, memory == rho])]
                 squares = _nested_squares(whitened[0], whitened[1], trend)
                 result.p_value[rows[memory == rho]] = _p_values(squares, len(times) - 2 - trend)
-            for row in rows[result.p_value[rows] < 0.2]:
-                result.peaks[row] = self._peaks(row, design, trend)
         return result
+
+    def peaks(self, period: float) -> np.ndarray:
+        """How many harmonics of each signal itself, not of its logarithm, stand above the noise."""
+        counts = np.zeros(len(self.values), int)
+        for rows, present in self._patterns:
+            design = self._design(self.times[present], period)
+            counts[rows] = [self._peaks(row, design, self._degree(period)) for row in rows]
+        return counts
 
     def _peaks(self, row: int, design: np.ndarray, trend: int) -> int:
         """Count with noise that is constant or proportional to the level, whichever is likelier."""
@@ -132,6 +137,12 @@ class Records:
             values = self.values[rows][:, present].T
             yield rows, self.times[present], (values - values.mean(axis=0)) / values.std(axis=0)
 
+    @cached_property
+    def _sample(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Enough of a large table to find its period: its commonest patterns of gaps, thinned."""
+        blocks = sorted(self._blocks(), key=lambda block: -len(block[0]))[:100]
+        return [(times, values[:, :: 1 + len(rows) // 3000]) for rows, times, values in blocks]
+
     def _degree(self, period: float) -> int:
         """Of the trend beside a period: with fewer bends than cycles, it leaves the rhythm alone."""
         return max(1, min(int(self.span / period) - 1, int(self.span / self.step / 12), 5))
@@ -151,7 +162,7 @@ class Records:
     def _gain(self, period: float, like: float) -> float:
         """The fall in BIC that each signal's best number of harmonics brings, in sum."""
         gain = 0.0
-        for _, times, values in self._blocks():
+        for times, values in self._sample:
             squares = _nested_squares(self._design(times, period, like), values, self._degree(like))
             added, count = 2 * np.arange(len(squares))[:, None], len(times)
             # The second part corrects BIC for short records.
@@ -161,7 +172,7 @@ class Records:
 
     def _periodogram(self, frequencies: np.ndarray) -> np.ndarray:
         power, degrees = np.zeros(len(frequencies)), np.array([self._degree(1 / f) for f in frequencies])
-        for _, times, values in self._blocks():
+        for times, values in self._sample:
             for degree in np.unique(degrees):
                 trend, chosen = np.linalg.qr(self._trend(times, degree))[0], np.flatnonzero(degrees == degree)
                 rest = values - trend @ (trend.T @ values)

@@ -187,6 +187,6 @@ def _method(result: Identification) -> Section:
             "better than an unrelated driver might, and no other tested driver does far better.",
             f"Each driver was compared with up to {about['surrogates']} surrogates that have its spectrum "
             "and random phases. The false-discovery estimate is the share that did as well, adjusted for the "
-            "number of pairs by Benjamini and Hochberg's rule. A pair with a mere sinusoid in it is untestable.",
+            "number of pairs by Benjamini and Hochberg's rule. A pair with a mere sinusoid is untestable.",
         ],
     )

@@ -146,18 +146,16 @@ def _survey(signals: Signals, options: DataOptions) -> pd.DataFrame:
             period = _search(Records(times, values[pool[joins]]), first=not found)
             fit = records.rhythmicity(period)
         shown = joins | (not found)
-        table.loc[pool[shown], ["harmonics", "explained", "p_value", "irregular"]] = pd.DataFrame(
-            {
-                "harmonics": fit.peaks,
-                "explained": fit.explained,
-                "p_value": fit.p_value,
-                "irregular": fit.is_irregular,
-            },
-            pool,
-        )[shown]
+        for name, column in (
+            ("explained", fit.explained),
+            ("p_value", fit.p_value),
+            ("irregular", fit.is_irregular),
+        ):
+            table.loc[pool[shown], name] = column[shown]
         table.loc[pool[joins], ["status", "period"]] = RHYTHMIC, period
         if not joins.any():
             break
+        table.loc[pool[joins], "harmonics"] = Records(times, values[pool[joins]]).peaks(period)
         found.append(period)
         pool = pool[~joins | (fit.explained < 0.7)]
     return table
