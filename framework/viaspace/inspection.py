@@ -47,7 +47,8 @@ class Inspection(Result):
         model = self.model
         does = f"At its own values it {self.behaviour.describe()}." if self.behaviour else self.obstacle
         table = self.quantities.to_string(index=False, na_rep="", float_format="{:.6g}".format)
-        return f"{model.name}: {len(model.variables)} variables, {len(model.reactions)} reactions.\n{does}\n\n{table}"
+        size = f"{len(model.variables)} variables, {len(model.reactions)} reactions"
+        return f"{model.name}: {size}.\n{does}\n\n{table}"
 
 
 def inspect(model: Source | Model, *, settings: Mapping[str, Any] | None = None) -> Inspection:

@@ -68,7 +68,8 @@ class Remote:
         except (Exception, CancelledError) as error:
             if isinstance(error, BrokenExecutor | CancelledError) or type(error).__name__ in _LOST:
                 raise UserError(
-                    f"The executor lost its workers ({type(error).__name__}). Start it again and resume the run."
+                    f"The executor lost its workers ({type(error).__name__}). Start it again and resume the "
+                    "run."
                 ) from None
             raise
         finally:

@@ -10,5 +10,6 @@ from .projection import dry_run as dry_run
 from .result import Exploration as Exploration
 from .search import Search as Search
 from .settings import ExploreSettings as ExploreSettings
+from .uniform import effective_size as effective_size
 from .walking import probit as probit
 from .walking import walk as walk

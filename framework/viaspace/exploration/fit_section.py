@@ -35,7 +35,8 @@ def _section(prefix: str, fit: pd.DataFrame, curves: pd.DataFrame, parameters: p
     caption = "Dots are measurements, with one σ of their noise; lines and crosses are the best fit."
     if len(shown) < len(observables):
         caption += f" The other {len(observables) - len(shown)} observables are in {prefix}fit.csv."
-    misfit = f"Its {len(fit):,} residuals, in units of σ, have a sum of squares of {(fit['residual'] ** 2).sum():.4g}."
+    squares = (fit["residual"] ** 2).sum()
+    misfit = f"Its {len(fit):,} residuals, in units of σ, have a sum of squares of {squares:.4g}."
     title = "The best fit" + (f" ({prefix.rstrip('_').replace('_', ' ')})" if prefix else "")
     return Section(title, [Picture(f"{prefix}fit", figure, caption), misfit, parameters])
 

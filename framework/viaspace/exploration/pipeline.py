@@ -185,7 +185,7 @@ class _Attempt:
             best_point=np.full(box.dimension, np.nan) if best is None else box.from_cube(search.points[best]),
             outcomes={status.name.lower(): int(self.driver.counts[status]) for status in Status},
             failed_share=self.failed_share,
-            doubts=list(estimate.doubts),
+            doubts=[*estimate.doubts, *estimate.caveats],
             points=pd.DataFrame(box.from_cube(points), columns=box.names),
             weighted_points=box.from_cube(estimate.points),
             weights=estimate.weights,

@@ -67,6 +67,8 @@ def _row(row: Any, box: Box) -> np.ndarray:
 def _from_run(run: Any, box: Box) -> np.ndarray:
     if missing := [name for name in box.names if name not in run.box.names]:
         raise UserError(f"The earlier run did not vary {listing(missing)}, so it cannot give a start.")
-    values = run.box.values_of(run.points.to_numpy())[:, [run.box.names.index(name) for name in box.names]]
+    values = run.box.values_of([run.best_point, *run.points.to_numpy()])[
+        :, [run.box.names.index(name) for name in box.names]
+    ]
     points = box.points_of(values)
     return points[box.contains(points)][:500]

@@ -50,12 +50,12 @@ class Projection(Result):
     def describe(self) -> str:
         (fewest, most), (shortest, longest) = self.projected_evaluations, self.projected_seconds
         lines = [
-            f"Exploring {self.name} to {self.rel_error:.1%} should take {_span(shortest)} to {_span(longest)} of "
-            f"evaluating on {self.workers} workers: {fewest:,} to {most:,} evaluations for "
-            f"{len(self.parameters)} parameters, by how hard the region is.",
+            f"Exploring {self.name} to {self.rel_error:.1%} should take {_span(shortest)} to "
+            f"{_span(longest)} of evaluating on {self.workers} workers: {fewest:,} to {most:,} evaluations "
+            f"for {len(self.parameters)} parameters, by how hard the region is.",
             f"Viable means that {self.rule}.",
-            f"One evaluation takes {1e3 * self.seconds_per_evaluation:.3g} ms; {self.evaluations:,} were timed, "
-            f"and {self.failures:,} failed.",
+            f"One evaluation takes {1e3 * self.seconds_per_evaluation:.3g} ms; {self.evaluations:,} were "
+            f"timed, and {self.failures:,} failed.",
             f"The whole budget of {self.budget:,} evaluations would take {_span(self.budget_seconds)}.",
         ]
         if self.wall_time and self.wall_time < longest:

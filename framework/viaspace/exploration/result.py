@@ -114,8 +114,8 @@ class Exploration(Result):
         if self.ending == "wall time":
             notes.insert(
                 0,
-                f"The run ended on its wall time of {self.settings['wall_time']:,g} s, before it was finished. "
-                "`viaspace resume RUN` goes on from here for as long again.",
+                f"The run ended on its wall time of {self.settings['wall_time']:,g} s, before it was "
+                "finished. `viaspace resume RUN` goes on from here for as long again.",
             )
         if self.ending == "estimator ended":
             notes.insert(0, "The estimator stopped before it reached the wanted error.")
@@ -128,8 +128,9 @@ class Exploration(Result):
             )
         if self.outcomes["time_out"]:
             notes.append(
-                f"{self.outcomes['time_out']:,} evaluations passed the limit of {self.settings['timeout']:g} s. "
-                "`viaspace resume RUN --set explore.timeout=SECONDS` tries them again with a longer one."
+                f"{self.outcomes['time_out']:,} evaluations passed the limit of "
+                f"{self.settings['timeout']:g} s. `viaspace resume RUN --set explore.timeout=SECONDS` tries "
+                "them again with a longer one."
             )
         return notes + pressing(self)
 
@@ -146,7 +147,8 @@ class Exploration(Result):
         if self.ending in ("budget", "wall time") and not self.fraction_bound > 0:
             return (
                 f"No viable point of {self.name} was found before the {self.ending} ended, so there is no "
-                f"volume yet. The best cost was {self.best_cost:.4g}, against a threshold of {self.threshold:g}."
+                f"volume yet. The best cost was {self.best_cost:.4g}, against a threshold of "
+                f"{self.threshold:g}."
             )
         bound = (
             f" With 95% confidence the volume is below {self.volume_bound:.2g}, "
@@ -179,8 +181,9 @@ class Exploration(Result):
 
     def summary(self) -> dict[str, Any]:
         keys = (
-            "name volume volume_error rel_error fraction fraction_error volume_bound fraction_bound best_cost "
-            "threshold rule evaluations failures outcomes effective_points ending warnings folder rule_shift"
+            "name volume volume_error rel_error fraction fraction_error volume_bound fraction_bound "
+            "best_cost threshold rule evaluations failures outcomes effective_points ending warnings "
+            "folder rule_shift"
         )
         extra = {
             "parameters": self.box.names,

@@ -32,6 +32,9 @@ ROWS_COMPARED = 8
 def begin_run(
     study: Study, settings: ExploreSettings, execution: Execution, out: str | os.PathLike[str] | None
 ) -> Exploration:
+    from viaspace.analyses import check_tables
+
+    check_tables(study)
     if out is None:
         return _explored(study, study.name, settings, execution, None)
     files = study.files(explore=settings.table())
@@ -123,7 +126,8 @@ def _calibrate(
     study: Study, settings: ExploreSettings, execution: Execution, folder: RunFolder | None
 ) -> list[int]:
     """Calibrate the cost, store it before anything is sampled, and give the evaluations that it took."""
-    calibration = Calibration(execution, folder, CALIBRATION_SHARE * settings.budget)
+    starts = study.box.values_of(known_points(settings.start, study.box, study.base))
+    calibration = Calibration(execution, folder, CALIBRATION_SHARE * settings.budget, starts)
     try:
         study.calibrate(calibration)
     except OutOfTime:

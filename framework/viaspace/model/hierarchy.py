@@ -26,6 +26,7 @@ def flattened(
     documents = {name: document}
     _gather(name, documents, read, label)
     _check_size(documents, name, label)
+    level = (document.getLevel(), document.getVersion())
     # libsbml would open the other files itself, past every limit; it gets checked copies instead.
     with tempfile.TemporaryDirectory() as scratch:
         copies = {each: f"{number}.xml" for number, each in enumerate(documents)}
@@ -33,6 +34,8 @@ def flattened(
             for external in _externals(part):
                 external.setSource(copies[external.getSource()])
                 external.unsetMd5()
+            if (part.getLevel(), part.getVersion()) != level:  # libsbml joins only those of one version
+                part.setLevelAndVersion(*level, False)
             Path(scratch, copies[each]).write_text(libsbml.writeSBMLToString(part), "utf-8")
         whole = libsbml.readSBMLFromFile(str(Path(scratch, copies[name])))
         conversion = libsbml.ConversionProperties()

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class LinkedSimulator(Simulator):
-    """Takes values of `varied`. Each quantity of `compiled` gets a factor times one of them, or times 1 for -1."""
+    """Each quantity of `compiled` gets a factor times one of `varied`; the source -1 stands for 1."""
 
     def __init__(
         self, compiled: Simulator, varied: Sequence[str], sources: ArrayLike, factors: ArrayLike

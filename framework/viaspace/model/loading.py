@@ -19,7 +19,7 @@ from viaspace.model.sources import MODEL_SUFFIXES, Source, is_biomodels_id, is_z
 
 
 def load_model(source: Source | Model, base: Path = Path()) -> Model:
-    """Load a file relative to `base` (SBML, gzipped SBML, OMEX, Antimony), a BioModels id or a bundled name."""
+    """Load a file below `base` (SBML, gzipped or not, OMEX, Antimony), a BioModels id or a bundled name."""
     if isinstance(source, Model):
         return source
     if is_biomodels_id(source, base):

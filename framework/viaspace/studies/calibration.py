@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -15,10 +15,16 @@ class Calibration:
     """Gives a cost drivers with the run's workers and journals, and counts what they evaluate."""
 
     def __init__(
-        self, execution: Execution | None = None, folder: RunFolder | None = None, budget: float = math.inf
+        self,
+        execution: Execution | None = None,
+        folder: RunFolder | None = None,
+        budget: float = math.inf,
+        starts: Iterable[np.ndarray] = (),
     ) -> None:
         self.budget = budget
         """The evaluations that are left for it."""
+        self.starts = list(starts)
+        """Plain values of the varied parameters that the user gave as starts."""
         self.counts = np.zeros(len(Status), int)
         self._execution, self._folder = execution or Execution(1, inline=True), folder
         self._numbers = itertools.count(1)

@@ -50,7 +50,7 @@ def spelled_out(entries: Mapping[str, Entry], setup: Setup) -> dict[str, Paramet
     """A parameter's own entry wins over a pattern, and an earlier pattern over a later one."""
     model, named = setup.model, [*entries, *setup.fixed]
     taken = [model.settable(name).name for name in named if model and model.has(name)]
-    parameters = {}
+    parameters: dict[str, Parameter] = {}
     for key, entry in entries.items():
         names = _matching(key, entry, setup, set(taken)) if is_pattern(key) else [key]
         parameters |= {name: _parameter(name, entry, setup) for name in names}

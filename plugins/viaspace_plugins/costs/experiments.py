@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -44,8 +44,7 @@ class Experiment:
             for name, value in zip(names, rests[id(self.before)], strict=True):
                 if name not in self.reset:
                     simulation[name] = value
-            if simulation.runner.model.getNumEvents():
-                self._fire_again(simulation, [name for name in names if name in self.reset])
+            self._fire_again(simulation, [name for name in names if name in self.reset])
             return observe(simulation)
 
         return self.simulator.evaluate(values, from_rest)
@@ -55,7 +54,9 @@ class Experiment:
         """Events at time 0, such as a dose, have acted on the declared values instead of those at rest."""
         from roadrunner import SelectionRecord
 
-        runner = simulation.runner
+        runner: Any = simulation.runner
+        if not runner.model.getNumEvents():
+            return
         for name in anew:
             simulation[name] = runner.model.getValue(f"init({simulation.model.selection(name)})")
         runner.reset(SelectionRecord.TIME)

@@ -46,7 +46,7 @@ class Feature(viaspace.Options):
 
 
 class Features(Requirement):
-    """Features of the time course lie in ranges: amplitude, peak, time of peak, final value, adaptation, phase."""
+    """Features of the time course lie in ranges: amplitude, peak and its time, adaptation, phase."""
 
     name = "features"
     features: list[Feature] = Field(min_length=1, description="Tables of `feature`, `variable` and `range`.")

@@ -44,8 +44,8 @@ class PythonFunction(viaspace.Cost):
         if isinstance(function, str):
             if self.file is None:
                 raise viaspace.UserError(
-                    f"The function '{function}' is in no file. Name one as cost.file, or give the function from "
-                    "Python: viaspace.run(STUDY, cost=FUNCTION), or "
+                    f"The function '{function}' is in no file. Name one as cost.file, or give the function "
+                    "from Python: viaspace.run(STUDY, cost=FUNCTION), or "
                     'viaspace.resume(RUN, settings={"cost.function": FUNCTION}).'
                 )
             function = _InFile(_content(path := setup.base / self.file), str(path), function)

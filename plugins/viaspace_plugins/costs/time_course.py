@@ -71,7 +71,8 @@ class TimeCourse(viaspace.Cost):
             simulator.model.selection(name)
             if len(course) != len(times):
                 raise viaspace.UserError(
-                    f"cost.reference.{name} has {len(course)} values for {len(times)} times. Remove the reference."
+                    f"cost.reference.{name} has {len(course)} values for {len(times)} times. Remove the "
+                    "reference."
                 )
         reference = np.reshape(list(cost._courses.values()), (-1, len(times))).T
         largest = np.abs(reference).max(axis=0)
@@ -91,9 +92,9 @@ class TimeCourse(viaspace.Cost):
     def rule(self) -> str:
         which = listing(self.variables) if self.variables else "every variable"
         return (
-            f"up to t = {self.until:g}, {which} stays within {100 * self.tolerance * self.threshold:g}% of its "
-            f"range (at least {100 * self.floor * self.threshold:g}% of its maximum) of its time course at the "
-            "model's own values"
+            f"up to t = {self.until:g}, {which} stays within {100 * self.tolerance * self.threshold:g}% of "
+            f"its range (at least {100 * self.floor * self.threshold:g}% of its maximum) of its time course "
+            "at the model's own values"
         )
 
 

@@ -32,7 +32,11 @@ def test_a_fresh_path_that_another_process_took_moves_on(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("manifest", "message"),
-    [("{", "not a run folder"), ('{"format": 99, "kind": "explore"}', "newer"), ('{"format": 1, "kind": "x"}', "`x`")],
+    [
+        ("{", "not a run folder"),
+        ('{"format": 99, "kind": "explore"}', "newer"),
+        ('{"format": 1, "kind": "x"}', "`x`"),
+    ],
 )
 def test_other_folders_are_refused(tmp_path, manifest, message):
     (tmp_path / "manifest.json").write_text(manifest)

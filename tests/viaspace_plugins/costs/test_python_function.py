@@ -35,7 +35,11 @@ def test_a_notebook_function_is_handed_to_resume_again(study_of, tmp_path):
 
 @pytest.mark.parametrize(
     ("source", "message"),
-    [("def lefts(s): ...", "Did you mean 'lefts'"), ("def left(:", "not valid Python"), (None, "cannot be read")],
+    [
+        ("def lefts(s): ...", "Did you mean 'lefts'"),
+        ("def left(:", "not valid Python"),
+        (None, "cannot be read"),
+    ],
 )
 def test_mistakes_are_named(study_of, tmp_path, source, message):
     if source:

@@ -59,8 +59,8 @@ class Bistability(AtRest):
 
     def rule(self) -> str:
         return (
-            f"the model has two stable steady states in which {self.variable or 'some variable'} differs by a "
-            f"factor of over {self.separation:g}"
+            f"the model has two stable steady states in which {self.variable or 'some variable'} differs by "
+            f"a factor of over {self.separation:g}"
         )
 
     def _cost(self, formula: Formula | None, simulation: viaspace.Simulation) -> float:
@@ -118,7 +118,7 @@ def _fold(one: np.ndarray, other: np.ndarray, floor: np.ndarray) -> float:
 
 
 def _slowest(flow: Flow, found: Equilibrium) -> float:
-    """The least speed on the way, over what the linearised model would have there: 0 at a second steady state."""
+    """The least speed on the way, over that of the linearised model: 0 at a second steady state."""
     course, target, spans = found.course[:, flow.free], found.state[flow.free], np.diff(found.times)
     moving = spans > 0
     middle, speed = (

@@ -6,6 +6,7 @@ moieties need another compiled model. States here are amounts, in which the laws
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +21,8 @@ class Flow:
 
     def __init__(self, simulation: Simulation) -> None:
         self.simulation, self._runner = simulation, simulation.runner
-        self._compiled = compiled = self._runner.model
-        self.names = [compiled.getStateVectorId(n) for n in range(len(self._runner.getRatesOfChange()))]
+        self._compiled: Any = self._runner.model
+        self.names = [self._compiled.getStateVectorId(n) for n in range(len(self._runner.getRatesOfChange()))]
         self.sizes = np.ones(len(self.names))
         self.is_signed = np.zeros(len(self.names), bool)
         self.kept = self.free = np.arange(len(self.names))

@@ -45,7 +45,7 @@ class Equilibrium:
 
     @property
     def holds(self) -> bool:
-        """Stable, or reached among a continuum of steady states, as when a reaction has used up its substrate."""
+        """Stable, or reached among a continuum of steady states, as when a substrate is used up."""
         is_neutral = (np.abs(self.eigenvalues) < FLAT) & (np.abs(self.eigenvalues.imag) <= FLAT**2)
         return bool((self._decays() | (is_neutral & self.was_reached)).all())
 

@@ -57,7 +57,7 @@ def is_beyond_a_pole(flow: Flow, inside: np.ndarray, state: np.ndarray) -> bool:
 
 @lru_cache(16)
 def _patterns(states: int, count: int) -> list[tuple[bool, ...]]:
-    """None high, all high, then each alone or, where those are too many, random halves with their opposites."""
+    """None high, all high, then each alone or, if too many, random halves and their opposites."""
     patterns = [np.zeros(states, bool), np.ones(states, bool)]
     if states <= count - 2:
         patterns += [*np.eye(states, dtype=bool)]

@@ -1,4 +1,4 @@
-"""The search for the best fit: Levenberg–Marquardt descents from many starts, side by side in the unit cube."""
+"""The search for the best fit: Levenberg–Marquardt descents from many starts in the unit cube."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class Descent:
         self.jacobian = np.nan_to_num((terms - self.terms).T / self._differences(), nan=0.0)
 
     def trials(self) -> np.ndarray:
-        """Steps at three dampings. The rows for log σ make the curvature the Fisher information near the optimum."""
+        """Steps at three dampings. With the rows for log σ, the curvature tends to the Fisher information."""
         assert self.jacobian is not None
         half = len(self.terms) // 2
         weights = np.concatenate([self.terms[:half], np.ones(half)])
@@ -76,7 +76,7 @@ def best_fit(
 ) -> tuple[Descent | None, bool]:
     """The lowest descent, if any point gave numbers, and whether the search ended within the budget.
 
-    The starts are the `known` points and the best of some uniform draws. The worse half of the descents
+    The starts are the best `known` points and the best of some uniform draws. The worse half of the descents
     is dropped again and again, though never one from a known point. The draws never change, so that every
     run of a study measures from the same best fit.
     """
@@ -89,7 +89,7 @@ def best_fit(
     budget -= len(points)
     values = deviance(terms)
     usable = [index for index in np.argsort(values, kind="stable") if np.isfinite(values[index])]
-    trusted = [Descent(points[index], terms[index]) for index in usable if index < len(known)]
+    trusted = [Descent(points[index], terms[index]) for index in usable if index < len(known)][:FINALISTS]
     others = [Descent(points[index], terms[index]) for index in usable if index >= len(known)][:starts]
     for number in range(1, MOST_ROUNDS + 1):
         going = sorted((each for each in trusted + others if not each.is_over), key=lambda each: each.value)

@@ -35,9 +35,9 @@ def data_likelihood(cost: Data, setup: Setup) -> Likelihood:
             'Use transformation = "linear", or leave that cell empty.'
         )
     labels = np.array([each.label for each in records], object)[rows["record"]]
-    columns = (rows[name].to_numpy() for name in ("time", "value"))
+    times, values = (rows[name].to_numpy() for name in ("time", "value"))
     data = Measurements(
-        rows["observable"].to_numpy(object), labels, *columns, bases, np.zeros(len(rows), bool)
+        rows["observable"].to_numpy(object), labels, times, values, bases, np.zeros(len(rows), bool)
     )
     formulas = {name: Formula(each.formula or name, model) for name, each in observables.items()}
     series: dict[int, list[Series]] = {}
@@ -69,7 +69,8 @@ def _observables(cost: Data, model: Model, records: list[Recorded]) -> dict[str,
             found[name] = cost.observable(name).model_copy(update={"formula": alike[0]})
     if not found:
         raise UserError(
-            f"None of the signals in {cost.subject()} ({listing(measured)}) is a variable of {model.name}. Say "
+            f"None of the signals in {cost.subject()} ({listing(measured)}) is a variable of {model.name}. "
+            "Say "
             f'what each measures under [cost.observables], as "{measured[0]}" = "FORMULA".'
         )
     if left := [name for name in measured if name not in found and name != cost.noise]:
@@ -101,8 +102,9 @@ def _long_table(cost: Data, observables: dict[str, Observable], records: list[Re
         for column, cells in record.repeating.items():
             if column not in used and not any(name.startswith(cell) for cell in cells for name in used):
                 raise UserError(
-                    f"Rows of {cost.subject()} with the same time differ in '{column}' ({listing(cells, 4)}): they "
-                    "may be conditions or replicates. Put that column in cost.condition_columns or in cost.ignore."
+                    f"Rows of {cost.subject()} with the same time differ in '{column}' "
+                    f"({listing(cells, 4)}): they may be conditions or replicates. Put that column in "
+                    "cost.condition_columns or in cost.ignore."
                 )
     present = {name for part in parts for name in part["observable"][:1]}
     for name in [name for name in observables if name not in present][:1]:
@@ -174,8 +176,8 @@ def _profile(name: str, observable: Observable, rows: pd.DataFrame) -> _Profile:
     sigma = _sigma(name, observable, rows)
     for row in [] if sigma is None else rows[~(sigma > 0)][:1].itertuples():
         raise UserError(
-            f"The noise of '{name}' at time {row.time:g} is 0 or missing. Give every measurement a positive σ; "
-            "with relative noise, add an absolute part."
+            f"The noise of '{name}' at time {row.time:g} is 0 or missing. Give every measurement a positive "
+            "σ; with relative noise, add an absolute part."
         )
     return _Profile(
         rows.index.to_numpy(), rows["target"].to_numpy(), sigma, base, observable.scale, observable.offset
@@ -198,7 +200,8 @@ def _sigma(name: str, observable: Observable, rows: pd.DataFrame) -> np.ndarray 
     scatter = float(((rows["target"] - groups.transform("mean")) ** 2).sum())
     if not scatter > 1e-24 * (rows["target"] ** 2).sum():
         raise UserError(
-            f"'{name}' has no replicates that differ, so its noise is unknown. Give cost.noise: σ as a number, "
+            f"'{name}' has no replicates that differ, so its noise is unknown. Give cost.noise: σ as a "
+            "number, "
             '{ relative = 0.1, absolute = 0.01 }, the name of a column of σ, or "fitted".'
         )
     return np.full(len(rows), np.sqrt(scatter / (len(rows) - groups.ngroups)))

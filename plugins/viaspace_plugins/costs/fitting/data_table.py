@@ -52,8 +52,8 @@ def _of_file(cost: Data, model: Model, path: Path, name: str) -> Iterator[Record
     if not name and not any(column for column in by if not model.has(column)) and cost.conditions:
         if len(cost.conditions) > 1:
             raise UserError(
-                f"No column of {path.name} names the conditions {listing(cost.conditions)}. Say which does as "
-                "cost.condition_columns, or give a table for each."
+                f"No column of {path.name} names the conditions {listing(cost.conditions)}. Say which does "
+                "as cost.condition_columns, or give a table for each."
             )
         name = next(iter(cost.conditions))
     for column in by:
@@ -99,9 +99,10 @@ def _condition_columns(cost: Data, model: Model, frame: pd.DataFrame, path: Path
 def _named(cost: Data, label: str, path: Path) -> Condition:
     alike = [name for name in cost.conditions if name.casefold() == label.casefold()]
     if label not in cost.conditions and len(alike) != 1:
+        hint = f" {suggestion(label, cost.conditions)}" if cost.conditions else ""
         raise UserError(
             f"{path.name} has the condition '{label}', which [cost.conditions] lacks. Add what it sets, or "
-            f'"{label}" = {{}} if nothing. {suggestion(label, cost.conditions) if cost.conditions else ""}'.strip()
+            f'"{label}" = {{}} if nothing.{hint}'
         )
     return cost.conditions[label if label in cost.conditions else alike[0]]
 

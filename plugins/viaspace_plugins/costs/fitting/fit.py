@@ -85,17 +85,18 @@ class Fit(viaspace.Cost):
         )
         best = f", {self.best.value:.6g}" if self.best else ""
         return (
-            f"twice the negative log-likelihood of {self.subject()} is less than {self.threshold:.4g}{reason} "
-            f"above that of the best fit{best}"
+            f"twice the negative log-likelihood of {self.subject()} is less than "
+            f"{self.threshold:.4g}{reason} above that of the best fit{best}"
         )
 
     def calibrated(self, setup: Setup, calibration: Calibration) -> Self:
-        """A stored best fit stands while it still has its value in the same box; an edited study gets a new one."""
+        """A stored best fit stands while it keeps its value in the same box, and no start is better."""
         box, likelihood, stored = setup.box, self.likelihood(setup), self.best
         ranges = [each.range for each in box.parameters.values()]
         earlier = self.known_values(setup)
         own = np.array([setup.own_value(name) for name in box.names])
-        known = box.to_cube(box.points_of([*earlier, own]))
+        known = box.to_cube(box.points_of([*earlier, own, *calibration.starts]))
+        known = known[~np.isnan(known).any(axis=1)].clip(0, 1)
         task = driver.Task(likelihood.terms, 2 * len(likelihood.measurements.value))
         with calibration.driver(task, "Finding the best fit") as workers:
 
@@ -103,10 +104,9 @@ class Fit(viaspace.Cost):
                 return workers.map(box.values_of(box.from_cube(cube))).values
 
             if stored and earlier and stored.converged and stored.ranges == ranges:
-                value = deviance(workers.map(earlier).values[0]) + likelihood.measurements.constant
-                if abs(value - stored.value) < SAME_FIT:
+                excess = deviance(evaluate(known)) + likelihood.measurements.constant - stored.value
+                if abs(excess[0]) < SAME_FIT and np.nanmin(excess) > -SAME_FIT:
                     return self
-            known = known[~np.isnan(known).any(axis=1)].clip(0, 1)
             found, converged = best_fit(
                 evaluate, known, self.starts, calibration.budget - workers.evaluations
             )
@@ -147,14 +147,15 @@ class Fit(viaspace.Cost):
         likelihood, remarks = self.likelihood(setup), []
         if not self.best.converged:
             remarks.append(
-                "The search for the best fit was cut short, so the region may be too large. Explore the run's "
-                "study.toml, with a larger explore.budget: the search goes on from there."
+                "The search for the best fit was cut short, so the region may be too large. Explore the "
+                "run's study.toml, with a larger explore.budget: the search goes on from there."
             )
         with suppress(viaspace.SimulationFailed):
             if (gain := self.best.value - likelihood(best_values)) > BETTER_FIT:
                 remarks.append(
-                    f"Sampling found a fit that is better by {gain:.3g} than the best fit fixed beforehand, so the "
-                    "region is too large. Run again with more cost.starts, or with that point as explore.start."
+                    f"Sampling found a fit that is better by {gain:.3g} than the best fit fixed beforehand, "
+                    "so the region is too large. Explore again with --set explore.start=RUN, which starts "
+                    "the fit from there."
                 )
         data = likelihood.measurements
         misfit = float((likelihood.terms(known[0])[: len(data.value)] ** 2).sum())

@@ -1,4 +1,4 @@
-"""The likelihood of measurements from several experiments. A data table and a PEtab problem both become one."""
+"""The likelihood of measurements from several experiments, for a data table or a PEtab problem."""
 
 from __future__ import annotations
 

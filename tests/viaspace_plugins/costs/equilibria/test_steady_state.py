@@ -15,7 +15,9 @@ def test_stability_ends_at_the_hopf_boundary(study_of, verdicts, model):
     assert study.cost([1, 1.999]) < 1 < study.cost([1, 2.001]) < study.cost([1, 2.5]) < study.cost([1, 3])
 
 
-@pytest.mark.parametrize("model", [CYCLE, "A' = off*B - on*A\nB' = on*A - off*B\nA = 2; B = 0; on = 1; off = 1"])
+@pytest.mark.parametrize(
+    "model", [CYCLE, "A' = off*B - on*A\nB' = on*A - off*B\nA = 2; B = 0; on = 1; off = 1"]
+)
 def test_a_conserved_total_is_no_instability(study_of, verdicts, model):
     study = study_of(model, STABLE | {"variable": "B", "range": [0.5, 1.2]}, on=(0.1, 5), off=(0.1, 5))
     points, viable = verdicts(study, 60)

@@ -31,7 +31,9 @@ def test_a_linear_fit_gives_the_confidence_ellipse(fit_of, tmp_path):
     run = tmp_path / "run"
     first = viaspace.run(fit_of({"time": TIMES, "y": Y}, noise=0.1), workers=1, out=run)
     assert abs(first.volume - area) < 3.5 * first.volume_error
-    assert first.tables["fit"]["fitted"].to_numpy() == pytest.approx(design @ np.linalg.lstsq(design, Y)[0], abs=1e-3)
+    assert first.tables["fit"]["fitted"].to_numpy() == pytest.approx(
+        design @ np.linalg.lstsq(design, Y)[0], abs=1e-3
+    )
     assert "The best fit" in (run / "report.html").read_text()
     (tmp_path / "data.csv").unlink()
     again = viaspace.resume(run, workers=1, settings={"explore.rel_error": 0.05})
@@ -109,7 +111,11 @@ def test_a_fit_that_misses_the_data_says_so(fit_of):
 
 def test_the_fit_is_shown_when_nothing_is_viable(fit_of, study_of, tmp_path):
     fit = fit_of({"time": TIMES, "y": Y}, noise=0.1).table["cost"]
-    never = {"use": "features", "until": 1, "features": [{"feature": "final", "variable": "y", "range": [90, 99]}]}
+    never = {
+        "use": "features",
+        "until": 1,
+        "features": [{"feature": "final", "variable": "y", "range": [90, 99]}],
+    }
     study = study_of(LINE, {"use": "all-of", "costs": [fit, never]}, {"explore.budget": 1500}, **BOX)
     result = viaspace.run(study, workers=1, out=tmp_path / "run")
     assert not result.volume > 0
@@ -134,7 +140,9 @@ SIDE_BY_SIDE = "t (h),y,y\n" + "".join(f"{n},{Y[2 * n]},{Y[2 * n + 1]}\n" for n 
 )
 def test_a_table_as_people_save_it_gives_the_clean_result(fit_of, saved):
     point = np.array([1.2, 0.4])
-    assert fit_of(saved).uncalibrated_cost(point) == pytest.approx(fit_of(CLEAN.encode()).uncalibrated_cost(point))
+    assert fit_of(saved).uncalibrated_cost(point) == pytest.approx(
+        fit_of(CLEAN.encode()).uncalibrated_cost(point)
+    )
 
 
 @pytest.mark.parametrize(

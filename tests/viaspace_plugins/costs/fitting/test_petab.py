@@ -17,10 +17,11 @@ FILES = {
     "k|log10|0.01|10|0.5|1\nsd|lin|0.01|2|0.3|1\ngain|lin|0|9|3|0\ndose|lin|0|9|4|0\n",
     "c.tsv": "conditionId|input|B\nlow|1|\nhigh|dose|5\n",
     "o.tsv": "observableId|observableFormula|noiseFormula|observableTransformation|noiseDistribution\n"
-    "a|observableParameter1_a * A|noiseParameter1_a|log10|normal\nb|B + time|noiseParameter1_b * b|lin|laplace\n"
-    "c|A|0.2|log|normal\n",
+    "a|observableParameter1_a * A|noiseParameter1_a|log10|normal\nb|B + time|noiseParameter1_b * "
+    "b|lin|laplace\nc|A|0.2|log|normal\n",
     "m.tsv": "observableId|preequilibrationConditionId|simulationConditionId|time|measurement|"
     "observableParameters|noiseParameters\n"
+    ""
     "a|low|high|0|5|gain|sd\na|low|high|1|9|2|sd\nb|low|high|1|3||0.1\nb|low|high|2|2.5||0.2\nc||low|inf|2.2||\n",
 }
 
@@ -88,7 +89,9 @@ def test_mistakes_are_named(problem, name, old, new, message):
 def test_benchmark_problems_give_their_published_simulations(shared, name, within):
     folder = shared / "data/petab" / name
     study = viaspace.load_study(folder / f"{name}.yaml")
-    ours, _ = study.stated.likelihood(study.setup).simulated(np.array([*map(study.setup.own_value, study.box.names)]))
+    ours, _ = study.stated.likelihood(study.setup).simulated(
+        np.array([*map(study.setup.own_value, study.box.names)])
+    )
     theirs = pd.read_csv(folder / f"simulatedData_{name}.tsv", sep="\t")
     largest = theirs.groupby("observableId")["simulation"].transform("max")
     assert ((theirs["simulation"] - ours).abs() / largest).max() < within

@@ -1,0 +1,40 @@
+import csv
+
+import pytest
+
+import viaspace
+
+
+@pytest.mark.parametrize(
+    ("antimony", "kind", "shortest", "longest"),
+    [
+        ("x' = 1 - 0.01*x; x = 0", "settles", 200, 1000),
+        ("x' = 1e4 - 1e4*x; x = 1", "settles", 2e-4, 1e-3),
+        ("x' = x^2; x = 1", "blows up", 0.9, 1),
+        ("x' = 2*x; x = 1", "blows up", 1, 10),
+        ("x' = 1; x = 1", "keeps changing", 10, 1000),
+        ("x' = y; y' = 3*(1 - x^2)*y - x; x = 1; y = 0", "oscillates", 80, 100),
+        ("x' = y; y' = -x - 0.1*y; x = 1; y = 0", "settles", 50, 150),
+    ],
+)
+def test_what_a_model_does_and_when_it_shows(tmp_path, antimony, kind, shortest, longest):
+    (tmp_path / "m.ant").write_text(antimony)
+    behaviour = viaspace.inspect(tmp_path / "m.ant").behaviour
+    assert behaviour.kind == kind
+    assert shortest <= behaviour.span <= longest
+
+
+def test_real_oscillators_have_their_known_periods(shared):
+    folder = shared / "data/biomodels"
+    known = {
+        row["id"]: row["period"] for row in csv.DictReader((folder / "census.csv").read_text().splitlines())
+    }
+    periods = {name: float(period) for name, period in known.items() if period}
+    found = {name: viaspace.inspect(folder / f"{name}.xml").behaviour.period for name in periods}
+    assert found == pytest.approx(periods, rel=0.01)
+    clock = viaspace.inspect(folder / "MODEL0478895291.xml", settings={"missing_values": 0.1})
+    assert clock.behaviour.period == pytest.approx(24.16858, rel=1e-3)
+
+
+def test_solver_noise_is_no_blow_up(shared):
+    assert viaspace.inspect(shared / "data/biomodels/BIOMD0000000342.xml").behaviour.kind != "blows up"
