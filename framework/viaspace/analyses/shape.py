@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 EDGE = 0.05  # of a range
 PRESSED = 0.25  # the density at a face, as a share of that of a parameter that does not matter
+MOST_MISSED = 7  # a gap this empty arises by chance once in a thousand
 NAMED = 0.2  # the least loading that a direction's formula shows
 MOST_SHOWN = 6
 
@@ -57,6 +58,13 @@ class Geometry(Finding):
         return np.array([self.weights @ (self.cube < EDGE), self.weights @ (self.cube > 1 - EDGE)]) / EDGE
 
     @property
+    def pressed(self) -> np.ndarray:
+        """Whether the region is dense near each lower and upper bound, and does not stop short of it."""
+        gaps = np.array([self.cube.min(axis=0), 1 - self.cube.max(axis=0)])
+        missed = gaps * self.edge_densities * effective_size(self.weights)  # points expected in the gap
+        return (self.edge_densities > PRESSED) & (missed < MOST_MISSED)
+
+    @property
     def constrained(self) -> float:
         """The m in fraction ∝ width^-m, were every range widened a little at both ends."""
         return float((1 - self.edge_densities.mean(axis=0)).sum())
@@ -75,7 +83,7 @@ class Geometry(Finding):
             "upper_bound": self.box.high,
         }
         faces = [["", "upper"], ["lower", "both"]]
-        presses = [faces[lower][upper] for lower, upper in (self.edge_densities.T > PRESSED).tolist()]
+        presses = [faces[lower][upper] for lower, upper in self.pressed.T.tolist()]
         values = {name: self.box.values_of(each) for name, each in marks.items()}
         return pd.DataFrame({"parameter": self.box.names, **values, "presses": presses})
 
@@ -134,7 +142,7 @@ class Geometry(Finding):
 
     def answer(self) -> str:
         spreads, vectors = self.axes
-        unit = "decades" if self.box.is_log.all() else "of a range"
+        unit = "decades" if self.box.is_log.all() else "(each parameter as a share of its range)"
         if self.box.dimension == 1 or not self._has_axes:
             low, high = self.ranges.loc[0, ["2.5%", "97.5%"]]
             return (
@@ -152,7 +160,7 @@ class Geometry(Finding):
 
     @property
     def warnings(self) -> list[str]:
-        lower, upper = self.edge_densities > PRESSED
+        lower, upper = self.pressed
         groups = {
             "the lower bound": lower & ~upper,
             "the upper bound": upper & ~lower,
@@ -188,7 +196,7 @@ class Geometry(Finding):
             self.ranges,
         ]
         for number, (x, y) in enumerate(self.planes, 1):
-            caption = f"The density of viable points in the plane of {x} and {y}."
+            caption = f"The smoothed density of viable points in the plane of {x} and {y}."
             content.append(Picture(f"density-{number}", figures.density(self, x, y), caption))
         if self.box.dimension > 1 and self._has_axes:
             table = self.directions

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
-from viaspace.analyses.shape import PRESSED
 from viaspace.figures import style
 from viaspace.figures.style import CHARACTER, COLOURS, FONT, GREY, INK, PALE, WIDTH
 from viaspace.studies.box import Box
@@ -37,7 +36,7 @@ def marginals(run: Any) -> Figure:
     _bars(axes, corners[:, 0] + low, corners[:, 0] + high, corners[:, 1], INK, 2)
     axes.plot(corners[:, 0] + median, corners[:, 1], "o", color=INK, markersize=4)
     for side, marker in enumerate("<>"):
-        pressed = corners[shape.edge_densities[side] > PRESSED]
+        pressed = corners[shape.pressed[side]]
         x = pressed[:, 0] + (width + 0.06 if side else -0.06)
         axes.plot(x, pressed[:, 1] - height / 2, marker, color=COLOURS[1], markersize=5)
     return figure

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+import viaspace
+from viaspace.analyses import check_rule
+from viaspace.analyses.rule_shift import _chosen
+
+
+@pytest.mark.parametrize(("factor", "exact"), [(3, (1 - 1 / 18) / 0.5 - 1), (2 / 3, 0.125 / 0.5 - 1), (1, 0)])
+def test_the_shift_matches_the_areas(sources, factor, exact):
+    """a + b > 1 / horizon in the unit square."""
+    result = viaspace.run(sources)
+    found = check_rule(result, points=500, horizon_factor=factor)
+    assert abs(found.shift - exact) < 3.5 * found.error < 0.35
+    assert bool(found.warnings) == (factor != 1)
+
+
+def test_every_run_states_the_shift_and_counts_its_evaluations(sources, tmp_path):
+    plain = viaspace.run(sources)
+    checked = viaspace.run(sources, settings={"analyses.rule.share": 0.03}, out=tmp_path / "run")
+    assert plain.rule_shift is None
+    assert checked.volume == plain.volume
+    assert checked.evaluations == plain.evaluations + checked.rule_shift["evaluations"] > plain.evaluations
+    assert "3 times the horizon" in viaspace.open_run(tmp_path / "run").describe()
+    assert checked.rule_shift["sentence"] in (tmp_path / "run/report.html").read_text("utf-8")
+    assert check_rule(tmp_path / "run", points=400).shift == pytest.approx(8 / 9, abs=0.3)
+
+    tight = {"analyses.rule.share": 0.03, "explore.budget": plain.evaluations + 1}
+    assert viaspace.run(sources, settings=tight).evaluations == plain.evaluations
+
+
+def test_a_mistake_in_the_table_is_refused_before_the_run(sources, tmp_path):
+    with pytest.raises(viaspace.UserError, match=r"analyses\.rule\.shar'"):
+        viaspace.run(sources, settings={"analyses.rule.shar": 0.1}, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_subsample_gives_unbiased_sums():
+    rng = np.random.default_rng(0)
+    weights, priority, marked = rng.lognormal(size=300), rng.lognormal(size=300), rng.random(300) < 0.3
+    sums = [more @ marked[kept] for kept, more in (_chosen(weights, priority, 40, rng) for _ in range(3000))]
+    assert abs(np.mean(sums) - weights @ marked) < 3.5 * np.std(sums) / np.sqrt(3000)
+
+
+def test_a_function_has_no_rule_to_check(measured):
+    with pytest.raises(viaspace.UserError, match="simulates no model"):
+        check_rule(measured(lambda p: p[..., 0], [(0, 2)]))
