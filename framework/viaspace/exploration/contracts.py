@@ -31,6 +31,8 @@ class Estimate:
     miss_costs: np.ndarray | None = None
     miss_weights: np.ndarray | None = None
     """On the scale of `weights`."""
+    caveats: tuple[str, ...] = ()
+    """Like `doubts`, but more draws would not clear them, so a run may end."""
 
 
 Requests = Generator[np.ndarray, np.ndarray, None]

@@ -1,68 +1,129 @@
 """The patches that together cover the region. They are added where a viable point lies outside all."""
 
+import math
 from collections.abc import Generator
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import softmax
 
 from viaspace import Requests, Search
 from viaspace_plugins.importance.mixture import Frame
 from viaspace_plugins.importance.patch import Patch
 from viaspace_plugins.importance.rounding import surrounding_polytope
 from viaspace_plugins.importance.sprouting import frame_around
-from viaspace_plugins.importance.tally import Round
+from viaspace_plugins.importance.tally import Draws, Round
 
-TUNE = dict(orph=8.0,wait=3, lead=3.0, neg=2e-3, pfloor=0.35)
 MOST_GUIDES = 8000
-MOST_PATCHES = 24
+MOST_PATCHES = 64
 MOST_GROWN = 12  # dimensions in which growing from a point is as quick as cutting down the cube
+HEAD_START = 3  # rounds that the first patch gets to reach the other known points
+STRAY = 8.0  # how far below a typical claim the best claim on a point must be for it to get a patch
+REDUNDANT = 3.0  # the lead in claim that a patch must keep on some of its points
+MATTERS, NEGLIGIBLE = 0.01, 0.001  # shares of the volume
 
 
 class Atlas:
     def __init__(self, search: Search) -> None:
         self.search = search
         self.patches: list[Patch] = []
-        self.rounds = 0
-        self._dismissed = np.zeros(0, int)  # evaluations in parts that proved too small to matter
-        self._has_strays = False
+        self.has_strays = False
+        """Whether some viable point lies outside every patch."""
+        self._rounds = 0
+        self._tried: list[int] = []  # evaluations that have had a patch of their own
+        self._candidates: list[int] = []
 
     @property
     def shares(self) -> np.ndarray:
-        log_volumes = np.array([patch.log_volume for patch in self.patches])
-        return np.exp(log_volumes - logsumexp(log_volumes))
+        return softmax([patch.log_volume for patch in self.patches])
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.patches) >= MOST_PATCHES
 
     @property
     def is_growing(self) -> bool:
-        return self._has_strays or any(patch.is_growing for patch in self.patches)
+        return (self.has_strays and not self.is_full) or any(patch.is_growing for patch in self.patches)
 
     @property
     def complete_from(self) -> int:
         """The first round that drew from every part that matters."""
-        return max(patch.grown_by for patch, share in zip(self.patches, self.shares, strict=True) if share > 0.01)
+        return max(
+            each.grown_by for each, share in zip(self.patches, self.shares, strict=True) if share > MATTERS
+        )
+
+    def claims(self, cube: np.ndarray) -> np.ndarray:
+        return np.array([patch.claim(_off_faces(cube)) for patch in self.patches])
 
     def update(self) -> Requests:
+        """Drop, replace and add patches, and let each learn from the viable points that it claims most."""
         search = self.search
         if not self.patches:
             yield from self._sprout(search.viable_points[0], search.viable_points[1:MOST_GUIDES])
         yield from self._round_off()
-        known = np.setdiff1d(np.flatnonzero(search.costs < search.threshold), self._dismissed)
-        if len(known) > MOST_GUIDES:  # the first are the sampler's, and may stand for a part each
-            later = search.rng.choice(known[MOST_GUIDES // 8 :], MOST_GUIDES * 7 // 8, replace=False)
-            known = np.concatenate([known[: MOST_GUIDES // 8], later])
-        known = self._prune(known)
-        points = _guides(search.points[known])
-        claims = np.array([patch.claim(points) for patch in self.patches])
+        known = self._guides()
+        claims = self._without_redundant(self.claims(search.points[known]))
         owners, strongest = claims.argmax(axis=0), claims.max(axis=0)
-        strays = strongest < min(np.median(strongest[-200:]), 0) * (len(known) > 400) - TUNE["orph"] - search.dimension / 6
-        self._has_strays = bool(strays.any()) and len(self.patches) < MOST_PATCHES
-        if self._has_strays and self.rounds >= TUNE["wait"] and sum(patch.is_growing for patch in self.patches) < max(36 // search.dimension, 1):
-            yield from self._sprout(search.points[known[worst := strongest.argmin()]], search.points[known[strays]])
-            self._dismissed = np.append(self._dismissed, known[worst])  # each gets one chance
-            owners[worst], strays[worst] = len(self.patches) - 1, False
-        for index, patch in enumerate(self.patches):
-            if patch.is_due:
-                own = points[(owners == index) & ~strays]
+        typical = min(np.median(strongest[-200:]), 0) if len(known) > 400 else 0
+        outside = strongest < typical - STRAY - search.dimension / 6
+        strays = np.flatnonzero(outside & ~np.isin(known, self._tried))
+        self.has_strays = len(strays) > 0
+        has_room = sum(patch.is_growing for patch in self.patches) < max(36 // search.dimension, 1)
+        if self.has_strays and has_room and self._rounds >= HEAD_START and not self.is_full:
+            worst = strays[strongest[strays].argmin()]
+            self._tried.append(known[worst])
+            yield from self._sprout(search.points[known[worst]], search.points[known[strays]])
+            owners[worst], outside[worst] = len(self.patches) - 1, False
+        for index, (patch, share) in enumerate(zip(self.patches, self.shares, strict=True)):
+            if patch.is_growing or (patch.is_due and share > NEGLIGIBLE):
+                own = _off_faces(search.points[known[(owners == index) & ~outside]])
                 patch.update(search, own, [other for other in self.patches if other is not patch])
+
+    def draw(self, size: int, least: int) -> Generator[np.ndarray, np.ndarray, Round]:
+        """One round of about `size` draws; while patches grow, they get `least` and the others little."""
+        shares, patches = self.shares, self.patches
+        growing = np.array([patch.is_growing for patch in patches])
+        counts = size * np.sqrt(shares) / np.sqrt(shares).sum()
+        if growing.any():
+            counts = np.where(growing, least / math.sqrt(growing.sum()), counts * least / size / 4)
+        draws = [
+            patch.draw(int(count) + 4, self._rounds) for patch, count in zip(patches, counts, strict=True)
+        ]
+        points = np.concatenate([draw.points for draw in draws])
+        costs = yield points
+        viable = costs < self.search.threshold
+        for patch, own in zip(
+            patches, np.split(viable, np.cumsum([len(each.points) for each in draws])), strict=False
+        ):
+            patch.hit_rate = (own.sum() + 10 * patch.hit_rate) / (len(own) + 10)
+        self._rounds, self._candidates = self._rounds + 1, [draw.candidates for draw in draws]
+        weighed = Draws(points, costs, self.log_weights(points))
+        return Round(
+            size=len(points),
+            hits=weighed.where(viable),
+            misses=weighed.where(~viable & (costs < np.inf)),
+            noise=sum(draw.noise * share**2 for draw, share in zip(draws, shares, strict=True)),
+            is_balanced=bool(growing.all() or not growing.any()),
+        )
+
+    def log_weights(self, points: np.ndarray) -> np.ndarray:
+        """A point is weighed against the last round's draws from all patches, so overlaps do no harm."""
+        rates = [
+            each.log_rate(points) + math.log(n)
+            for each, n in zip(self.patches, self._candidates, strict=True)
+        ]
+        return -np.logaddexp.reduce(rates, axis=0)
+
+    def _guides(self) -> np.ndarray:
+        """Indices of viable points. The first are the sampler's, and may each stand for a whole part."""
+        known, kept = np.flatnonzero(self.search.costs < self.search.threshold), MOST_GUIDES // 8
+        if len(known) <= MOST_GUIDES:
+            return known
+        return np.append(
+            known[:kept], self.search.rng.choice(known[kept:], MOST_GUIDES - kept, replace=False)
+        )
+
+    def _sprout(self, point: np.ndarray, others: np.ndarray) -> Requests:
+        self.patches.append(Patch((yield from frame_around(self.search, point, others)), self.search.rng))
 
     def _round_off(self) -> Requests:
         """In many dimensions, a patch that misses often while it still grows fast has the wrong shape.
@@ -71,58 +132,30 @@ class Atlas:
         """
         search, dimension = self.search, self.search.dimension
         for index, patch in enumerate(self.patches):
-            cramped = len(patch.log_volumes) > 1 and patch.log_volume > patch.log_volumes[-2] + 2 and patch.hit_rate < 0.35
             sloped = np.isfinite(search.costs[-10 * dimension :]).mean() > 0.8
-            if dimension > MOST_GROWN and cramped and sloped and patch.polytope is None:
-                viable = np.flatnonzero(search.costs < search.threshold)
-                claims = patch.claim(_guides(search.points[viable]))
-                own = viable[claims >= np.median(claims)]
-                polytope = yield from surrounding_polytope(search, search.points[own[search.costs[own].argmin()]])
-                self.patches[index] = Patch(Frame.around(np.zeros(dimension), np.eye(dimension)), search.rng, polytope)
+            if dimension > MOST_GROWN and sloped and patch.is_cramped and patch.polytope is None:
+                known = self._guides()
+                claims = patch.claim(_off_faces(search.points[known]))
+                own = known[claims >= np.median(claims)]
+                polytope = yield from surrounding_polytope(
+                    search, search.points[own[search.costs[own].argmin()]]
+                )
+                self.patches[index] = Patch(
+                    Frame.around(np.zeros(dimension), np.eye(dimension)), search.rng, polytope
+                )
 
-    def _sprout(self, point: np.ndarray, others: np.ndarray) -> Requests:
-        self.patches.append(Patch((yield from frame_around(self.search, point, others)), self.search.rng))
-
-    def draw(self, size: int, base: int) -> Generator[np.ndarray, np.ndarray, Round]:
-        """One round. A hit is weighed against the draws of all patches, so overlaps do no harm."""
-        shares, patches = self.shares, self.patches
-        growing = np.array([patch.is_growing for patch in patches])
-        counts = size * shares**0.5 / (shares**0.5).sum()
-        if growing.any():  # until the whole region is mapped, rounds do not count
-            counts = np.where(growing, base / np.sqrt(growing.sum()), counts / 4)
-        draws = [patch.draw(int(count) + 4, self.rounds) for patch, count in zip(patches, counts, strict=True)]
-        points = np.concatenate([draw.points for draw in draws])
-        costs = yield points
-        viable = costs < self.search.threshold
-        for patch, own in zip(patches, np.split(viable, np.cumsum([len(draw.points) for draw in draws])), strict=False):
-            patch.hit_rate = (own.sum() + 10 * patch.hit_rate) / (len(own) + 10)
-        self.candidates = [draw.candidates / len(points) for draw in draws]
-        self.rounds += 1
-        noise = sum(draw.noise * share**2 for draw, share in zip(draws, shares, strict=True))
-        log_weights, near = self.log_weights(points) - np.log(len(points)), ~viable & (costs < np.inf)
-        return Round(len(points), points[viable], log_weights[viable], noise, points[near], costs[near], log_weights[near])
-
-    def log_weights(self, points: np.ndarray) -> np.ndarray:
-        """The uniform density over that of the last round's draws."""
-        rates = [patch.log_rate(points) + np.log(n) for patch, n in zip(self.patches, self.candidates, strict=True)]
-        return -np.logaddexp.reduce(rates, axis=0)
-
-    def _prune(self, known: np.ndarray) -> np.ndarray:
-        """Drop patches that the others cover well enough, or that stopped growing while still tiny."""
-        points = _guides(self.search.points[known])
-        claims = {patch: patch.claim(points) for patch in self.patches}
-        dismissed = np.zeros(len(known), bool)
-        for share, patch in sorted(zip(self.shares, self.patches, strict=True), key=lambda pair: pair[0])[:-1]:
-            lead = claims[patch] - np.max([claim for other, claim in claims.items() if other is not patch], axis=0)
-            tiny = share < TUNE["neg"] and not patch.is_growing
-            if not (lead > 0).any() or tiny or (len(patch.log_volumes) > 1 and np.quantile(lead[lead > 0], 0.8) < TUNE["lead"]):
-                dismissed |= (lead > 0) & tiny
-                del claims[patch]
-        self.patches = list(claims)
-        self._dismissed = np.concatenate([self._dismissed, known[dismissed]])
-        return known[~dismissed]
+    def _without_redundant(self, claims: np.ndarray) -> np.ndarray:
+        """Drop the patches whose points the others cover nearly as well, and their rows of `claims`."""
+        kept = list(range(len(self.patches)))
+        for index in np.argsort(self.shares)[:-1]:
+            lead = claims[index] - claims[[other for other in kept if other != index]].max(axis=0)
+            is_young = len(self.patches[index].log_volumes) < 2
+            if not (lead > 0).any() or (np.quantile(lead[lead > 0], 0.8) < REDUNDANT and not is_young):
+                kept.remove(index)
+        self.patches = [self.patches[index] for index in kept]
+        return claims[kept]
 
 
-def _guides(cube: np.ndarray) -> np.ndarray:
-    """Descents end on faces, which lie infinitely far out in probit coordinates; move them just inside."""
+def _off_faces(cube: np.ndarray) -> np.ndarray:
+    """Descents end on faces, which lie infinitely far out in a chart; move such points just inside."""
     return np.where((cube == 0) | (cube == 1), cube.clip(1e-3, 1 - 1e-3), cube)

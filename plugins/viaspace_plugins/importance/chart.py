@@ -66,7 +66,9 @@ def _near(means: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     return means.clip(-FURTHEST * deviations, 1 + FURTHEST * deviations)
 
 
-def _tail_and_mass(means: np.ndarray, deviations: np.ndarray, side: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _tail_and_mass(
+    means: np.ndarray, deviations: np.ndarray, side: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The normal's mass before the cube and within it, counted from the side that keeps the digits."""
     first = np.where(side > 0, -means, means - 1) / deviations
     before = ndtr(first)

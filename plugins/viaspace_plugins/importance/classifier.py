@@ -8,7 +8,7 @@ import itertools
 
 import numpy as np
 
-TUNE = dict(W=48, lr=2e-2, wd=4.0, wd1=3.5e-4, B=128, sq=1)
+WIDTH, BATCH, LEARNING_RATE = 48, 128, 0.02
 FINITE, VIABLE, RANK = 0, 1, 5  # of the outputs; those between are looser levels of the cost
 
 
@@ -17,7 +17,7 @@ class Classifier:
 
     def __init__(self, features: int, dimension: int, rng: np.random.Generator) -> None:
         self._squared = dimension
-        sizes = [features, self._squared + TUNE["W"], TUNE["W"], TUNE["W"], RANK + 1]
+        sizes = [features, self._squared + WIDTH, WIDTH, WIDTH, RANK + 1]
         self._shapes = [(after, before + 1) for before, after in itertools.pairwise(sizes)]
         self._flat = np.zeros(sum(rows * columns for rows, columns in self._shapes), np.float32)
         self._layers = self._views(self._flat)
@@ -26,7 +26,9 @@ class Classifier:
         self._layers[0][: self._squared, :-1] = 0.3 * np.eye(dimension, features)
 
     def log_chances(self, features: np.ndarray) -> np.ndarray:
-        logits = (self._layers[-1][: VIABLE + 1] @ self._forward(features.T, learning=False)[0][-1]).astype(float)
+        logits = (self._layers[-1][: VIABLE + 1] @ self._forward(features.T, learning=False)[0][-1]).astype(
+            float
+        )
         return (np.minimum(logits, 0) - np.log1p(np.exp(-np.minimum(np.abs(logits), 50)))).sum(axis=0)
 
     def train(
@@ -36,11 +38,13 @@ class Classifier:
         targets, finite = _targets(costs, threshold), costs < np.inf
         # Infinite costs teach less, so they are shown less often, and count for more when they are.
         shown = np.where(finite, 1.0, min(1.0, max(0.6 * finite.sum() / max((~finite).sum(), 1), 0.1)))
-        weights = np.where(finite[:, None] | (np.arange(RANK + 1) == FINITE), shown.mean() / shown[:, None], 0)
-        weights = (weights / TUNE["B"]).astype(np.float32)
+        weights = np.where(
+            finite[:, None] | (np.arange(RANK + 1) == FINITE), shown.mean() / shown[:, None], 0
+        )
+        weights = (weights / BATCH).astype(np.float32)
         gradient, momentum, variance = np.zeros((3, len(self._flat)), np.float32)
-        parts, decay = self._views(gradient), TUNE["wd"] / len(costs) + TUNE["wd1"]
-        for step, rows in enumerate(rng.choice(len(costs), (steps, TUNE["B"]), p=shown / shown.sum()), 1):
+        parts, decay = self._views(gradient), 4 / len(costs) + 3.5e-4
+        for step, rows in enumerate(rng.choice(len(costs), (steps, BATCH), p=shown / shown.sum()), 1):
             inputs, slopes = self._forward(features[rows].T, learning=True)
             error = self._layers[-1] @ inputs[-1]
             error[:RANK] = 0.5 + 0.5 * np.tanh(0.5 * error[:RANK])
@@ -52,7 +56,7 @@ class Classifier:
             gradient += decay * self._flat
             momentum += 0.1 * (gradient - momentum)
             variance += 0.01 * (gradient * gradient + 1e-16 - variance)
-            rate = TUNE["lr"] * min(step / 20, 1) * (1.02 - step / steps) * (1 - 0.99**step) ** 0.5
+            rate = LEARNING_RATE * min(step / 20, 1) * (1.02 - step / steps) * (1 - 0.99**step) ** 0.5
             self._flat -= rate * momentum / (np.sqrt(variance) + 1e-7)
             if step % 50 == 0:  # subnormal numbers are a hundred times slower
                 self._flat[np.abs(self._flat) < 1e-6] = 0
@@ -78,7 +82,9 @@ class Classifier:
 
     def _views(self, flat: np.ndarray) -> list[np.ndarray]:
         ends = np.cumsum([rows * columns for rows, columns in self._shapes])
-        return [part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), self._shapes, strict=True)]
+        return [
+            part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), self._shapes, strict=True)
+        ]
 
 
 def _targets(costs: np.ndarray, threshold: float) -> np.ndarray:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-TUNE = dict(nu=6.0, wide=0.1, widef=1.5, K=1500, Kmax=12)
+WIDE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,9 @@ class Frame:
     def of(cls, points: np.ndarray, weights: np.ndarray, floor: np.ndarray | float = 0.0) -> "Frame":
         centre = np.average(points, axis=0, weights=weights)
         offsets = points - centre
-        return cls.around(centre, (offsets.T * weights) @ offsets / weights.sum() + floor * np.eye(len(centre)))
+        return cls.around(
+            centre, (offsets.T * weights) @ offsets / weights.sum() + floor * np.eye(len(centre))
+        )
 
     @classmethod
     def around(cls, centre: np.ndarray, covariance: np.ndarray) -> "Frame":
@@ -68,10 +70,10 @@ class Mixture:
     @classmethod
     def covering(cls, frame: Frame, shares: np.ndarray, means: np.ndarray, roots: np.ndarray) -> "Mixture":
         dimension = len(frame.centre)
-        wide = np.eye(dimension) * (1 + (TUNE["widef"] - 1) * math.sqrt(12 / max(dimension, 12)))
+        wide = np.eye(dimension) * (1 + 0.5 * math.sqrt(12 / max(dimension, 12)))
         return cls(
             frame,
-            np.append(TUNE["wide"], (1 - TUNE["wide"]) * shares / shares.sum()),
+            np.append(WIDE_SHARE, (1 - WIDE_SHARE) * shares / shares.sum()),
             np.concatenate([np.zeros((1, dimension)), means]).astype(np.float32),
             np.concatenate([wide[None], roots]).astype(np.float32),
         )
@@ -84,7 +86,7 @@ class Mixture:
     @property
     def freedom(self) -> float:
         """Heavy tails waste more draws the more dimensions there are."""
-        return max(TUNE["nu"], len(self.frame.centre) * TUNE["nu"] / 12) * max(1.0, len(self.frame.centre) / 25)
+        return max(6.0, len(self.frame.centre) / 2, len(self.frame.centre) ** 2 / 50)
 
     def widened(self, factor: float) -> "Mixture":
         """Spread out, but nowhere beyond the uniform distribution on the cube."""
@@ -104,13 +106,17 @@ class Mixture:
     def log_density(self, points: np.ndarray) -> np.ndarray:
         return self._log_density(self.frame.whitened(points))
 
-    def refitted(self, points: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator) -> "Mixture":
+    def refitted(
+        self, points: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator
+    ) -> "Mixture":
         """A few steps of expectation-maximisation from these components, with up to `count` of them."""
         frame = self.frame.updated(points, weights)
         if count == 1:
             return Mixture.single(frame)
         white, weights = frame.whitened(points), (weights / weights.sum()).astype(np.float32)
-        membership = _split(_memberships(self._gaussian_terms(self.frame.whitened(points))), white, weights, count, rng)
+        membership = _split(
+            _memberships(self._gaussian_terms(self.frame.whitened(points))), white, weights, count, rng
+        )
         for _ in range(3):
             mixture = _maximised(frame, white, membership * weights)
             membership = _memberships(mixture._gaussian_terms(white))
@@ -138,7 +144,9 @@ class Mixture:
 
     def _log_density(self, white: np.ndarray) -> np.ndarray:
         freedom, dimension = self.freedom, white.shape[1]
-        terms = self._log_heights[:, None] - (freedom + dimension) / 2 * np.log(1 + self._distances(white) / freedom)
+        terms = self._log_heights[:, None] - (freedom + dimension) / 2 * np.log(
+            1 + self._distances(white) / freedom
+        )
         top = terms.max(axis=0)
         constant = math.lgamma((freedom + dimension) / 2) - math.lgamma(freedom / 2)
         constant -= dimension / 2 * math.log(freedom * math.pi) + self.frame.log_volume
@@ -160,7 +168,9 @@ def _split(
         mass = heaviest * weights
         offsets = white - mass @ white / mass.sum()
         # The direction of the skew, since that is where one Gaussian fits worst.
-        direction = (mass * (offsets**2).sum(axis=1)) @ offsets + 0.1 * mass.sum() * rng.normal(size=white.shape[1])
+        direction = (mass * (offsets**2).sum(axis=1)) @ offsets + 0.1 * mass.sum() * rng.normal(
+            size=white.shape[1]
+        )
         side = offsets @ direction > 0
         rows += [heaviest * side, heaviest * ~side]
     return np.array(rows, np.float32)
@@ -170,8 +180,12 @@ def _maximised(frame: Frame, white: np.ndarray, mass: np.ndarray) -> Mixture:
     mass = mass[mass.sum(axis=1) > 1e-6]
     shares, dimension = mass.sum(axis=1), white.shape[1]
     means = mass @ white / shares[:, None]
-    scatters = np.array([((white - mean).T * row) @ (white - mean) for mean, row in zip(means, mass, strict=True)], float)
+    scatters = np.array(
+        [((white - mean).T * row) @ (white - mean) for mean, row in zip(means, mass, strict=True)], float
+    )
     # Each covariance is shrunk towards the pooled one by how few points it rests on.
     sizes = (shares**2 / (mass.astype(float) ** 2).sum(axis=1))[:, None, None]
-    covariances = (sizes * scatters / shares[:, None, None] + dimension * scatters.sum(axis=0)) / (sizes + dimension)
+    covariances = (sizes * scatters / shares[:, None, None] + dimension * scatters.sum(axis=0)) / (
+        sizes + dimension
+    )
     return Mixture.covering(frame, shares, means, np.linalg.cholesky(covariances + 1e-6 * np.eye(dimension)))

@@ -15,7 +15,10 @@ from viaspace_plugins.importance.mixture import Frame, Mixture
 from viaspace_plugins.importance.polytope import Polytope
 from viaspace_plugins.importance.view import EXTRA_FEATURES, View
 
-TUNE = dict(infl=0.3, ess=10, R=150, floor=0.15, gamma=0.5, gfit=0.8, real=0.4, inner=3, cap=3.0, boldcap=6.0, sharp=1.0, s0=200, sdiv=6, smax=1500, cand=10000)
+LEAST_THINNING, MOST_THINNING = 40, 150  # candidates for each point that is evaluated
+UNTHINNED = 0.15  # the share of the draws that ignores the classifier
+REAL_SHARE = 0.4  # of the fit, at most, for viable points; the rest is for candidates that are likely viable
+TRIAL_CANDIDATES = 10_000
 CHUNK = 2000  # candidates at a time, so that they stay in the processor's cache
 MOST_TRAINED = 60_000
 
@@ -74,7 +77,14 @@ class Patch:
     @property
     def is_due(self) -> bool:
         """Whether enough has been drawn since the last update to be worth another."""
-        return self.is_growing or self._drawn > 1.1 * self._learnt
+        return self._drawn > 1.1 * self._learnt
+
+    @property
+    def is_cramped(self) -> bool:
+        """Whether it still grows fast although most of its draws miss."""
+        return (
+            len(self.log_volumes) > 1 and self.log_volume > self.log_volumes[-2] + 2 and self.hit_rate < 0.35
+        )
 
     def claim(self, cube: np.ndarray) -> np.ndarray:
         """How strongly points belong here: about 0 inside the patch, and falling away outside."""
@@ -110,17 +120,17 @@ class Patch:
         components = int(np.clip(1500 / dimension**2, 1, 12))
         # Many hits mean that there is room to grow; few, that the classifier's doubts take up too much.
         boldness = self.is_growing * max(self.hit_rate - 0.3, 0) / 0.7
-        sharpness = TUNE["gfit"] + TUNE["sharp"] * max(1 - self.hit_rate / 0.15, 0)
+        sharpness = 0.8 + (self.polytope is None) * max(1 - self.hit_rate / 0.15, 0)
         room = 1.0
-        for _ in range(TUNE["inner"] if self.is_growing else 2):
-            self.mixture = self.mixture.widened(1 + TUNE["infl"] * boldness * room)
-            drawn = self._candidates(max(TUNE["cand"], 8 * dimension**2))
+        for _ in range(3 if self.is_growing else 2):
+            self.mixture = self.mixture.widened(1 + 0.3 * boldness * room)
+            drawn = self._candidates(max(TRIAL_CANDIDATES, 8 * dimension**2))
             own_log_weights = self._log_weights(own)
-            self._set_cap(own_log_weights, drawn, TUNE["boldcap"] * boldness)
+            self._set_cap(own_log_weights, drawn, 6 * boldness)
             likely = self._likely(drawn, sharpness, others)
-            imagined = _tempered(likely, dimension * max(3 * components, TUNE["ess"]))
+            imagined = _tempered(likely, dimension * max(3 * components, 6))
             real = _tempered(own_log_weights, len(own) / 8)
-            real_share = TUNE["real"] * min(1.0, np.count_nonzero(real) / 8 / (dimension**2 / 4))
+            real_share = REAL_SHARE * min(1.0, len(own) / (2 * dimension**2))
             weights = np.concatenate([(1 - real_share) * imagined, real_share * real])
             chances = np.minimum(max(3000, 3 * dimension**2) * weights, 1.0)
             kept = self._rng.random(len(weights)) < chances
@@ -138,12 +148,12 @@ class Patch:
         near = np.flatnonzero(remoteness < 1)[-MOST_TRAINED:]
         costs = search.costs[recent][near]
         if finite := np.count_nonzero(costs < np.inf):
-            steps = int(min(TUNE["s0"] + finite / TUNE["sdiv"], TUNE["smax"]))
+            steps = int(min(200 + finite / 6, 1500))
             self._classifier.train(features[near], costs, search.threshold, steps, self._rng)
 
     def _calibrate(self, own: np.ndarray, others: Sequence["Patch"]) -> None:
-        """Set how hard to thin: until the best candidates are just kept for sure, or to one in so many."""
-        drawn = self._candidates(TUNE["cand"])
+        """Set how hard to thin: within limits, until the best candidates are just kept for sure."""
+        drawn = self._candidates(TRIAL_CANDIDATES)
         self._set_cap(self._log_weights(own), drawn)
         likely = self._likely(drawn, 1.0, others)
         self.log_volumes.append(float(likely.max() + np.log(np.exp(likely - likely.max()).mean())))
@@ -152,16 +162,17 @@ class Patch:
         def kept_share(level: float) -> float:
             return float(np.exp(np.clip(scores + level, -50, 0)).mean())
 
-        self._level = -scores.max()
-        if kept_share(self._level) < 1 / TUNE["R"]:
-            self._level = brentq(lambda level: kept_share(level) - 1 / TUNE["R"], self._level, -scores.min(), xtol=0.01)
-        self._floor = TUNE["floor"] * kept_share(self._level)
+        wanted = np.clip(kept_share(-scores.max()), 1 / MOST_THINNING, 1 / LEAST_THINNING)
+        self._level = brentq(
+            lambda level: kept_share(level) - wanted, -scores.max() - 9, -scores.min(), xtol=0.01
+        )
+        self._floor = UNTHINNED * kept_share(self._level)
         self._kept_share = float(self._keeping(scores).mean())
 
     def _set_cap(self, own_log_weights: np.ndarray, drawn: Candidates, leeway: float = 0.0) -> None:
         """Weights far above those of any viable point belong to places that the classifier only guesses at."""
         heaviest = max(own_log_weights.max(initial=-np.inf), np.quantile(drawn.log_weights, 0.25))
-        self._log_cap = heaviest + math.log(TUNE["cap"]) + leeway
+        self._log_cap = heaviest + math.log(3) + leeway
 
     def _likely(self, drawn: Candidates, sharpness: float, others: Sequence["Patch"]) -> np.ndarray:
         """The log weights that make candidates stand for this patch's part of the region."""
@@ -169,7 +180,9 @@ class Patch:
         if others:
             rows = np.flatnonzero(likely > likely.max() - 15)
             mine = self.log_volume - drawn.log_weights[rows]
-            likely[rows] += mine - np.logaddexp.reduce([mine, *(each.claim(drawn.cube[rows]) for each in others)])
+            likely[rows] += mine - np.logaddexp.reduce(
+                [mine, *(each.claim(drawn.cube[rows]) for each in others)]
+            )
         return likely
 
     def _candidates(self, count: int) -> Candidates:
@@ -191,7 +204,7 @@ class Patch:
 
     def _scores(self, log_weights: np.ndarray, log_chances: np.ndarray) -> np.ndarray:
         """The variance is least when a point is kept in proportion to its weight and the root of its chance."""
-        return np.minimum(log_weights, self._log_cap) + TUNE["gamma"] * log_chances
+        return np.minimum(log_weights, self._log_cap) + log_chances / 2
 
     def _keeping(self, scores: np.ndarray) -> np.ndarray:
         """The floor keeps the estimate unbiased, however wrong the classifier is."""
@@ -200,8 +213,10 @@ class Patch:
 
 def _tempered(log_weights: np.ndarray, least: float) -> np.ndarray:
     """Normalised weights, with the largest cut down until they are worth `least` equal ones."""
-    weights, descending = log_weights, np.sort(log_weights)[::-1]
-    for rank in np.unique(np.geomspace(1, max(min(least, len(descending)), 1), 12).astype(int))[: len(descending)]:
+    if not len(log_weights):
+        return log_weights
+    descending = np.sort(log_weights)[::-1]
+    for rank in np.unique(np.geomspace(1, max(min(least, len(descending)), 1), 12).astype(int)):
         weights = np.exp(np.clip(log_weights - descending[rank - 1], -60, 0))
         if weights.sum() ** 2 >= least * (weights @ weights):
             break

@@ -22,7 +22,9 @@ class Polytope:
     def cut(self, normals: np.ndarray, highs: np.ndarray) -> None:
         self.normals, self.highs = np.vstack([self.normals, normals]), np.append(self.highs, highs)
         self.lows = np.append(self.lows, np.full(len(highs), -1e3))
-        self._precisions, self._pulls = (np.pad(each, (0, len(highs))) for each in (self._precisions, self._pulls))
+        self._precisions, self._pulls = (
+            np.pad(each, (0, len(highs))) for each in (self._precisions, self._pulls)
+        )
 
     def admit(self, points: np.ndarray) -> None:
         """Move planes back so that these points are inside: a curved region crosses its tangents."""
@@ -57,7 +59,12 @@ class Polytope:
         offsets = self.mean[order] - slopes @ self.mean[order]
         precisions = np.maximum(1 / variances - self._precisions[order], FLAT)
         gain = 1 / (variances * precisions)
-        return Chart(order, gain * offsets - self._pulls[order] / precisions, np.tril(gain[:, None] * slopes, -1), precisions**-0.5)
+        return Chart(
+            order,
+            gain * offsets - self._pulls[order] / precisions,
+            np.tril(gain[:, None] * slopes, -1),
+            precisions**-0.5,
+        )
 
     def _combine(self) -> None:
         precision = (self.normals.T * self._precisions) @ self.normals + FLAT * np.eye(self.normals.shape[1])

@@ -25,12 +25,18 @@ def surrounding_polytope(search: Search, anchor: np.ndarray) -> Generator[np.nda
         polytope.fit()
         sizes.append(np.linalg.slogdet(polytope.covariance)[1] / 2)
         drawn = polytope.chart().to_cube(search.rng.normal(size=(4000, search.dimension)))[0]
-        trials = drawn[np.argsort(np.maximum(polytope.gauges(drawn).max(axis=0, initial=0.0), 1), kind="stable")[: max(TRIALS, batch)]]
+        trials = drawn[
+            np.argsort(np.maximum(polytope.gauges(drawn).max(axis=0, initial=0.0), 1), kind="stable")[
+                : max(TRIALS, batch)
+            ]
+        ]
         costs = yield trials
         viable = costs < search.threshold
         if viable.mean() >= GOOD_ENOUGH or (len(sizes) > 5 and sizes[-6] - sizes[-1] < 1.0):
             return polytope
-        polytope.cut(*(yield from _tangents(search, polytope, trials[~viable][:batch], costs[~viable][:batch])))
+        polytope.cut(
+            *(yield from _tangents(search, polytope, trials[~viable][:batch], costs[~viable][:batch]))
+        )
         polytope.admit(search.points[first:][search.costs[first:] < search.threshold])
 
 
@@ -53,7 +59,9 @@ def _tangents(
     steps = STEP * way[:, None, None] * np.linalg.cholesky(polytope.covariance).T
     backwards = ~search.contains(points[:, None] + steps)
     steps = (points[:, None] + np.where(backwards[..., None], -steps, steps)).clip(0, 1) - points[:, None]
-    nearby = (yield (points[:, None] + steps).reshape(-1, dimension).clip(0, 1)).reshape(len(points), dimension)
+    nearby = (yield (points[:, None] + steps).reshape(-1, dimension).clip(0, 1)).reshape(
+        len(points), dimension
+    )
     normals, highs = [], []
     for point, cost, moves, moved in zip(points, costs, steps, nearby, strict=True):
         if np.isfinite([cost, *moved]).all():

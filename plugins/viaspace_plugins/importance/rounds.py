@@ -1,4 +1,7 @@
-"""The loop of the default estimator: learn, draw, evaluate, and scout where the proposal is weak."""
+"""The loop of the default estimator: learn, draw, evaluate, and look further where the map may have gaps."""
+
+from collections.abc import Generator
+from dataclasses import replace
 
 import numpy as np
 
@@ -6,31 +9,54 @@ from viaspace import Estimates, Requests, Search
 from viaspace.exploration import walk
 from viaspace_plugins.importance.atlas import MOST_GUIDES, Atlas
 from viaspace_plugins.importance.tally import Round, tally
+from viaspace_plugins.samplers.chains import Chains
 
-TUNE = dict(n0=60, nd=12, grow=0.15, scout=0.0, hook=None)
+ROUND_SHARE = 0.15  # of the evaluations so far
+STARVED = 0.01  # the share of hits below which walks have to supply viable points
+MOST_SEARCHES = 4
+FOUND_ONCE = 0.03  # the share of the volume that may lie in parts that only one descent reached
+
+UNMAPPED = "A part of the region was found late and is not mapped yet."
+SCATTERED = "The region has many separate parts, and some were probably missed. Raise the sampler's chains."
 
 
 def estimates(search: Search) -> Estimates:
-    atlas, first = Atlas(search), search.evaluations
+    atlas, first, searches = Atlas(search), search.evaluations, 0
+    arrivals, least = search.viable_points[:MOST_GUIDES], max(60 + 12 * search.dimension, search.batch_size)
     rounds: list[Round] = []
     while True:
         yield from atlas.update()
-        base = max(TUNE["n0"] + TUNE["nd"] * search.dimension, search.batch_size)
-        rounds.append((yield from atlas.draw(max(base, int(TUNE["grow"] * (search.evaluations - first))), base)))
-        if TUNE["hook"]: TUNE["hook"](search, atlas, rounds)
-        doubts = ["A part of the region was found late and is not mapped yet."] * atlas.is_growing
-        if estimate := tally(rounds, atlas.complete_from + 1, doubts):
-            yield estimate
-        yield from _scout(search, atlas, rounds[-1])
+        size = max(least, int(ROUND_SHARE * (search.evaluations - first)))
+        rounds.append((yield from atlas.draw(size, least)))
+        unmapped = atlas.is_growing
+        scattered = not unmapped and (atlas.has_strays or _found_once(atlas, arrivals) > FOUND_ONCE)
+        search_again = scattered and searches < MOST_SEARCHES and not atlas.is_full
+        if estimate := tally(rounds, atlas.complete_from + 1):
+            doubts = estimate.doubts + (UNMAPPED,) * (unmapped or search_again)
+            yield replace(estimate, doubts=doubts, caveats=(SCATTERED,) * scattered)
+        if search_again:
+            arrivals, searches = np.concatenate([arrivals, (yield from _more_arrivals(search))]), searches + 1
+        elif len(rounds[-1].hits.points) < STARVED * rounds[-1].size:
+            yield from _scout(search, atlas, rounds[-1].size)
 
 
-def _scout(search: Search, atlas: Atlas, latest: Round) -> Requests:
-    share = 1.0 if len(latest.hits) < 0.01 * latest.draws else TUNE["scout"]
-    if not share:
-        return
+def _found_once(atlas: Atlas, arrivals: np.ndarray) -> float:
+    """As with species in a sample, the parts that were met once tell how much was never met (Good 1953)."""
+    counts = np.bincount(atlas.claims(arrivals).argmax(axis=0), minlength=len(atlas.patches))
+    once = atlas.shares[counts == 1]
+    return float(once.sum()) if len(once) > 1 else 0.0
+
+
+def _more_arrivals(search: Search) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
+    known = len(search.viable_points)
+    yield from Chains().sample(search)
+    return search.viable_points[known:]
+
+
+def _scout(search: Search, atlas: Atlas, evaluations: int) -> Requests:
+    """Short walks from the viable points that the proposal covers worst. They teach it, and never count."""
     known = search.viable_points[-MOST_GUIDES:]
-    weights = atlas.log_weights(known)
-    weights = np.exp(np.minimum(weights - np.quantile(weights, 0.98), 0)) + 1e-12
-    count = max(int(share * latest.draws / 12), 16)
-    start = known[search.rng.choice(len(known), count, p=weights / weights.sum())]
-    yield from walk(search, start, known, moves=100, most_steps=14)
+    log_weights = atlas.log_weights(known)
+    odds = np.exp(np.minimum(log_weights - np.quantile(log_weights, 0.98), 0)) + 1e-12
+    start = known[search.rng.choice(len(known), max(evaluations // 12, 16), p=odds / odds.sum())]
+    yield from walk(search, start, known, moves=14, most_steps=14)

@@ -2,62 +2,74 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from viaspace import Estimate
+from viaspace.exploration import effective_size
 
-TUNE = dict(burn=0.45, kmax=0.75)
+LEARNING = 0.45  # the first share of all draws, which only taught the proposal
 FEWEST_EFFECTIVE = 60
+HEAVIEST_TAIL = 0.75
+UNSEEN_MARGIN = 2.0  # the tail is extrapolated from few weights, which are too small more often than not
+
+
+class Draws(NamedTuple):
+    points: np.ndarray
+    costs: np.ndarray
+    log_weights: np.ndarray
+
+    def where(self, chosen: np.ndarray) -> "Draws":
+        return Draws(*(each[chosen] for each in self))
 
 
 @dataclass(frozen=True)
 class Round:
-    """Draws from one fixed proposal. The weights of the hits sum to an unbiased estimate."""
+    """Draws from one proposal, fixed beforehand. The weights of the hits sum to an unbiased estimate."""
 
-    draws: int
-    hits: np.ndarray
-    log_weights: np.ndarray
-    noise: float
-    misses: np.ndarray
+    size: int
+    hits: Draws
+    misses: Draws
     """The other draws with a finite cost."""
-    miss_costs: np.ndarray
-    miss_log_weights: np.ndarray
+    noise: float
+    """The relative variance that thinning adds."""
+    is_balanced: bool = True
+    """False if most draws went to a small part that was still being mapped."""
 
 
-def tally(rounds: list[Round], earliest: int, doubts: list[str]) -> Estimate | None:
-    """The later rounds, each counted by its draws; the earlier ones only taught the proposal."""
-    ends = np.cumsum([each.draws for each in rounds])
-    first = max(int(np.searchsorted(ends, TUNE["burn"] * ends[-1])) + 1, earliest)
-    used = rounds[min(first, len(rounds) - 1) :]
-    if not any(len(each.hits) for each in used):
+def tally(rounds: list[Round], earliest: int) -> Estimate | None:
+    """The later rounds, from number `earliest` at the soonest, each counted by its size."""
+    ends = np.cumsum([each.size for each in rounds])
+    first = max(int(np.searchsorted(ends, LEARNING * ends[-1])) + 1, earliest)
+    used = [each for each in rounds[first:] if each.is_balanced] or rounds[-1:]
+    hits, misses = _joined(used, "hits"), _joined(used, "misses")
+    if not len(hits.points):
         return None
-    scale = max(each.log_weights.max(initial=-np.inf) for each in used)
-    mean, variance, weights = _pooled(used, scale)
-    effective, doubts = mean**2 / (weights @ weights), list(doubts)
-    if effective < FEWEST_EFFECTIVE or len(used) < 2:
+    scale = hits.log_weights.max()
+    weights, (mean, variance) = np.exp(hits.log_weights - scale), _moments(used, scale)
+    doubts = []
+    if (effective := effective_size(weights)) < FEWEST_EFFECTIVE or len(used) < 2:
         doubts.append(f"The estimate rests on only {effective:.0f} effective points, so its error is unsure.")
     else:
-        (early, early_variance, _), (late, late_variance, _) = (
-            _pooled(half, scale) for half in (used[: len(used) // 2], used[len(used) // 2 :])
+        (early, early_variance), (late, late_variance) = (
+            _moments(half, scale) for half in (used[: len(used) // 2], used[len(used) // 2 :])
         )
         if late - early > 2.5 * math.sqrt(early_variance + late_variance):
             doubts.append("The estimate is still climbing, so it is probably too low.")
-    hits, misses, miss_costs = (np.concatenate(each) for each in zip(*[(r.hits, r.misses, r.miss_costs) for r in used], strict=True))
-    draws = sum(each.draws for each in used)
-    miss_weights = np.concatenate([np.exp(np.minimum(each.miss_log_weights - scale, 200)) * each.draws / draws for each in used])
-    return Estimate(scale + math.log(mean), math.hypot(math.sqrt(variance), _unseen(weights)) / mean, hits, weights, tuple(doubts), misses, miss_costs, miss_weights)
+    return Estimate(
+        log_fraction=min(scale + math.log(mean), 0.0),
+        rel_error=math.hypot(math.sqrt(variance), UNSEEN_MARGIN * unseen_weight(weights)) / mean,
+        points=hits.points,
+        weights=weights,
+        doubts=tuple(doubts),
+        misses=misses.points,
+        miss_costs=misses.costs,
+        miss_weights=np.exp(np.minimum(misses.log_weights - scale, 200)),
+    )
 
 
-def _pooled(rounds: list[Round], scale: float) -> tuple[float, float, np.ndarray]:
-    draws = sum(each.draws for each in rounds)
-    weights = np.concatenate([np.exp(each.log_weights - scale) * each.draws / draws for each in rounds])
-    mean = weights.sum()
-    noise = sum(each.noise * (each.draws / draws) ** 2 for each in rounds)
-    return mean, max(weights @ weights - mean**2 / (draws + 1), 0.0) + noise * mean**2, weights
-
-
-def _unseen(weights: np.ndarray) -> float:
+def unseen_weight(weights: np.ndarray) -> float:
     """What draws too rare to have come up would add, if the largest weights go on as a Pareto tail.
 
     The sample variance knows nothing of them, and a run tends to stop just when it has met none.
@@ -65,6 +77,20 @@ def _unseen(weights: np.ndarray) -> float:
     count = min(max(round(math.sqrt(len(weights))), 10), len(weights) - 1)
     if count < 2:
         return weights.sum()
-    base, *top = np.sort(weights)[-count - 1 :]
-    shape = min(np.log(np.array(top) / base).mean(), TUNE["kmax"])  # Hill's estimator
+    base, *top = np.maximum(np.sort(weights)[-count - 1 :], 1e-12 * weights.max())
+    shape = min(np.log(np.array(top) / base).mean(), HEAVIEST_TAIL)  # Hill's estimator
     return base * count**shape * shape / (1 - shape)
+
+
+def _joined(rounds: list[Round], which: str) -> Draws:
+    total = sum(each.size for each in rounds)
+    parts = [(getattr(each, which), math.log(each.size / total)) for each in rounds]
+    scaled = [draws._replace(log_weights=draws.log_weights + share) for draws, share in parts]
+    return Draws(*map(np.concatenate, zip(*scaled, strict=True)))
+
+
+def _moments(rounds: list[Round], scale: float) -> tuple[float, float]:
+    """The estimate and its variance, in units of exp(scale)."""
+    weights, total = np.exp(_joined(rounds, "hits").log_weights - scale), sum(each.size for each in rounds)
+    mean, noise = weights.sum(), sum(each.noise * (each.size / total) ** 2 for each in rounds)
+    return mean, max(weights @ weights - mean**2 / (total + 1), 0.0) + noise * mean**2

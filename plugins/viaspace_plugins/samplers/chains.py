@@ -9,7 +9,9 @@ from viaspace import Requests, Sampler, Search
 from viaspace_plugins.samplers.descent import Descent, side_by_side
 
 PATIENCE = 40  # evaluations per parameter that a chain gets at first
+CHEAP = 70  # evaluations per parameter in all
 ATTEMPTS = 3  # with threefold patience each time, while nothing is viable
+DEAR = 500  # uniform draws for each finite cost; past this, two thirds of the chains will do
 BLIND_WITH_A_POINT = 2500  # uniform draws for each finite cost, once a viable point is known
 
 
@@ -25,7 +27,7 @@ class Chains(Sampler):
     def sample(self, search: Search) -> Requests:
         if self.chains == 0 and len(search.viable_points):
             return
-        count, blind_left = self.chains or 4, self.blind_draws
+        count, blind_left, first = self.chains or 4, self.blind_draws, search.evaluations
         for attempt in range(ATTEMPTS):
             before = search.evaluations
             starts = yield from _finite_starts(search, count, blind_left)
@@ -39,7 +41,12 @@ class Chains(Sampler):
                 starts = np.concatenate([_best_known(search, before), starts])
             yield from _descend(search, starts, PATIENCE * 3**attempt * (search.dimension + 4))
             if len(search.viable_points):
-                return
+                break
+        # Where descents come cheaply, more of them make sure of small basins.
+        for _ in range(2 if self.chains else 0):
+            if len(search.viable_points) and search.evaluations - first < CHEAP * (search.dimension + 4):
+                starts = yield from _finite_starts(search, count, blind_left)
+                yield from _descend(search, starts, PATIENCE * (search.dimension + 4))
 
 
 def first_viable_point(search: Search) -> Requests:
@@ -58,6 +65,8 @@ def _finite_starts(search: Search, count: int, most: int) -> Generator[np.ndarra
     finite = np.empty(0, int)
     while len(finite) < count and (drawn := search.evaluations - first) < most:
         if drawn > BLIND_WITH_A_POINT * (len(finite) + 2) and len(search.viable_points):
+            break
+        if drawn > DEAR * count and 3 * len(finite) >= 2 * count:
             break
         yield search.rng.random((max(min(size, most - drawn), search.batch_size), search.dimension))
         finite = first + np.flatnonzero(search.costs[first:] < np.inf)

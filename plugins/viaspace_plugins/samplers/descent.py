@@ -78,7 +78,9 @@ class Descent:
 
     def _look_ahead(self) -> Requests:
         """End the chain if the cost falls all the way to the nearest viable point."""
-        if self._spent - self._looked < LOOK_EVERY * (len(self.point) + 4) or not len(known := self.search.viable_points):
+        if self._spent - self._looked < LOOK_EVERY * (len(self.point) + 4) or not len(
+            known := self.search.viable_points
+        ):
             return
         self._looked = self._spent
         way = known[((known - self.point) ** 2).sum(axis=1).argmin()] - self.point
