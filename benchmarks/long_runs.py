@@ -100,9 +100,7 @@ def memory(folder: Path, estimator: str = "importance") -> None:
             f"{evaluations:,} evaluations, {viable:,} weighted points: peak {rows[-1][2]:.0f} MB", flush=True
         )
     evaluated, weighted, peak = np.diff(rows, axis=0)[0]
-    print(
-        f"growth {peak:.0f} MB; the evaluated points need {evaluated:.0f} MB, the weighted ones {weighted:.0f} MB"
-    )
+    print(f"growth {peak:.0f} MB; evaluated points take {evaluated:.0f} MB, weighted ones {weighted:.0f}")
 
 
 if __name__ == "__main__":

@@ -114,7 +114,11 @@ def _explored(
     problem = Problem(name, study.box, Task(study.point_cost), study.threshold, cost.rule(), known, spent)
     result = explore_problem(problem, settings, execution, folder)
     remarks = cost.remarks(setup, study.box.values_of(result.best_point))
-    result = completed(replace(result, study=study, tables=cost.tables(setup), remarks=remarks), execution)
+    result = replace(result, study=study, tables=cost.tables(setup), remarks=remarks)
+    try:
+        result = result if result.ending == "wall time" else completed(result, execution)
+    except OutOfTime:
+        result = replace(result, ending="wall time")
     if folder is not None:
         from viaspace.exploration.stored import store
 

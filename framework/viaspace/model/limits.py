@@ -14,7 +14,8 @@ MAX_BYTES = 50_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_ELEMENTS = 500_000
 MAX_DEPTH = 1000
-MAX_ANNOTATION_DEPTH = 100  # libsbml copies an annotation once for each of its levels
+MAX_TERMS = 2000
+MAX_SUMMED_DEPTH = 8_000_000  # libsbml copies an element once for each level above it
 
 
 def read_limited(stream: BinaryIO, name: object) -> bytes:
@@ -50,40 +51,35 @@ def check_antimony(text: str, name: object) -> None:
     code = re.sub(r'(#|//).*|"[^"\n]*"', "", text)
     nesting = max(accumulate(1 if mark == "(" else -1 for mark in re.findall("[()]", code)), default=0)
     operators = max(len(re.findall(r"[-+*/^,!&|]", statement)) for statement in re.split("[;\n]", code))
-    if max(nesting, operators / 5) > MAX_DEPTH:
-        raise beyond(name, f"{MAX_DEPTH:,} levels of nesting or {5 * MAX_DEPTH:,} terms in a formula")
+    if nesting > MAX_DEPTH or operators > 2 * MAX_TERMS:
+        raise beyond(name, f"{MAX_DEPTH:,} levels of nesting or {MAX_TERMS:,} terms in a formula")
 
 
 class _Scan:
     def __init__(self, name: object) -> None:
-        self.name, self.root, self.elements = name, "", 0
-        self.open_elements: list[str] = []
+        self.name, self.root, self.elements, self.summed_depth = name, "", 0, 0
         self.terms: list[int] = []
-        self.deepest = MAX_DEPTH
+        """For each open element: how many terms it has so far if it applies an operator, or else -1."""
 
     def open(self, tag: str, attributes: object) -> None:
         tag = tag.rpartition(":")[2]
         self.root = self.root or tag
-        self.elements += 1
-        if self.elements > MAX_ELEMENTS:
-            raise beyond(self.name, f"{MAX_ELEMENTS:,} XML elements")
-        if self.open_elements and self.open_elements[-1] == "apply":
+        if self.terms and self.terms[-1] >= 0:  # libsbml nests a long sum pair by pair
             self.terms[-1] += 1
-            if self.terms[-1] > 5 * MAX_DEPTH:  # libsbml nests a long sum pair by pair
-                raise beyond(self.name, f"{5 * MAX_DEPTH:,} terms in a formula")
-        if tag in ("annotation", "notes", "message") and self.deepest == MAX_DEPTH:
-            self.deepest, tag = min(len(self.terms) + MAX_ANNOTATION_DEPTH, MAX_DEPTH - 1), "free text"
-        self.open_elements.append(tag)
-        self.terms.append(0)
-        if len(self.terms) > self.deepest:
-            raise beyond(
-                self.name, f"{MAX_DEPTH:,} levels of nesting ({MAX_ANNOTATION_DEPTH} in annotations)"
-            )
+            self._require(self.terms[-1] - 1, MAX_TERMS, "terms in a formula")
+            self.summed_depth += self.terms[-1]
+        self.terms.append(0 if tag == "apply" else -1)
+        self.elements, self.summed_depth = self.elements + 1, self.summed_depth + len(self.terms)
+        self._require(self.elements, MAX_ELEMENTS, "XML elements")
+        self._require(len(self.terms), MAX_DEPTH, "levels of nesting")
+        self._require(self.summed_depth, MAX_SUMMED_DEPTH, "levels of nesting, summed over its elements")
 
     def close(self, tag: str) -> None:
         self.terms.pop()
-        if self.open_elements.pop() == "free text":
-            self.deepest = MAX_DEPTH
+
+    def _require(self, count: int, limit: int, unit: str) -> None:
+        if count > limit:
+            raise beyond(self.name, f"{limit:,} {unit}")
 
     def refuse_declaration(self, *declaration: object) -> None:
         raise UserError(

@@ -1,6 +1,7 @@
 """From what a user names, a path or a bundled name, to the text of a model or a study."""
 
 import gzip
+import math
 import os
 import re
 import zlib
@@ -18,6 +19,7 @@ from viaspace.plugins import installed
 Source = str | os.PathLike[str]
 MODEL_SUFFIXES = (".ant", ".xml")
 STUDY_SUFFIXES = (".toml",)
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 BIOMODELS_ID = re.compile(r"(?P<id>(?:BIOMD|MODEL)\d{10})(?:\.(?P<revision>\d{1,6}))?", re.IGNORECASE)
 
 
@@ -61,7 +63,10 @@ def read_text(path: Path) -> str:
 
 
 def decoded(content: bytes, name: object) -> str:
-    if (text := charset_normalizer.from_bytes(content).best()) is None or "\0" in str(text):
+    """In the first of `ENCODINGS` that fits. Left to guess, the library takes short UTF-8 for Korean."""
+    fitting = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf)
+    text = min(fitting, key=lambda each: ENCODINGS.index(each.encoding), default=None)
+    if text is None or "\0" in str(text):
         raise UserError(f"'{name}' is not a text file. Give SBML, Antimony or a TOML study.")
     return str(text).lstrip("\ufeff")
 

@@ -132,6 +132,8 @@ class RunFolder:
                     f"Another process is writing '{self.path}'. Wait for it, or stop it."
                 ) from None
         try:
+            for draft in self.path.glob(".*.draft"):  # of a process that was killed while it wrote
+                draft.unlink()
             yield
         except KeyboardInterrupt:
             if lock.lock_counter == 1:

@@ -1,6 +1,7 @@
 """Reading a study: a TOML file, a PEtab problem, a bundled name, or a model for which one is chosen."""
 
 import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -108,7 +109,7 @@ def _unread(source: Source | Model | Study) -> tuple[str, Table, Path, Model | N
 def _read(path: Path) -> Table:
     text = read_text(path)
     try:
-        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        return tomllib.loads(re.sub("\r\n?", "\n", text))
     except RecursionError:
         raise UserError(
             f"The study '{path}' is nested too deeply. Check that it is the file you meant."

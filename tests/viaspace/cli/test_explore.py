@@ -118,3 +118,12 @@ def test_simulate_prints_csv(cli):
     ).stdout.splitlines()
     assert (header, len(rows)) == ("time,A", 2)
     assert float(rows[1].split(",")[1]) == pytest.approx(math.exp(-2), rel=1e-4)
+
+
+def test_a_study_that_ends_on_its_wall_time_is_finished_by_resume(tmp_path):
+    run = tmp_path / "run"
+    assert viaspace.run(
+        tmp_path / "s.toml", workers=1, out=run, settings={"explore.wall_time": 0.01}
+    ).warnings
+    assert viaspace.open_run(run).ending == "wall time"
+    assert viaspace.resume(run, workers=1, settings={"explore.wall_time": "1 h"}).ending == "converged"

@@ -68,7 +68,7 @@ def _of_file(cost: Data, model: Model, path: Path, name: str) -> Iterator[Record
             is_value = model.has(column) and not isinstance(value, str)
             labels.append(f"{column} = {text}" if is_value else text)
             condition |= {column: float(value)} if is_value else _named(cost, text, path)
-        yield _read(cost, ", ".join(labels), condition, rows.drop(columns=by).reset_index(drop=True), path)
+        yield _read(cost, ", ".join(labels), condition, rows.drop(columns=by), path)
 
 
 def _column(name: str, header: list[str], path: Path) -> str:
@@ -109,12 +109,14 @@ def _named(cost: Data, label: str, path: Path) -> Condition:
 
 def _read(cost: Data, label: str, condition: Condition, rows: pd.DataFrame, path: Path) -> Recorded:
     layout = {key: value for key, value in cost.layout.items() if key not in ("sheet", "decimal")}
+    lines, rows = rows.index, rows.reset_index(drop=True)
     if cost.time is not None:
         rows, layout = rows.assign(**{"(time)": 0.0}), layout | {"time_column": "(time)"}
     try:
         signals = read_signals(rows, **layout | {"pool_repeats": True})
     except UserError as error:
-        raise UserError(str(error).replace("the DataFrame", path.name)) from None
+        in_file = re.sub(r"(?<=line )\d+(?= of)", lambda row: str(lines[int(row[0]) - 1]), str(error))
+        raise UserError(in_file.replace("the DataFrame", path.name)) from None
     notes = " ".join(signals.notes)
     time_column = re.search("times in column '(.*?)'", notes)
     if not time_column and "times in the header" not in notes and "time_step" not in layout:

@@ -152,6 +152,7 @@ def test_a_table_as_people_save_it_gives_the_clean_result(fit_of, saved):
         ({"time": TIMES, "z": Y}, {}, "None of the signals"),
         ({"time": TIMES, "y": Y}, {"observables": {"yy": "y"}}, "Did you mean 'y'"),
         ({"time": TIMES, "y": Y}, {"observables": {"y": "log(y)"}}, "cannot be read"),
+        (b"Title\ntime,y\n0,1\n,2\n2,3\n", {"noise": 1}, "line 4 of data.csv"),
         ({"y": NOISE}, {"noise": 1}, "no column of times"),
         ({"time": TIMES, "y": Y, "dose": [1, 10] * 6}, {}, "conditions or replicates"),
         ({"time": TIMES, "y": Y, "condition": ["wt", "ko"] * 6}, {}, "condition 'wt'"),
