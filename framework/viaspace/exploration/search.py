@@ -42,7 +42,7 @@ class Search:
 
     @staticmethod
     def contains(points: np.ndarray) -> np.ndarray:
-        return ((points >= 0) & (points <= 1)).all(axis=-1)
+        return np.asarray(((points >= 0) & (points <= 1)).all(axis=-1))
 
     def record(self, points: np.ndarray, costs: np.ndarray) -> None:
         """Called by whatever answers the requests."""

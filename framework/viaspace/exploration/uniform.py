@@ -7,11 +7,21 @@ import numpy as np
 from viaspace.exploration.search import Search
 from viaspace.exploration.walking import walk
 
-MOVES = 3  # for each doubling of the number of points
+MOVES = 4  # that a walk makes on average
+FEW_COPIES = 0.04  # the share of second copies up to which only they have to move
 
 
 def effective_size(weights: np.ndarray) -> float:
     return float(weights.sum() ** 2 / (weights**2).sum()) if len(weights) else 0.0
+
+
+def cheap_count(weights: np.ndarray) -> int:
+    """How many points resampling gives before more than a few are second copies."""
+    shares = np.sort(weights)[::-1] / weights.sum()
+    ranks = np.arange(1, len(shares) + 1)
+    # With the k heaviest points drawn more than once, n points hold n * their share - k extra copies.
+    above = np.cumsum(shares) - FEW_COPIES
+    return max(int((ranks[above > 0] / above[above > 0]).min() / (1 + 1e-9)), 1)
 
 
 def by_rejection(points: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -22,20 +32,37 @@ def by_rejection(points: np.ndarray, weights: np.ndarray, rng: np.random.Generat
 def draw_uniform(
     search: Search, points: np.ndarray, weights: np.ndarray, count: int
 ) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
-    """Resample by weight, and walk each extra copy of a point away from its original."""
-    rng = search.rng
+    """Resample by weight, and walk until the copies are apart; past the effective size, double and walk."""
+    rng, cheap = search.rng, cheap_count(weights)
     if len(free := by_rejection(points, weights, rng)) >= count:
         return free[:count]
-    first = min(count, max(round(effective_size(weights)), 16))
-    edges = np.cumsum(weights / weights.sum()) * first
-    copies = np.diff(np.floor(np.append(0.0, edges) + rng.random())).astype(int)
-    population, extra = points[copies > 0], np.repeat(points, np.maximum(copies - 1, 0), axis=0)
-    for _ in range(2 * count.bit_length() + 20):
-        if len(extra):
-            guides = np.concatenate([population, points[:1000]]) if len(population) < 50 else population
-            moved, made = yield from walk(search, extra, guides, MOVES, most_steps=40 * MOVES)
-            population, extra = np.concatenate([population, moved[made > 0]]), moved[made == 0]
-        if (missing := count - len(population)) <= 0:
+    size = min(count, max(round(effective_size(weights)), cheap))
+    order = rng.permutation(len(points))
+    marks = (rng.random() + np.arange(size)) / size * weights.sum()
+    population = points[order[np.searchsorted(np.cumsum(weights[order]), marks).clip(max=len(points) - 1)]]
+    if size > cheap:
+        # All must move. The copies alone come from where draws were scarce, and would drain it.
+        population = yield from walk(search, population, points, MOVES)
+    population = yield from _parted(search, population, points)
+    while (missing := count - len(population)) > 0:
+        grown = yield from walk(search, rng.permutation(population)[:missing], population, MOVES)
+        before, population = (
+            len(population),
+            (yield from _parted(search, np.vstack([population, grown]), points)),
+        )
+        if len(population) <= before:
             break
-        extra = np.concatenate([extra, rng.permutation(population)])[:missing]
-    return rng.permutation(population)[:count]
+    return rng.permutation(population)
+
+
+def _parted(
+    search: Search, population: np.ndarray, guides: np.ndarray
+) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
+    """Move each second copy just enough to be distinct. One that cannot move is dropped."""
+    for _ in range(10):
+        is_copy = np.ones(len(population), bool)
+        is_copy[np.unique(population, axis=0, return_index=True)[1]] = False
+        if not is_copy.any():
+            return population
+        population[is_copy] = yield from walk(search, population[is_copy], guides, 1)
+    return np.unique(population, axis=0)

@@ -17,11 +17,11 @@ def probit(cube: np.ndarray) -> np.ndarray:
 
 
 def walk(
-    search: Search, start: np.ndarray, guides: np.ndarray, moves: int, most_steps: int
-) -> Generator[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    search: Search, start: np.ndarray, guides: np.ndarray, moves: int, most_steps: int = 100
+) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
     """Metropolis walks from viable points until they have made `moves` moves on average.
 
-    Gives where they end, and how often each moved. Half of the steps are scaled differences of two
+    Gives where they end. Half of the steps are scaled differences of two
     `guides`, which follow the region's shape; the others redraw a few coordinates, which lets a loose
     parameter cross its whole range. Steps are taken in probit coordinates, so none leaves the cube.
     """
@@ -48,4 +48,4 @@ def walk(
         for each in range(2):  # by the whole population, so that no walker's own place sets its step
             surplus = (accepted[kind == each] - ACCEPTANCE).sum()
             scales[each] *= np.exp(2 * surplus / max((kind == each).sum(), 10))
-    return np.where(made[:, None] > 0, ndtr(position), start), made
+    return np.where(made[:, None] > 0, ndtr(position), start)

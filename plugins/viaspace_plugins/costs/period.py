@@ -46,7 +46,7 @@ class Period(viaspace.Cost):
         rule = self._cycle_rule()
         if rule.horizon < 3 * self.range[0]:
             raise viaspace.UserError(
-                f"cost.horizon is {rule.horizon:g}, too short for the three cycles that show a period. Raise it."
+                f"cost.horizon is {rule.horizon:g}, too short for three cycles. Raise it."
             )
         return self.model_copy(update={"horizon": rule.horizon})
 
@@ -74,8 +74,8 @@ class Period(viaspace.Cost):
         )
         return (
             f"{self.variable} oscillates with a period in [{low:g}, {high:g}]{widened}: by the horizon "
-            f"t = {rule.horizon:g}, successive periods and amplitudes agree to {100 * rule.settling_tolerance:g}%, "
-            f"and the amplitude is over {100 * rule.amplitude_floor:g}% of the peak"
+            f"t = {rule.horizon:g}, successive periods and amplitudes agree to "
+            f"{100 * rule.settling_tolerance:g}%, and the amplitude is over {100 * rule.amplitude_floor:g}% of the peak"
         )
 
     def _cycle_rule(self) -> dynamics.CycleRule:

@@ -6,8 +6,8 @@ from viaspace import Estimates, Search, VolumeEstimator
 from viaspace_plugins.estimators.hit_or_miss import hit_or_miss
 from viaspace_plugins.geometry.probing import axis_boundaries
 
-PILOT_HITS = 20  # for each parameter
-PILOT_DRAWS = 2000  # likewise, at most
+PILOT_HITS, PILOT_BATCHES = 800, 60
+PILOT_MARGIN = 2.0  # in volume; a pilot must be able to find what the union misses
 
 
 class EllipsoidUnion(VolumeEstimator):
@@ -31,11 +31,10 @@ class EllipsoidUnion(VolumeEstimator):
         union = covering_union(search.viable_points, self.clusters, self.coverage, search.rng)
         for _ in range(self.pilots):
             first, known = search.evaluations, len(search.viable_points)
-            for _ in range(PILOT_DRAWS // 50):
-                yield from search.ask(
-                    union.draw(max(50 * search.dimension, search.batch_size), search.rng)[0]
-                )
-                if len(search.viable_points) - known >= PILOT_HITS * search.dimension:
+            wider = union.scaled(PILOT_MARGIN ** (1 / search.dimension))
+            for _ in range(PILOT_BATCHES):
+                yield from search.ask(wider.draw(max(500, search.batch_size), search.rng)[0])
+                if len(search.viable_points) - known >= PILOT_HITS:
                     break
             fresh = search.points[first:][search.costs[first:] < search.threshold]
             union = covering_union(search.viable_points, self.clusters, self.coverage, search.rng, fresh)

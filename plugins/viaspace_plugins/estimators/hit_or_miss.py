@@ -27,4 +27,6 @@ def hit_or_miss(search: Search, draw: Draw, log_domain: float) -> Estimates:
             doubts = (f"The estimate rests on only {count} viable draws.",) * (count < FEWEST_HITS)
             near = ~hit & (costs < np.inf)
             misses = points[near], costs[near], np.ones(near.sum())
-            yield Estimate(log_domain + math.log(count / draws), rel_error, points[hit], np.ones(count), doubts, *misses)
+            yield Estimate(
+                log_domain + math.log(count / draws), rel_error, points[hit], np.ones(count), doubts, *misses
+            )

@@ -64,7 +64,7 @@ def enclosing_ellipsoid(points: np.ndarray, tolerance: float = 0.02) -> Ellipsoi
 
 
 def cluster_centres(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """At most `count` centres by k-means, each with enough points for an ellipsoid where there are that many."""
+    """At most `count` centres by k-means, each with enough points for an ellipsoid if possible."""
     least = 3 * (points.shape[1] + 1)
     sample = points[:: max(len(points) // 5000, 1)]
     count = max(min(count, len(np.unique(sample, axis=0)) // least), 1)

@@ -37,7 +37,8 @@ class Union:
         Equation 12: a draw outside the cube, or inside an earlier ellipsoid, counts as a miss.
         """
         shares = np.exp(np.array([ellipsoid.log_volume for ellipsoid in self.ellipsoids]) - self.log_volume)
-        kept, draws = [], 0
+        kept: list[np.ndarray] = []
+        draws = 0
         while sum(map(len, kept)) < 0.8 * count and draws < MOST_TRIES * count:
             for index, size in enumerate(rng.multinomial(count, shares / shares.sum())):
                 points = self.ellipsoids[index].draw(size, rng)

@@ -170,7 +170,7 @@ class Patch:
         self._kept_share = float(self._keeping(scores).mean())
 
     def _set_cap(self, own_log_weights: np.ndarray, drawn: Candidates, leeway: float = 0.0) -> None:
-        """Weights far above those of any viable point belong to places that the classifier only guesses at."""
+        """Weights far above any viable point's belong to places that the classifier only guesses at."""
         heaviest = max(own_log_weights.max(initial=-np.inf), np.quantile(drawn.log_weights, 0.25))
         self._log_cap = heaviest + math.log(3) + leeway
 
@@ -203,7 +203,7 @@ class Patch:
         return self._classifier.log_chances(features.clip(-30, 30)) - 10 * np.log(np.maximum(remoteness, 1))
 
     def _scores(self, log_weights: np.ndarray, log_chances: np.ndarray) -> np.ndarray:
-        """The variance is least when a point is kept in proportion to its weight and the root of its chance."""
+        """The variance is least when points are kept by their weight times the root of their chance."""
         return np.minimum(log_weights, self._log_cap) + log_chances / 2
 
     def _keeping(self, scores: np.ndarray) -> np.ndarray:

@@ -145,7 +145,7 @@ class Descent:
         return math.inf in tried.values()
 
     def _random_steps(self) -> Requests:
-        """Metropolis steps on the logarithm of the cost. Some go uphill, so the chain leaves walls and corners."""
+        """Metropolis steps on the logarithm of the cost. Going uphill gets it out of corners."""
         rng, dimension, threshold = self.search.rng, len(self.point), self.search.threshold
         size, floor = 0.1, threshold - abs(threshold)
         for _ in range(6 * dimension):

@@ -32,6 +32,6 @@ class Gaussian(ConvergingSampler):
             guides = search.viable_points[-max(latest, 10 * dimension) :]
             covariance = np.atleast_2d(np.cov(guides.T, bias=True)) * self.widening**2
             drawn = search.rng.multivariate_normal(guides.mean(axis=0), covariance, count, method="eigh")
-            latest = np.count_nonzero((yield from search.ask(drawn)) < search.threshold)
+            latest = int(((yield from search.ask(drawn)) < search.threshold).sum())
             if has_converged():
                 return

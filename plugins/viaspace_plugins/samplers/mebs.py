@@ -14,7 +14,7 @@ CONVERGED = 0.02  # how near to 1 the scaling has to come
 
 
 class MEBS(ConvergingSampler):
-    """Ellipsoids that grow from viable points far apart and fill the region in (Zamora-Sillero et al. 2011)."""
+    """Ellipsoids that grow from viable points far apart (Zamora-Sillero et al. 2011)."""
 
     name = "mebs"
     points: PositiveInt | None = Field(

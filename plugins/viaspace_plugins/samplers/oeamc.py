@@ -9,7 +9,7 @@ from viaspace_plugins.samplers.convergence import ConvergingSampler
 
 
 class OEAMC(ConvergingSampler):
-    """Metropolis chains that adapt their temperature and step to roam the region (Zamora-Sillero et al. 2011)."""
+    """Metropolis chains that adapt their temperature and step (Zamora-Sillero et al. 2011)."""
 
     name = "oeamc"
     chains: PositiveInt = Field(16, description="How many chains run side by side.")

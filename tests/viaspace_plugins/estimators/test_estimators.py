@@ -1,0 +1,87 @@
+import math
+
+import numpy as np
+import pytest
+
+import viaspace
+from viaspace_models import problems
+from viaspace_models.problems import ball_volume
+
+
+def explored(problem, **settings):
+    return viaspace.explore(problem.costs, problem.bounds, 1, seed=7, vectorized=True, **settings)
+
+
+def assert_agrees(result, volume):
+    assert result.ending == "converged"
+    assert abs(result.volume - volume) < 3.5 * result.volume_error
+
+
+@pytest.mark.parametrize("dimension", [2, 10])
+@pytest.mark.parametrize("count", [1, 2])
+def test_the_published_pipeline_gives_equation_15(dimension, count):
+    shells = problems.Shells(dimension=dimension, count=count)
+    result = explored(shells, sampler=["oeamc", "mebs"], estimator="ellipsoids", rel_error=0.0125)
+    assert result.volume == pytest.approx(shells.volume, rel=0.05, abs=0)
+
+
+@pytest.mark.parametrize("estimator", ["importance", "ellipsoids", "uniform"])
+@pytest.mark.parametrize("sampler", ["chains", "oeamc", "mebs", "gaussian", "uniform"])
+def test_any_sampler_combines_with_any_estimator(sampler, estimator):
+    problem = problems.SloppyEllipsoid(dimension=3, ratio=3)
+    assert_agrees(explored(problem, sampler=sampler, estimator=estimator), problem.volume)
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        problems.Shells(dimension=20),
+        problems.Banana(),
+        problems.SloppyEllipsoid(dimension=6),
+        problems.CutBall(),
+    ],
+    ids=lambda problem: problem.name,
+)
+def test_the_default_finds_known_volumes_from_a_cold_start(problem):
+    result = explored(problem)
+    assert_agrees(result, problem.volume)
+    assert result.evaluations < 12_000
+
+
+def test_the_default_gives_two_balls_their_shares():
+    result = explored(problems.TwoBalls(), points=1000)
+    assert_agrees(result, problems.TwoBalls().volume)
+    assert (result.points.x1 > 0).mean() == pytest.approx(0.1, abs=0.04)
+
+
+def distance(points, centre):
+    return np.linalg.norm(points - centre, axis=-1)
+
+
+@pytest.mark.parametrize(
+    ("cost", "dimension", "volume", "start"),
+    [
+        (lambda x: np.abs(x[:, 0] - 0.3) / 1e-3, 1, 2e-3, None),
+        (lambda x: 0 * x[:, 0], 4, 1.0, None),
+        (lambda x: 2 * x.mean(axis=1), 8, 0.5, None),
+        (lambda x: x.sum(axis=1) / 0.01, 6, 0.01**6 / math.factorial(6), None),
+        (lambda x: np.where(distance(x, 0.4) < 0.05, 0, np.inf), 8, ball_volume(8, 0.05), [0.41] * 8),
+        (lambda x: np.where(distance(x, 0.4) < 0.2, 0, 2), 5, ball_volume(5, 0.2), None),
+        (lambda x: distance(np.abs(x - 0.5), 0.3) / 0.02, 3, 8 * ball_volume(3, 0.02), None),
+    ],
+    ids=["one parameter", "everything", "half", "corner", "zero or infinite", "flat", "eight islands"],
+)
+def test_the_default_on_awkward_regions(cost, dimension, volume, start):
+    assert_agrees(viaspace.explore(cost, [(0, 1)] * dimension, 1, start, seed=3, vectorized=True), volume)
+
+
+def test_a_sloppy_region_in_many_dimensions_is_rounded_off_by_planes():
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(16, 16)))[0]
+    widths = np.geomspace(0.1, 1e-4, 16)
+
+    def cost(points):
+        return np.linalg.norm((points - 0.5) @ rotation / widths, axis=1)
+
+    result = viaspace.explore(cost, [(0, 1)] * 16, 1, [0.5] * 16, 0.1, 2, vectorized=True)
+    assert_agrees(result, ball_volume(16) * widths.prod())
+    assert result.evaluations < 15_000

@@ -1,0 +1,99 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from viaspace_plugins.importance.classifier import Classifier
+from viaspace_plugins.importance.mixture import Frame, Mixture
+from viaspace_plugins.importance.patch import Patch
+from viaspace_plugins.importance.polytope import Polytope
+from viaspace_plugins.importance.tally import Draws, Round, tally, unseen_weight
+
+
+@given(st.integers(1, 40), st.integers(0, 99))
+def test_a_mixture_has_the_density_of_its_t_distributions(dimension, seed):
+    rng = np.random.default_rng(seed)
+    root = 1e-3 * (np.eye(dimension) + 0.1 * rng.normal(size=(dimension, dimension)))
+    mixture = Mixture.single(Frame.around(rng.normal(size=dimension), root @ root.T))
+    points, log_density = mixture.draw(50, rng)
+    parts = [
+        math.log(share)
+        + stats.multivariate_t(mixture.frame.centre, root @ root.T * each[0, 0] ** 2, mixture.freedom).logpdf(
+            points
+        )
+        for share, each in zip(mixture.shares, mixture.roots, strict=True)
+    ]
+    assert log_density == pytest.approx(np.logaddexp(*parts), abs=1e-3)
+    assert mixture.log_density(points) == pytest.approx(log_density, abs=1e-3)
+
+
+def slab(dimension, width):
+    polytope, across = Polytope(np.full(dimension, 0.5)), np.eye(dimension)[0] - np.eye(dimension)[1]
+    polytope.cut(np.array([across, -across]) / math.sqrt(2), np.full(2, width / math.sqrt(2)))
+    polytope.fit()
+    return polytope
+
+
+@given(st.integers(2, 20), st.floats(1e-5, 0.3))
+def test_a_chart_inverts_and_keeps_the_volume_of_a_slab(dimension, width):
+    chart, points = slab(dimension, width).chart(), np.random.default_rng(0).normal(size=(4000, dimension))
+    cube, log_uniform = chart.to_cube(points)
+    back, same = chart.from_cube(cube)
+    assert np.abs(back - points).max() < 1e-5
+    assert np.abs(same - log_uniform).max() < 1e-4
+    weights = np.exp(log_uniform - stats.norm.logpdf(points).sum(axis=1)) * (
+        np.abs(cube[:, 0] - cube[:, 1]) < width
+    )
+    assert weights.mean() == pytest.approx(1 - (1 - width) ** 2, rel=0.05)
+
+
+def test_the_classifier_learns_an_ellipse_from_few_points():
+    rng = np.random.default_rng(0)
+    points, fresh = rng.normal(size=(2, 600, 4)).astype(np.float32)
+    classifier = Classifier(4, 4, rng)
+    classifier.train(points, (points**2) @ [2, 1, 0.2, 0], 1.5, 400, rng)
+    assert (
+        np.mean((classifier.log_chances(fresh) > math.log(0.5)) == ((fresh**2) @ [2, 1, 0.2, 0] < 1.5)) > 0.95
+    )
+
+
+def test_a_classifier_that_is_wrong_costs_no_bias():
+    from viaspace import Search
+
+    rng = np.random.default_rng(0)
+    search, points = Search(2, 1.0, rng), rng.random((500, 2))
+    search.record(points, points[:, 0] / 0.3)
+    patch = Patch(Frame.around(np.zeros(2), np.eye(2)), rng)
+    patch.update(search, search.viable_points, [])
+    draw = patch.draw(20_000, 0)
+    ruled_out = (draw.points[:, 0] > 0.4) & (draw.points[:, 0] < 0.6)
+    weights = np.exp(-patch.log_rate(draw.points)) / draw.candidates * ruled_out
+    assert ruled_out.mean() < 0.05
+    assert abs(weights.sum() - 0.2) < 4 * np.linalg.norm(weights) < 0.15
+
+
+def rounds(volumes, hits=200):
+    def draws(count, volume):
+        return Draws(np.zeros((count, 1)), np.zeros(count), np.full(count, math.log(volume / hits)))
+
+    return [Round(1000, draws(hits, volume), draws(0, 1), 0.0) for volume in volumes]
+
+
+def test_the_tally_leaves_out_the_rounds_of_learning_and_gives_the_binomial_error():
+    estimate = tally(rounds([1e-9, 1e-5, 0.1, 0.1, 0.1, 0.1]), 0)
+    assert (math.exp(estimate.log_fraction), estimate.doubts) == (pytest.approx(0.1), ())
+    assert estimate.rel_error == pytest.approx(math.sqrt(0.8 / 600), rel=1e-3)
+
+
+def test_the_tally_doubts_few_points_and_a_climb():
+    assert "effective points" in tally(rounds([0.1] * 6, hits=10), 0).doubts[0]
+    assert "climbing" in tally(rounds([0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.15, 0.15]), 0).doubts[0]
+
+
+def test_the_unseen_weight_is_that_of_the_tail_beyond_the_sample():
+    weights = (np.arange(1, 2001) / 2000) ** -0.5  # Pareto quantiles; past the top one lies as much again
+    assert unseen_weight(weights) == pytest.approx(weights.max(), rel=0.3)
+    assert unseen_weight(np.ones(500)) == 0
