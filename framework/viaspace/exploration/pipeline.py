@@ -15,7 +15,7 @@ from viaspace.exploration.result import Ending, Exploration
 from viaspace.exploration.search import Search
 from viaspace.exploration.session import OutOfBudget, Session, costs_of
 from viaspace.exploration.settings import ExploreSettings
-from viaspace.exploration.uniform import by_rejection, draw_uniform, effective_size
+from viaspace.exploration.uniform import by_rejection, cheap_count, draw_uniform
 from viaspace.runs import RunFolder
 
 log = logging.getLogger("viaspace")
@@ -153,7 +153,7 @@ class _Attempt:
         if estimate is None or not len(estimate.points):
             return np.empty((0, self.search.dimension))
         if wanted is None:
-            wanted = min(round(effective_size(estimate.weights)), MOST_DEFAULT_POINTS)
+            wanted = min(cheap_count(estimate.weights), MOST_DEFAULT_POINTS)
         self.driver.progress.describe("Drawing uniform points")
         search = Search(
             self.search.dimension, self.search.threshold, np.random.default_rng([self.settings.seed, 1])

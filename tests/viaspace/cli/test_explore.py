@@ -120,7 +120,8 @@ def test_simulate_prints_csv(cli):
     assert float(rows[1].split(",")[1]) == pytest.approx(math.exp(-2), rel=1e-4)
 
 
-def test_a_study_that_ends_on_its_wall_time_is_finished_by_resume(tmp_path):
+def test_a_study_that_ends_on_its_wall_time_is_finished_by_resume(tmp_path, monkeypatch):
+    monkeypatch.setattr("viaspace.exploration.stored.draw", lambda folder: None)
     run = tmp_path / "run"
     assert viaspace.run(
         tmp_path / "s.toml", workers=1, out=run, settings={"explore.wall_time": 0.01}

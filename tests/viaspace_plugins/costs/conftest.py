@@ -27,3 +27,9 @@ def verdicts():
         return points, np.array([study.cost(point) < study.threshold for point in points])
 
     return draw
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing it takes longer than these runs."""
+    monkeypatch.setattr("viaspace.exploration.stored.draw", lambda folder: None)

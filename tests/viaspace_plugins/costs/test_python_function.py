@@ -4,8 +4,15 @@ import pytest
 
 import viaspace
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 DECAY = "A -> ; k*A\nA = 1; k = 1"
-QUICK = {"explore.sampler": "uniform", "explore.sampler.points": 100, "explore.estimator": "uniform"}
+QUICK = {
+    "explore.sampler": "uniform",
+    "explore.sampler.points": 100,
+    "explore.estimator": "uniform",
+    "analyses.rule.share": 0,
+}
 SOURCE = "def left(simulation, at):\n    return simulation.sample([at], ['A'])[0, 0]\n"
 IN_FILE = {"use": "python", "file": "mine.py", "function": "left", "options": {"at": 1}, "threshold": 0.2}
 

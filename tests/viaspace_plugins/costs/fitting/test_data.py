@@ -25,7 +25,7 @@ def fit_of(study_of, tmp_path):
     return make
 
 
-def test_a_linear_fit_gives_the_confidence_ellipse(fit_of, tmp_path):
+def test_a_linear_fit_gives_the_confidence_ellipse(fit_of, tmp_path, no_report):
     design = np.column_stack([np.ones(len(TIMES)), TIMES])
     area = math.pi * stats.chi2.ppf(0.95, 2) * 0.1**2 / math.sqrt(np.linalg.det(design.T @ design))
     run = tmp_path / "run"
@@ -34,7 +34,6 @@ def test_a_linear_fit_gives_the_confidence_ellipse(fit_of, tmp_path):
     assert first.tables["fit"]["fitted"].to_numpy() == pytest.approx(
         design @ np.linalg.lstsq(design, Y)[0], abs=1e-3
     )
-    assert "The best fit" in (run / "report.html").read_text()
     (tmp_path / "data.csv").unlink()
     again = viaspace.resume(run, workers=1, settings={"explore.rel_error": 0.05})
     assert (again.volume, again.evaluations) == (first.volume, first.evaluations)

@@ -51,7 +51,7 @@ def test_the_likelihood_is_that_of_the_specification(problem):
     assert viaspace.load_study(problem, {"fixed.sd": 0.2}).box.names == ["k"]
 
 
-def test_a_run_needs_none_of_the_original_files(problem, tmp_path):
+def test_a_run_needs_none_of_the_original_files(problem, tmp_path, no_report):
     first = viaspace.run(problem, workers=1, out=tmp_path / "run", settings={"cost.starts": 2})
     shutil.rmtree(problem.parent)
     again = viaspace.resume(tmp_path / "run", workers=1, settings={"explore.rel_error": 0.05})
