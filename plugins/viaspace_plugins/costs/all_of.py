@@ -53,7 +53,9 @@ class AllOf(Requirement):
 
     name = "all-of"
     costs: list[Part] = Field(
-        min_length=1, description="The costs' tables, each with an optional `condition` and `label`."
+        min_length=1,
+        examples=[[{"use": "time-course"}, {"use": "steady-state"}]],
+        description="The costs' tables, each with an optional `condition` and `label`.",
     )
 
     def table(self) -> dict[str, Any]:

@@ -49,7 +49,11 @@ class Features(Requirement):
     """Features of the time course lie in ranges: amplitude, peak and its time, adaptation, phase."""
 
     name = "features"
-    features: list[Feature] = Field(min_length=1, description="Tables of `feature`, `variable` and `range`.")
+    features: list[Feature] = Field(
+        min_length=1,
+        examples=[[{"feature": "peak", "variable": "X", "range": [1, 5]}]],
+        description="Tables of `feature`, `variable` and `range`.",
+    )
     after: NonNegativeFloat = Field(0.0, description="The time from which features are read.")
     until: PositiveFloat | None = Field(
         None, description="The end time; by default one that shows the behaviour."
