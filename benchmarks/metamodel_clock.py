@@ -1,7 +1,9 @@
 """Accuracy and speed of the metamodels on the circadian clock, beside their peers.
 
     viaspace sweep circadian-clock --seed 1 --out clock
-    python benchmarks/metamodel_clock.py clock [PART ...]
+    viaspace sweep circadian-clock --seed 2 --out test \\
+        --set sweep.design=random-levels --set sweep.test_runs=2
+    python benchmarks/metamodel_clock.py clock test [PART ...]
 
 Times are CPU seconds on one thread. The parts are the functions in PARTS; by default all run.
 """
@@ -10,6 +12,7 @@ import sys
 import time
 import tracemalloc
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -52,10 +55,11 @@ def cycles(sweep):
     study, task = cycle_task()
     simulator = study.setup.simulator()
 
-    def fixed(simulation):
-        """As lean as a fixed span can be: no output until 1,150 h, then one variable, then one cycle."""
-        simulation.advance(1150)
-        times, reference = simulation.steps(1500, ["MB"]).T
+    def fixed(simulation, unread):
+        """No output until `unread`, then one variable at the solver's steps, then one cycle of all."""
+        simulation.advance(unread)
+        rows = simulation.steps(1500, ["MB"])
+        times, reference = rows[rows[:, 0] >= 1150].T
         swings = Swings()
         swings.feed(times, reference)
         period = (swings.rises[-1].time - swings.rises[0].time) / (len(swings.rises) - 1)
@@ -68,7 +72,8 @@ def cycles(sweep):
 
     ways = {
         "converged": lambda x: task.function(x)[1:],
-        "fixed 1,500 h": lambda x: simulator.evaluate(x, fixed),
+        "fixed 1,500 h": lambda x: simulator.evaluate(x, lambda run: fixed(run, 0)),
+        "fixed 1,500 h, unread until 1,150": lambda x: simulator.evaluate(x, lambda run: fixed(run, 1150)),
     }
     runs = [
         [timed(way, point) for way in ways.values()] for point in points
@@ -165,7 +170,7 @@ def fresh(sweep):
                 f"{design}, {direction}: mean R² {r_squared(*shaped).mean():.3f}, {inside:.1%} inside the "
                 f"intervals, {got['outside'].mean():.1%} flagged, {seconds / len(points) * 1e6:.0f} µs a run"
             )
-    batch, times = sweep.test.points, []
+    batch, times = sweep.test.points[:2048], []
     for _ in range(5):
         predicting = timed(fitted.estimators["classical"].predict, batch)[1] / len(batch)
         times.append((predicting, timed(task.evaluate, batch[:100])[1] / 100))
@@ -192,6 +197,7 @@ PARTS = {each.__name__: each for each in (cycles, published, companions, default
 if __name__ == "__main__":
     swept = viaspace.open_run(sys.argv[1])
     print(swept.answer())
+    swept = replace(swept, test=viaspace.open_run(sys.argv[2]).training)  # as large as the paper's
     with threadpool_limits(1):
-        for part in sys.argv[2:] or PARTS:
+        for part in sys.argv[3:] or PARTS:
             PARTS[part](swept)

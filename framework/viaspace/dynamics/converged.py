@@ -13,7 +13,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from viaspace.dynamics.cycles import Cycle, Swings
 from viaspace.dynamics.oscillation import CycleRule
@@ -23,7 +22,7 @@ from viaspace.model import Model, Simulation
 ROUGHLY, CLOSELY = 0.2, 1e-3  # the mismatch of two cycles from which returns are followed
 MEMORY = 3  # returns that an extrapolation draws on
 MOST_RETURNS = 25
-FIRST_PIECE = 1000  # solver steps, which is a few cycles
+FIRST_PIECE = 950  # solver steps, which is a few cycles
 KEPT_PIECES = 8
 LONGEST_JUMP = 0.5  # in amplitudes
 STENCIL = 6  # solver steps to interpolate through, which matches the solver's order
@@ -126,9 +125,9 @@ class CycleSampler:
         if not self._is_smooth:
             ahead = period * np.ceil((simulation.time - times[0]) / period)
             return LimitCycle(period, simulation.sample(times + ahead, self.variables).T)
-        columns = [0, *(1 + self._followed.index(name) for name in self.variables)]
+        columns = [1 + self._followed.index(name) for name in self.variables]
         wrapped = laps.time - (laps.time - times) % period
-        return LimitCycle(period, _interpolated(rows[:, columns], wrapped).T)
+        return LimitCycle(period, _interpolated(rows, wrapped).T[columns])
 
 
 class _Laps:
@@ -268,20 +267,22 @@ def _trough(rows: np.ndarray, period: float, is_smooth: bool) -> float:
 
 
 def _interpolated(rows: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """The variables at `times`, by Lagrange's formula through the nearest steps."""
+    """The rows at `times`, by Lagrange's formula through the nearest steps."""
     first = np.clip(np.searchsorted(rows[:, 0], times) - STENCIL // 2, 0, len(rows) - STENCIL)
-    near = rows[first[:, None] + np.arange(STENCIL)]
-    nodes, diagonal = near[:, :, 0], np.eye(STENCIL, dtype=bool)
-    above = np.where(diagonal, 1.0, (times[:, None] - nodes)[:, None, :])
-    below = np.where(diagonal, 1.0, nodes[:, :, None] - nodes[:, None, :])
-    return ((above / below).prod(axis=2)[:, None, :] @ near[:, :, 1:])[:, 0]
+    near = first + np.arange(STENCIL)[:, None]
+    nodes, diagonal = rows[near, 0], np.arange(STENCIL)
+    gaps = nodes[:, None] - nodes
+    gaps[diagonal, diagonal] = 1
+    ratios = (times - nodes) / gaps
+    ratios[diagonal, diagonal] = 1
+    return (ratios.prod(axis=1).T[:, None, :] @ rows.take(near.T, axis=0))[:, 0]
 
 
 def _evened(rows: np.ndarray) -> np.ndarray:
     """Without the minute steps that the solver takes at each restart, which would magnify its noise."""
     gaps = np.diff(rows[:, 0])
-    longest = sliding_window_view(np.pad(gaps, 4), 9).max(axis=1)
-    return rows[np.append(True, gaps * 100 > longest)]
+    around = np.convolve(gaps, np.ones(9) / 9)[4:-4]
+    return rows[np.append(True, gaps * 50 > around)]
 
 
 def _around(rows: np.ndarray, index: int) -> np.ndarray:

@@ -77,11 +77,14 @@ def _ellipsoid(kind: str, training: np.ndarray, held_out: list[np.ndarray]) -> d
     centre = training.mean(axis=0)
     variances, axes = np.linalg.eigh((training - centre).T @ (training - centre) / len(training))
     whitener = axes / np.sqrt(np.maximum(variances, 0) + 1e-7)
-    distances = np.linalg.norm((np.vstack(held_out) - centre) @ whitener, axis=1)
+    distances = [np.linalg.norm((each - centre) @ whitener, axis=1) for each in held_out]
     return {
         f"{kind}_centre": (f"{kind}_feature", centre),
         f"{kind}_whitener": ((f"{kind}_feature", f"{kind}_axis"), whitener),
-        f"{kind}_limit": ((), 1.1 * np.quantile(distances, USUAL_SHARE, method="higher")),
+        f"{kind}_limit": (
+            (),
+            1.1 * max(np.quantile(each, USUAL_SHARE, method="higher") for each in distances),
+        ),
     }
 
 

@@ -22,6 +22,8 @@ def read_query(
 ) -> tuple[list[Any], np.ndarray | Curves]:
     """A label for each input, and the inputs."""
     frame = _frame(table, sheet)
+    if (blank := (frame.isna() | frame.isin(["", "-"])).all(axis=1)).any() and not blank.all():
+        frame = frame[~blank]
     parameters, variables = metamodel.box.names, metamodel.facts["variables"]
     taken = [*parameters, *variables]
     label = next(filter(None, (_find(own_name(name, taken), frame.columns, taken) for name in LABELS)), None)

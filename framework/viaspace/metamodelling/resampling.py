@@ -33,7 +33,9 @@ def on_trained_times(runs: Sequence[Series], metamodel: Metamodel) -> Curves:
     by_phase = bool(metamodel.facts["align"]) and measured is None
     times, step = grid if measured is None else np.array(measured), np.diff(grid).max(initial=0.0)
     if missing := [name for name in names if name not in runs[0].values]:
-        raise UserError(f"The table has no column for {listing(missing)}. {_remedy(runs[0], metamodel)}")
+        raise UserError(
+            f"The table has no column for {listing(missing)}. Add it. {_remedy(runs[0], metamodel)}"
+        )
     if runs[0].is_phase and not by_phase:
         raise UserError("This metamodel was trained on times, not phases. Remove the table's phase column.")
     values, periods = np.empty((len(runs), len(names), len(times))), np.full(len(runs), np.nan)
@@ -51,7 +53,8 @@ def on_trained_times(runs: Sequence[Series], metamodel: Metamodel) -> Curves:
             raise UserError(
                 f"{where} has no value of '{names[row]}' at or closely around "
                 f"{'phase' if series.is_phase else 'time'} {wanted[column]:g}, which this metamodel was "
-                f"trained on. {_remedy(series, metamodel)}"
+                f"trained on. Give it, or values at most {LONGEST_GAP * step * unit:.2g} apart. "
+                f"{_remedy(series, metamodel)}"
             )
     return Curves(values, names, times, periods if by_phase else None)
 
@@ -86,7 +89,7 @@ def _cycle(series: Series, metamodel: Metamodel, where: str) -> tuple[float, flo
     present = ~np.isnan(series.values.get(align, np.full(len(series.times), np.nan)))
     if not present.any():
         raise UserError(
-            f"{where} has no '{align}', at whose minimum a cycle starts. {_remedy(series, metamodel)}"
+            f"{where} has no '{align}', at whose minimum a cycle starts. Add it. {_remedy(series, metamodel)}"
         )
     times, values = series.times[present], series.values[align][present]
     period, cycle = series.period(metamodel), None
@@ -124,6 +127,6 @@ def _remedy(series: Series, metamodel: Metamodel) -> str:
         options += f" --set metamodel.times={listed}"
     origin = f" Count time from a minimum of {metamodel.facts['align']}." if metamodel.facts["align"] else ""
     return (
-        f"Train for what you measured: `viaspace metamodel {metamodel.folder or 'RUN'} {options} "
+        f"Or train for what you measured: `viaspace metamodel {metamodel.folder or 'RUN'} {options} "
         f"--set metamodel.noise=...`.{origin}"
     )

@@ -32,7 +32,7 @@ def require_sobol(sweep: Sweep) -> None:
 
 
 def sobol_indices(predict: Callable[[np.ndarray], np.ndarray], box: Box, seed: int) -> dict[str, Any]:
-    """Each parameter's share of each variable's variance summed over time (Lamboni et al. 2011).
+    """Each parameter's share of each variable's variance summed over time.
 
     That is the mean of the indices of the variable's principal components, weighted by their variances.
     """

@@ -1,4 +1,4 @@
-"""The search behind optimised multi-level binary replacement (Martens et al. 2010).
+"""The search behind optimised multi-level binary replacement, as Tøndel et al. (2012) describe it.
 
 A factor with 2^b levels is written as b two-level factors, its bits. In a fractional factorial of
 2^m runs each bit is the parity of some of the m binary digits of the run's number. Which digits,

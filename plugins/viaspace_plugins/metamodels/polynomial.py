@@ -1,4 +1,4 @@
-"""Second-order polynomial HC-PLSR (Tøndel et al. 2011), which reports interactions."""
+"""Second-order polynomial HC-PLSR (Tøndel et al. 2012), which reports interactions."""
 
 from dataclasses import dataclass
 
