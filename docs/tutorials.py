@@ -32,7 +32,9 @@ def program(page: Path) -> str:
             content = rest if block.info == "text" else block.content  # a table has no comments
             steps.append(f"_pathlib.Path({name!r}).write_text({content!r}, 'utf-8')")
         elif block.info == "bash":
-            steps.append(f"_subprocess.run(['bash', '-exo', 'pipefail', '-c', {block.content!r}], check=True)")
+            steps.append(
+                f"_subprocess.run(['bash', '-exo', 'pipefail', '-c', {block.content!r}], check=True)"
+            )
             has_commands = True
         elif block.info == "python":
             in_place = "\n" * (block.map[0] + 1) + block.content  # a traceback then gives the page's lines

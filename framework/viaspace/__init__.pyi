@@ -1,4 +1,6 @@
 from . import figures as figures
+from . import plugins as plugins
+from . import testing as testing
 from .analyses import bands as bands
 from .analyses import check_rule as check_rule
 from .analyses import classify as classify
@@ -20,11 +22,15 @@ from .exploration import dry_run as dry_run
 from .exploration import explore as explore
 from .exploration import run as run
 from .exploration import uniform_points as uniform_points
+from .identification import Identifier as Identifier
+from .identification import StructureEnumerator as StructureEnumerator
 from .identification import export as export
 from .identification import identify as identify
 from .identification import inspect_data as inspect_data
 from .inspection import inspect as inspect
 from .inspection import simulate as simulate
+from .metamodelling import Design as Design
+from .metamodelling import Metamodeller as Metamodeller
 from .metamodelling import metamodel as metamodel
 from .metamodelling import predict as predict
 from .metamodelling import sweep as sweep

@@ -1,10 +1,11 @@
 from .component import Component as Component
 from .component import Options as Options
+from .files import load_file as load_file
 from .hooks import KINDS as KINDS
 from .hooks import hookimpl as hookimpl
 from .listing import catalogue as catalogue
+from .listing import manual as manual
 from .registry import Registry as Registry
 from .registry import build as build
 from .registry import installed as installed
-from .registry import load_file as load_file
 from .registry import register as register

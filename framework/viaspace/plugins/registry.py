@@ -1,19 +1,17 @@
 """Finds components through entry points, plugin files and classes defined in the running program."""
 
-import hashlib
 import importlib.metadata
-import importlib.util
-import os
+import inspect
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pluggy
 
-from viaspace.errors import UserError, suggestion
+from viaspace.errors import UserError, listing, suggestion
 from viaspace.plugins import hooks
 from viaspace.plugins.component import Component
 
@@ -35,22 +33,23 @@ class Registry:
         self.broken: dict[str, str] = {}
         self._manager = pluggy.PluginManager("viaspace")
         self._manager.add_hookspecs(hooks)
-        self._registered: dict[tuple[str, str], Offer] = {}
+        self._registered: dict[tuple[str, str, str], Offer] = {}
 
     def load_entry_points(self) -> None:
         for entry in importlib.metadata.entry_points(group="viaspace"):
             name = f"{entry.dist.name}:{entry.name}" if entry.dist else entry.name
             try:
                 self.add(entry.load(), name)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 self._note_broken(name, error)
 
     def add(self, plugin: object, name: str) -> None:
         """Add a module or object that implements hooks, in place of any earlier one of that name."""
         if self._manager.has_plugin(name):
             self._manager.unregister(name=name)
-        self._manager.register(plugin, name)
+        self._registered = {key: offer for key, offer in self._registered.items() if offer.plugin != name}
         try:
+            self._manager.register(plugin, name)
             self._manager.check_pending()
         except pluggy.PluginValidationError:
             self._manager.unregister(plugin)
@@ -58,12 +57,13 @@ class Registry:
 
     def add_class(self, component: type[Component], plugin: str) -> None:
         """Add one class. Running a notebook cell again replaces the class that it defined before."""
-        self._registered[component.kind, component.name] = Offer(component, plugin)
+        checked = _checked(component, getattr(component, "kind", "component"))
+        self._registered[checked.kind, checked.name, plugin] = Offer(checked, plugin)
 
     def offers(self, kind: str) -> list[Offer]:
         if kind not in hooks.KINDS:
             raise UserError(f"'{kind}' is not a kind of plugin. {suggestion(kind, hooks.KINDS)}")
-        found = [offer for (each, _), offer in self._registered.items() if each == kind]
+        found = [offer for offer in self._registered.values() if offer.component.kind == kind]
         for implementation in getattr(self._manager.hook, f"viaspace_{kind}s").get_hookimpls():
             try:
                 components = [_checked(component, kind) for component in implementation.function()]
@@ -71,7 +71,8 @@ class Registry:
                 self._note_broken(implementation.plugin_name, error)
             else:
                 found += [Offer(component, implementation.plugin_name) for component in components]
-        return sorted(found, key=lambda offer: offer.component.name)
+        distinct = {offer.component: offer for offer in found}
+        return sorted(distinct.values(), key=lambda offer: offer.component.name)
 
     def find(self, kind: str, name: str) -> type[Component]:
         offers = self.offers(kind)
@@ -80,22 +81,37 @@ class Registry:
             plugins = " and ".join(f"'{plugin}'" for plugin in named.values())
             raise UserError(f"The {kind} '{name}' is offered by both {plugins}. Rename or uninstall one.")
         if not named:
-            hint = suggestion(name, (offer.component.name for offer in offers))
-            broken = "".join(f" The plugin '{each}' is broken: {why}." for each, why in self.broken.items())
-            raise UserError(f"There is no {kind} named '{name}'. {hint}{broken}")
+            raise self.unknown(kind, name, offers)
         return next(iter(named))
+
+    def unknown(self, what: str, name: str, offers: list[Offer]) -> UserError:
+        hint = suggestion(name, dict.fromkeys(offer.component.name for offer in offers))
+        return UserError(" ".join([f"There is no {what} named '{name}'.", hint, *self.faults()]))
+
+    def faults(self) -> list[str]:
+        """A sentence for each broken plugin."""
+        return [f"The plugin '{name}' is broken: {why.rstrip('.')}." for name, why in self.broken.items()]
 
     def bundled(self) -> dict[str, Path]:
         """Bundled models and studies by file name."""
-        return {name: path for files in self._manager.hook.viaspace_bundled() for name, path in files.items()}
+        files: dict[str, Path] = {}
+        for implementation in self._manager.hook.viaspace_bundled.get_hookimpls():
+            try:
+                files |= cast("Mapping[str, Path]", implementation.function())
+            except Exception as error:
+                self._note_broken(implementation.plugin_name, error)
+        return files
 
-    def _note_broken(self, plugin: str, error: Exception) -> None:
+    def _note_broken(self, plugin: str, error: BaseException) -> None:
         self.broken[plugin] = f"{type(error).__name__}: {error}"
 
 
 def _checked(component: Any, kind: str) -> type[Component]:
     if getattr(component, "kind", None) != kind or not isinstance(getattr(component, "name", None), str):
-        raise TypeError(f"{component!r} is not a {kind} class with a name")
+        raise UserError(f'{component!r} is no {kind} class with a name. Subclass one, and set name = "...".')
+    if inspect.isabstract(component):
+        missing = listing(sorted(component.__abstractmethods__))
+        raise UserError(f"The {kind} '{component.name}' lacks the method {missing}. Define it.")
     return component
 
 
@@ -121,25 +137,6 @@ def build(kind: str, choice: str | Mapping[str, Any] | Component, where: str | N
 
 def register(component: C) -> C:
     """Offer a class from a script or notebook under its name. Works as a decorator."""
-    _checked(component, getattr(component, "kind", "component"))
-    installed().add_class(component, component.__module__)
+    file = getattr(sys.modules.get(component.__module__), "__file__", None)
+    installed().add_class(component, file or component.__module__)
     return component
-
-
-def load_file(path: str | os.PathLike[str]) -> None:
-    """Run a Python file and offer what its hooks return and the components that it defines."""
-    import cloudpickle
-
-    file = Path(path).resolve()
-    name = f"viaspace_file_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
-    specification = importlib.util.spec_from_file_location(name, file)
-    if not file.is_file() or specification is None or specification.loader is None:
-        raise UserError(f"The plugin '{path}' is not a Python file. Give the path of a .py file.")
-    module = sys.modules[name] = importlib.util.module_from_spec(specification)
-    specification.loader.exec_module(module)
-    cloudpickle.register_pickle_by_value(module)  # workers may not see the file
-    installed().add(module, file.name)
-    for value in vars(module).values():
-        defined_here = isinstance(value, type) and issubclass(value, Component) and value.__module__ == name
-        if defined_here and "name" in vars(value):
-            installed().add_class(value, file.name)

@@ -1,0 +1,2 @@
+from .package import Package as Package
+from .package import scaffold as scaffold

@@ -1,0 +1,43 @@
+import importlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import viaspace
+
+HEAVY = {"roadrunner", "libsbml", "sklearn", "scipy", "tensorly", "xarray", "pandas", "matplotlib"}
+
+
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "viaspace", *arguments]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    return {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
+
+
+def test_help_imports_nothing_heavy():
+    imported = imported_by("--help")
+    assert "typer" in imported and not imported & (HEAVY | {"numpy", "pydantic", "rich"})
+
+
+def test_plugins_import_their_numerics_only_when_used():
+    imported = imported_by("plugins", "list")
+    assert "pydantic" in imported and not imported & HEAVY
+
+
+def test_the_shell_completes_commands():
+    asked = {"_VIASPACE_COMPLETE": "complete_bash", "COMP_WORDS": "viaspace plugins ch", "COMP_CWORD": "2"}
+    command = [sys.executable, "-m", "viaspace"]
+    assert subprocess.run(command, env=os.environ | asked, capture_output=True).stdout.split() == [b"check"]
+
+
+@pytest.mark.parametrize(
+    "stub", sorted(Path(viaspace.__file__).parent.rglob("__init__.pyi")), ids=lambda stub: stub.parent.name
+)
+def test_every_public_name_exists(stub):
+    package = importlib.import_module(
+        ".".join(stub.parent.relative_to(Path(viaspace.__file__).parents[1]).parts)
+    )
+    assert [getattr(package, name) for name in package.__all__]
