@@ -1,6 +1,8 @@
 """How often `identify` finds the true equation, and how fast.
 
-python benchmarks/identify.py [eight] [random] [gillespie] [speed] [--seeds 20] [--methods ...]
+python benchmarks/identify.py [PART ...] [--seeds 20] [--methods ...]
+
+The parts are the keys of EIGHT, random, gillespie and speed.
 """
 
 import argparse
@@ -17,6 +19,15 @@ from viaspace.identification import fit_waveform
 from viaspace.identification.twins import families
 
 METHODS = ("ranking", "mode-decomposition", "sindy")
+EIGHT = {
+    "smooth-0": ("smooth", 0.0, ""),
+    "smooth-3": ("smooth", 0.03, ""),
+    "smooth-6": ("smooth", 0.06, ""),
+    "smooth-10": ("smooth", 0.1, ""),
+    "spiky-6": ("spiky", 0.06, ""),
+    "background": ("smooth", 0.06, "signal"),
+    "noisy-background": ("smooth", 0.06, "sum"),
+}
 ACROSS = [pair for a in ("x1", "x2", "x3", "x4", "x5") for b in ("x7", "x8") for pair in ((a, b), (b, a))]
 FAMILY = dict(zip(map(key, STRUCTURES), families(STRUCTURES, with_background=False), strict=True))
 
@@ -33,7 +44,7 @@ def measure(
             else:
                 _by_viaspace(problem, method, ACROSS if method in across else [], tally)
     for (method, what), hits in tally.items():
-        print(f"{label:36} {method:22} {what:26} {100 * np.mean(hits):5.1f}% of {len(hits)}", flush=True)
+        print(f"{label:22} {method:22} {what:26} {100 * np.mean(hits):5.1f}% of {len(hits)}", flush=True)
 
 
 def _by_viaspace(problem: Problem, method: str, across: list[tuple[str, str]], tally: dict) -> None:
@@ -94,28 +105,19 @@ def speed(seed: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["eight", "random", "gillespie", "speed"])
+    parser.add_argument("parts", nargs="*", default=[*EIGHT, "random", "gillespie", "speed"])
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     given = parser.parse_args()
     first, methods = given.first_seed, given.methods
     seeds = range(first, first + given.seeds)
-    if "eight" in given.parts:
-        for variant, noise, background, across in [
-            ("smooth", 0.0, "", METHODS),
-            ("smooth", 0.03, "", ()),
-            ("smooth", 0.06, "", METHODS),
-            ("smooth", 0.1, "", METHODS[:1]),
-            ("spiky", 0.06, "", METHODS[:1]),
-            ("smooth", 0.06, "signal", ()),
-            ("smooth", 0.06, "sum", ()),
-        ]:
-            label = f"{variant}, {noise:.0%}" + (background and f" of the {background}, background")
+    for name, (variant, noise, background) in EIGHT.items():
+        if name in given.parts:
             problems = (eight(variant, noise, seed, background) for seed in (seeds if noise else seeds[:1]))
-            measure(label, problems, methods, across)
+            measure(name, problems, methods, METHODS if name in ("smooth-0", "smooth-6") else ())
     if "random" in given.parts:
-        for noise in (0.0, 0.02, 0.06):
+        for noise in (0.0, 0.03):
             problems = (random_equation(noise, seed) for seed in range(first, first + 3 * given.seeds))
             measure(f"random, {noise:.0%}", problems, methods)
     if "gillespie" in given.parts:

@@ -9,9 +9,8 @@ import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
-
 from viaspace.errors import UserError
+from viaspace.model.sources import decoded
 
 MAX_BYTES = 200_000_000
 MAX_CELLS = 20_000_000
@@ -56,10 +55,10 @@ def _limit(path: Path, size: int, limit: int, unit: str) -> None:
 
 
 def _text_rows(path: Path, content: bytes) -> tuple[list[Row], str]:
-    decoded = charset_normalizer.from_bytes(content).best()
-    if decoded is None:
-        raise UserError(f"{path.name} is neither text nor a workbook. Save it as CSV, TSV or xlsx.")
-    text = unicodedata.normalize("NFC", str(decoded)).lstrip("\ufeff")
+    try:
+        text = unicodedata.normalize("NFC", decoded(content, path))
+    except UserError:
+        raise UserError(f"{path.name} is neither text nor a workbook. Save it as CSV, TSV or xlsx.") from None
     lines = list(io.StringIO(text, newline=None))
     sample = [line for line in lines[:500] if line.strip() and not line.startswith(("#", "```"))][-50:]
     separator = next((s for s in _SEPARATORS if 2 * sum(s in line for line in sample) > len(sample)), " ")

@@ -44,8 +44,12 @@ def test_saved_forms_give_the_clean_table(tmp_path, text):
     np.testing.assert_array_equal(frame, [[0, 1.5, 1200.25], [2, 2.5, np.nan], [4, 3.5, 1400]])
 
 
-def test_unicode_text_from_a_spreadsheet(tmp_path):
-    assert list(read_table(save(tmp_path, "time\tRev-erbα\n0\t1\n1\t2\n", "utf-16"))) == ["time", "Rev-erbα"]
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Rev-erbα", "utf-16"), ("Voë Tärä", "utf-8"), ("Voë Tärä", "utf-8-sig"), ("µM", "cp1252")],
+)
+def test_names_survive_the_encoding(tmp_path, name, encoding):
+    assert list(read_table(save(tmp_path, f"time\t{name}\n0\t1\n1\t2\n", encoding))) == ["time", name]
 
 
 def test_text_columns_stay_text_and_rows_know_their_line(tmp_path):
