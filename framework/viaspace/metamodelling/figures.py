@@ -69,7 +69,7 @@ def survey(curves: Mapping[str, tuple[np.ndarray, np.ndarray, Sequence[str]]], u
         mean = np.ma.masked_invalid(r2).mean(axis=1)
         axes.plot(counts, mean, "o-", color="black", label=" mean")
         axes.set(title=title, xlabel=unit, ylabel="validated R²")
-        axes.set_ylim(bottom=max(axes.get_ylim()[0], -0.05))
+        axes.set_ylim(max(axes.get_ylim()[0], -0.05), float(np.clip(axes.get_ylim()[1], 0.05, 1.02)))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.legend(fontsize=6, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
