@@ -99,7 +99,11 @@ def api() -> Iterator[str]:
     yield "Python API\n=========="
     yield "These names are public, and typed. Anything deeper may change without notice."
     stubs = sorted(Path(viaspace.__file__).parent.glob("*/__init__.pyi"))
-    packages = ["viaspace", *(f"viaspace.{stub.parent.name}" for stub in stubs), "viaspace_plugins.metamodels"]
+    packages = [
+        "viaspace",
+        *(f"viaspace.{stub.parent.name}" for stub in stubs),
+        "viaspace_plugins.metamodels",
+    ]
     seen: dict[int, str] = {}
     for package in map(importlib.import_module, packages):
         yield f"{package.__name__}\n{'-' * len(package.__name__)}"
@@ -120,10 +124,16 @@ def _directive(name: str, value: Any) -> str:
     if inspect.isfunction(value):
         return f".. autofunction:: {name}"
     if not inspect.isclass(value):
-        return f".. py:data:: {name}\n   :value: {value!r}" if "0x" not in repr(value) else f".. py:data:: {name}"
+        return (
+            f".. py:data:: {name}\n   :value: {value!r}"
+            if "0x" not in repr(value)
+            else f".. py:data:: {name}"
+        )
     hidden = ["model_config", "model_post_init", *(each for each in dir(value) if each.endswith("_request"))]
     hidden += value.model_fields if issubclass(value, BaseModel) else []
-    return f".. autoclass:: {name}\n   :members:\n   :undoc-members:\n   :exclude-members: {', '.join(hidden)}"
+    return (
+        f".. autoclass:: {name}\n   :members:\n   :undoc-members:\n   :exclude-members: {', '.join(hidden)}"
+    )
 
 
 def _options(rows: list[dict[str, Any]]) -> str:

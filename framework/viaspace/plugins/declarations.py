@@ -42,9 +42,9 @@ def default_text(row: Mapping[str, Any]) -> str:
         return "required"
     if row["default"] is None:
         return ""
-    holder = tomlkit.inline_table()
-    holder["value"] = row["default"]
-    return holder["value"].as_string()
+    holder = tomlkit.array()  # in which tables are written inline
+    holder.append(row["default"])
+    return holder.as_string()[1:-1]
 
 
 def _nested(annotation: Any, path: str) -> list[tuple[type[BaseModel], str]]:

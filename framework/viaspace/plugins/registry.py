@@ -52,7 +52,7 @@ class Registry:
             self._manager.register(plugin, name)
             self._manager.check_pending()
         except pluggy.PluginValidationError:
-            self._manager.unregister(plugin)
+            self._manager.unregister(plugin, name)
             raise
 
     def add_class(self, component: type[Component], plugin: str) -> None:

@@ -22,9 +22,9 @@ def test_the_package_of_each_kind_passes_its_own_tests(tmp_path):
         f"pythonpath={sources}",
         "--rootdir=.",
         "-c",
-        "none",
+        "pytest.ini",
     ]
-    (tmp_path / "none").touch()
+    (tmp_path / "pytest.ini").touch()
     done = subprocess.run([*command, *folders], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
     for kind in KINDS:
