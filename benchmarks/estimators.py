@@ -42,6 +42,7 @@ FIGURE_6 = {
     "mebs": {"sampler": "mebs", "estimator": "ellipsoids"},
     "oeamc+mebs": {"sampler": [ONE_START, "mebs"], "estimator": "ellipsoids"},
 }
+TOO_DEAR = ("oscillator", "dynesty")  # its live points must all be finite, which takes most of the budget
 PEERS = {"nautilus": peers.nautilus, "dynesty": peers.dynesty}
 
 
@@ -124,7 +125,11 @@ def measure(problem, method, seed):
 def jobs(suite, methods, stand_in):
     if suite == "peers":
         return [
-            (p, m, s) for p in (*known_problems(), oscillator(stand_in)) for m in methods for s in (1, 2, 3)
+            (p, m, s)
+            for p in (*known_problems(), oscillator(stand_in))
+            for m in methods
+            if (p.name, m) != TOO_DEAR
+            for s in (1, 2, 3)
         ]
     if suite == "coverage":
         chosen = [*known_problems(), shells(5), shells(10, count=2)]

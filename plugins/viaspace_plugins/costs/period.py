@@ -21,8 +21,10 @@ class Period(viaspace.Cost):
     """
 
     name = "period"
-    variable: str = Field(description="The variable whose cycle is measured.")
-    range: tuple[PositiveFloat, PositiveFloat] = Field(description="The shortest and longest viable period.")
+    variable: str = Field(description="The variable whose cycle is measured.", examples=["X"])
+    range: tuple[PositiveFloat, PositiveFloat] = Field(
+        description="The shortest and longest viable period.", examples=[(6.0, 8.0)]
+    )
     horizon: PositiveFloat | None = Field(
         None, description="The time by which the cycle must have settled; by default 100 middle periods."
     )
@@ -75,7 +77,8 @@ class Period(viaspace.Cost):
         return (
             f"{self.variable} oscillates with a period in [{low:g}, {high:g}]{widened}: by the horizon "
             f"t = {rule.horizon:g}, successive periods and amplitudes agree to "
-            f"{100 * rule.settling_tolerance:g}%, and the amplitude is over {100 * rule.amplitude_floor:g}% of the peak"
+            f"{100 * rule.settling_tolerance:g}%, and the amplitude is over "
+            f"{100 * rule.amplitude_floor:g}% of the peak"
         )
 
     def _cycle_rule(self) -> dynamics.CycleRule:

@@ -26,15 +26,22 @@ class Classifier:
         self._layers[0][: self._squared, :-1] = 0.3 * np.eye(dimension, features)
 
     def log_chances(self, features: np.ndarray) -> np.ndarray:
-        logits = (self._layers[-1][: VIABLE + 1] @ self._forward(features.T, learning=False)[0][-1]).astype(
-            float
-        )
+        logits = (
+            self._layers[-1][: VIABLE + 1] @ self._forward(_with_ones(features).T, learning=False)[0][-1]
+        ).astype(float)
         return (np.minimum(logits, 0) - np.log1p(np.exp(-np.minimum(np.abs(logits), 50)))).sum(axis=0)
 
     def train(
-        self, features: np.ndarray, costs: np.ndarray, threshold: float, steps: int, rng: np.random.Generator
+        self,
+        features: np.ndarray,
+        costs: np.ndarray,
+        threshold: float,
+        steps: int,
+        rng: np.random.Generator,
+        pace: float = 1.0,
     ) -> None:
         """Adam with weight decay, from where the last call ended."""
+        features = _with_ones(features)
         targets, finite = _targets(costs, threshold), costs < np.inf
         # Infinite costs teach less, so they are shown less often, and count for more when they are.
         shown = np.where(finite, 1.0, min(1.0, max(0.6 * finite.sum() / max((~finite).sum(), 1), 0.1)))
@@ -56,7 +63,7 @@ class Classifier:
             gradient += decay * self._flat
             momentum += 0.1 * (gradient - momentum)
             variance += 0.01 * (gradient * gradient + 1e-16 - variance)
-            rate = LEARNING_RATE * min(step / 20, 1) * (1.02 - step / steps) * (1 - 0.99**step) ** 0.5
+            rate = pace * LEARNING_RATE * min(step / 20, 1) * (1.02 - step / steps) * (1 - 0.99**step) ** 0.5
             self._flat -= rate * momentum / (np.sqrt(variance) + 1e-7)
             if step % 50 == 0:  # subnormal numbers are a hundred times slower
                 self._flat[np.abs(self._flat) < 1e-6] = 0
@@ -64,7 +71,7 @@ class Classifier:
 
     def _forward(self, columns: np.ndarray, learning: bool) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Each layer's input, with a last row of ones for its bias, and the slopes of the activations."""
-        inputs, slopes = [np.vstack([columns, np.ones(columns.shape[1], np.float32)])], []
+        inputs, slopes = [columns], []
         for layer in self._layers[:-1]:
             sums = layer @ inputs[-1]
             gate = np.tanh(0.5 * sums)  # the sigmoid, by the fastest route in numpy
@@ -85,6 +92,10 @@ class Classifier:
         return [
             part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), self._shapes, strict=True)
         ]
+
+
+def _with_ones(features: np.ndarray) -> np.ndarray:
+    return np.column_stack([features, np.ones(len(features), np.float32)])
 
 
 def _targets(costs: np.ndarray, threshold: float) -> np.ndarray:

@@ -15,7 +15,7 @@ from viaspace_plugins.importance.mixture import Frame, Mixture
 from viaspace_plugins.importance.polytope import Polytope
 from viaspace_plugins.importance.view import EXTRA_FEATURES, View
 
-LEAST_THINNING, MOST_THINNING = 40, 150  # candidates for each point that is evaluated
+LEAST_THINNING, MOST_THINNING = 40, 120  # candidates for each point that is evaluated
 UNTHINNED = 0.15  # the share of the draws that ignores the classifier
 REAL_SHARE = 0.4  # of the fit, at most, for viable points; the rest is for candidates that are likely viable
 TRIAL_CANDIDATES = 10_000
@@ -50,7 +50,7 @@ class Patch:
         self.log_volumes: list[float] = []
         """The classifier's idea of this patch's share of the cube, after each update."""
         self._first_rounds: list[int] = []
-        self._learnt = self._drawn = 0
+        self._learnt = self._drawn = self._trained_on = 0
         self._rng = rng
         self._chart = polytope.chart() if polytope else Probit()
         self._classifier = Classifier(dimension + EXTRA_FEATURES, dimension, rng)
@@ -143,13 +143,16 @@ class Patch:
         self._calibrate(own, others)
 
     def _train(self, search: Search) -> None:
-        recent = slice(-4 * MOST_TRAINED, None)
-        features, remoteness = self._view.features(search.points[recent])
+        first = max(search.evaluations - 4 * MOST_TRAINED, 0)
+        features, remoteness = self._view.features(search.points[first:])
         near = np.flatnonzero(remoteness < 1)[-MOST_TRAINED:]
-        costs = search.costs[recent][near]
-        if finite := np.count_nonzero(costs < np.inf):
-            steps = int(min(200 + finite / 6, 1500))
-            self._classifier.train(features[near], costs, search.threshold, steps, self._rng)
+        costs = search.costs[first + near]
+        if finite := int(np.count_nonzero(costs < np.inf)):
+            # The classifier keeps what it knows, so little news needs few and gentle steps.
+            thorough = min(200 + finite // 6, 1300)
+            steps = min(thorough, 200 + abs(finite - self._trained_on) * 2 // 3 + finite // 60)
+            pace, self._trained_on = math.sqrt(steps / thorough), finite
+            self._classifier.train(features[near], costs, search.threshold, steps, self._rng, pace)
 
     def _calibrate(self, own: np.ndarray, others: Sequence["Patch"]) -> None:
         """Set how hard to thin: within limits, until the best candidates are just kept for sure."""
