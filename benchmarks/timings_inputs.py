@@ -38,7 +38,7 @@ print([lombscargle(times, row - row.mean(), frequencies).argmax() for row in tab
 
 
 def write_inputs(folder: Path, scale: int) -> None:
-    """For each unit of `scale`: 20 species, 5 varied parameters, 2,000 signals, 256 runs and 1,000 queries."""
+    """For each unit of scale: 20 species, 5 varied parameters, 2,000 signals, 256 runs and 1,000 queries."""
     rng = np.random.default_rng(scale)
     species, varied = 20 * scale, [f"k{n}" for n in range(1, 5 * scale + 1)]
     lines = [f"-> S1; 1/(1 + S{species})"]

@@ -7,22 +7,19 @@ from viaspace_models.eight_signals import eight_signals
 signals = eight_signals(noise=0.03, points=54, cycles=3)
 found = viaspace.identify(signals, primary="x5", driver=["x4", "x7"], out="chain/identified")
 
-# 2. The three best equations, each as SBML with a study that fits it to the measurements.
+# 2. The three best equations, each as SBML with a study.
 candidates = [viaspace.export(found, "x5", rank=rank, out="chain/models") for rank in (1, 2, 3)]
 studies = {each.name: each.files[1] for each in candidates}
 for each in candidates:
     print(f"{each.name}: {each.equations[0].equation}")
 
-# 3. One rule for all, which is to fit about as well as the first does, and a factor of 2 for each constant.
+# 3. Which is the most robust? Each constant may vary by a factor of 2, and x5 must keep its course to 10%.
 settings = {
     "parameters": {"[kK]*": {"relative": [0.5, 2]}},
-    "simulation.relative_tolerance": 1e-7,
-    "cost.starts": 2,
+    "cost": {"use": "time-course", "variables": ["x5"], "until": 72},
 }
-rule = viaspace.load_study(studies[candidates[0].name], settings).behaviour.pinned().table()
-settings["cost"] = rule
-ranking = viaspace.compare(studies, settings=settings | {"explore.rel_error": 0.2}, out="chain/ranked")
-print(ranking.answer())
+ranking = viaspace.compare(studies, settings=settings | {"explore.rel_error": 0.1}, out="chain/ranked")
+print(ranking)
 
 # 4. The winner's viable space, more precisely.
 winner = studies[ranking.structures[0]["name"]]
