@@ -21,6 +21,7 @@ from viaspace.analyses import check_rule
 from viaspace.driver import Driver, Execution, Task
 
 STUDIES = ("two-loop-oscillator", "negative-loop-only", "positive-loop-only")
+ALONE = {"positive-loop-only": {"explore.rel_error": 0.1}}  # the slowest to find
 BRUTE_FORCE = {"sampler": {"use": "uniform", "points": 200}, "estimator": "uniform", "vectorized": True}
 
 
@@ -37,8 +38,8 @@ def classify(run: Path) -> None:
 
 
 def robustness(run: Path) -> None:
-    found = viaspace.robustness(run)
-    print(found, found.tests, found.limits, sep="\n")
+    found = viaspace.robustness(run, points=60, margins=False)
+    print(found, found.tests, sep="\n")
 
 
 def connectivity(run: Path) -> None:
@@ -77,7 +78,11 @@ def compare(run: Path) -> None:
     found = viaspace.compare(STUDIES, seed=10, out=run.with_name(f"{run.name}-compare"))
     print(found, found.on_ranges(), flush=True)
     for name, together in found.table.set_index("name").iterrows():
-        alone = viaspace.open_run(run) if name == STUDIES[0] else viaspace.run(name, seed=20)
+        alone = (
+            viaspace.open_run(run)
+            if name == STUDIES[0]
+            else viaspace.run(name, seed=20, settings=ALONE.get(name))
+        )
         apart = (together["fraction"] - alone.fraction) / np.hypot(
             together["fraction_error"], alone.fraction_error
         )

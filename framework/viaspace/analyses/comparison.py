@@ -21,7 +21,8 @@ from viaspace.runs import RunFolder
 if TYPE_CHECKING:
     from viaspace.reports import Picture
 
-WIDER = 1.25
+WIDER = 1.1
+FURTHEST = 1.3  # the widest factor on the ranges that the faces say anything about
 MOST_RANKS_SHOWN = 10
 _MEASURED = (
     "log_fraction fraction fraction_error rel_error fraction_bound volume volume_error evaluations failures "
@@ -37,7 +38,7 @@ def facts_of(result: Exploration) -> dict[str, Any]:
     geometry = Geometry.of(result) if measured else None
     return {key: getattr(result, key) for key in _MEASURED.split()} | {
         "ranges": {name: [*each.range, each.scale] for name, each in result.box.parameters.items()},
-        "constrained": geometry.constrained if geometry else math.nan,
+        "range_exponent": geometry.range_exponent if geometry else math.nan,
         "rule_shift": shift.get("shift", math.nan),
         "rule_shift_error": shift.get("error", math.nan),
         "warnings": [each for each in result.warnings if not geometry or each not in geometry.warnings],
@@ -97,10 +98,10 @@ class Comparison(Finding):
     def range_dependence(self) -> pd.DataFrame:
         """The fraction if every range were wider or narrower, extrapolated from the density at the faces."""
         facts = self._facts
-        table = facts[["name", "volume", "volume_error"]].assign(constrained_parameters=facts["constrained"])
-        for factor in (1 / WIDER, 1, WIDER):
-            table[f"fraction at {factor:g} × the ranges"] = (
-                facts["fraction"] * factor ** -facts["constrained"]
+        table = facts[["name", "volume", "volume_error", "range_exponent"]].copy()
+        for factor in (2 - WIDER, 1, WIDER):
+            table[f"fraction at {factor:.2g} × the ranges"] = (
+                facts["fraction"] * factor ** facts["range_exponent"]
             )
         return table
 
@@ -124,26 +125,24 @@ class Comparison(Finding):
     def on_ranges(self) -> str:
         """How the ranking depends on the ranges."""
         general = (
-            "Volumes of different dimension cannot be compared, but the viable fraction of each box can: "
-            "it is the probability that the structure works when its parameters are drawn from their "
-            "ranges. It depends on those ranges. Doubling the range of a parameter that is confined inside "
-            "it halves the fraction; for one that does not matter, nothing changes. Widening every range "
-            "by a factor s thus multiplies the fraction by about s to the power −m, where m counts the "
-            "constrained parameters, and wider ranges favour the less constrained structure."
+            "Volumes of different dimension cannot be compared, but the viable fraction of each box can: it "
+            "is the probability that the structure works when its parameters are drawn from their ranges. It "
+            "depends on those ranges. Doubling the range of a parameter that is confined inside it halves "
+            "the fraction; for one that does not matter, nothing changes; and where the region crowds "
+            "against a bound, moving that bound outwards raises it. Widening every range a little, by a "
+            "factor s, multiplies the fraction by about s to the power of the range exponent, which is "
+            "estimated from the density at the faces of the box."
         )
         first, second = [*self.structures, {"fraction": 0}][:2]
         if not second["fraction"] > 0:
             return general
-        gap, slope = (
-            first["log_fraction"] - second["log_fraction"],
-            first["constrained"] - second["constrained"],
-        )
-        if gap >= math.log(2) * abs(slope):
-            return (
-                f"{general} On that estimate, the first two keep their order from half to twice these ranges."
-            )
-        turn = math.exp(gap / slope)
-        return f"{general} On that estimate, the first two change places at {turn:.2f} times these ranges."
+        gap = first["log_fraction"] - second["log_fraction"]
+        slope = second["range_exponent"] - first["range_exponent"]
+        if gap >= math.log(FURTHEST) * abs(slope):
+            turn = f"keep their order from {1 / FURTHEST:.2f} to {FURTHEST:g}"
+        else:
+            turn = f"change places at {math.exp(gap / slope):.2f}"
+        return f"{general} On that estimate, the first two {turn} times these ranges."
 
     @property
     def warnings(self) -> list[str]:

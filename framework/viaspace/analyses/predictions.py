@@ -41,6 +41,11 @@ class Bands(Finding):
     courses: np.ndarray
     """Conditions × points × times × variables; NaN where the solver failed."""
 
+    @property
+    def is_sample(self) -> bool:
+        """Whether these are the few courses that every run gets."""
+        return self.settings["name"] == SAMPLE
+
     @cached_property
     def quantiles(self) -> np.ndarray:
         """Conditions × the five `LEVELS` × times × variables, over the points that could be simulated."""
@@ -94,14 +99,17 @@ class Bands(Finding):
         from viaspace.figures import time_courses
         from viaspace.reports import Picture
 
-        caption = (
-            "The median (thick line) and the bands that hold 50% and 90% of the viable points at each time. "
-            "Thin lines are single points; oscillations that drift out of step show only in those."
+        lines = (
+            "Each colour is one viable point."
+            if self.is_sample
+            else "The thick line is the median. Thin lines are single points; oscillations that drift out of "
+            "step show only in those."
         )
+        caption = f"The bands hold 50% and 90% of the viable points at each time. {lines}"
         return [Picture(self.settings["name"], time_courses(self, self.variables[:MOST_DRAWN]), caption)]
 
     def section(self) -> Section:
-        plain = self.title if self.settings["name"] == SAMPLE else "Prediction bands"
+        plain = self.title if self.is_sample else "Prediction bands"
         title = f"Prediction: {self.conditions[1]}" if len(self.conditions) > 1 else plain
         return replace(super().section(), title=title)
 

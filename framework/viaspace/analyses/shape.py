@@ -65,9 +65,9 @@ class Geometry(Finding):
         return (self.edge_densities > PRESSED) & (missed < MOST_MISSED)
 
     @property
-    def constrained(self) -> float:
-        """The m in fraction ∝ width^-m, were every range widened a little at both ends."""
-        return float((1 - self.edge_densities.mean(axis=0)).sum())
+    def range_exponent(self) -> float:
+        """The e in fraction ∝ width^e, were every range widened a little at both ends."""
+        return float((self.edge_densities.mean(axis=0) - 1).sum())
 
     @property
     def ranges(self) -> pd.DataFrame:
@@ -211,7 +211,7 @@ class Geometry(Finding):
         return content
 
     def summary(self) -> dict[str, Any]:
-        return self._summary("ranges", "directions", "constrained") | {"axes": self.axes[1]}
+        return self._summary("ranges", "directions", "range_exponent") | {"axes": self.axes[1]}
 
 
 def geometry(run: Run, **options: Any) -> Geometry:

@@ -65,7 +65,8 @@ def draw(folder: RunFolder) -> Path:
     result = load(folder)
     runs = pd.DataFrame(result.structures)[["name", "rule", "failures", "run"]]
     runs = runs.rename(columns={"rule": "viable means that", "run": "its run folder and report"})
-    methods = f"{result.method()} {software(folder)}"
+    simulated = any(folder.path.glob("runs/*/model.xml"))
+    methods = f"{result.method()} {software(folder, simulated)}"
     sections = [
         Section(result.title, result.content()),
         Section("The structures", [runs]),

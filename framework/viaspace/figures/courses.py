@@ -10,17 +10,17 @@ from matplotlib.figure import Figure
 
 from viaspace.errors import UserError, suggestion
 from viaspace.figures import style
-from viaspace.figures.style import COLOURS, FONT, WIDTH
+from viaspace.figures.style import COLOURS, FONT, GREY, WIDTH
 
 if TYPE_CHECKING:
     from viaspace.analyses import Bands
 
-SINGLE_COURSES = 4
+SINGLE_COURSES = 3
 LOG_ABOVE = 30  # the ratio of the points' peaks that a linear axis cannot show
 
 
 def time_courses(found: Bands, variables: Sequence[str] | None = None) -> Figure:
-    """A panel for each variable: its median, its 50% and 90% bands, and a few single points."""
+    """A panel for each variable: its 50% and 90% bands, with its median or a few single points."""
     variables = variables or found.variables
     columns = 2 if len(variables) == 4 else min(len(variables), 3)
     rows, top = -(-len(variables) // columns), 0.35 + 0.3 * (len(found.conditions) > 1)
@@ -34,18 +34,21 @@ def time_courses(found: Bands, variables: Sequence[str] | None = None) -> Figure
         courses, levels = (
             each[..., found.variables.index(name)] for each in (found.courses, found.quantiles)
         )
-        for each, (low, lower, median, upper, high), colour in zip(courses, levels, COLOURS, strict=False):
+        shades = (GREY,) if found.is_sample else COLOURS
+        for each, (low, lower, median, upper, high), colour in zip(courses, levels, shades, strict=False):
             axes.fill_between(found.times, low, high, color=colour, alpha=0.13, linewidth=0)
             axes.fill_between(found.times, lower, upper, color=colour, alpha=0.22, linewidth=0)
-            axes.plot(
-                found.times, each[: SINGLE_COURSES // len(courses)].T, color=colour, linewidth=0.5, alpha=0.8
-            )
-            axes.plot(found.times, median, color=colour, linewidth=1.8)
+            if found.is_sample:
+                for single, own in zip(each[:SINGLE_COURSES], COLOURS, strict=False):
+                    axes.plot(found.times, single, color=own, linewidth=1)
+            else:
+                axes.plot(found.times, each[:2].T, color=colour, linewidth=0.5, alpha=0.8)
+                axes.plot(found.times, median, color=colour, linewidth=1.8)
         peaks = courses.max(axis=2).ravel()
         if len(peaks := peaks[peaks > 0]) and np.nanmin(courses) > -1e-6 * peaks.max():
             least, most = np.quantile(peaks, [0.05, 0.95])
             if most > LOG_ABOVE * least:
-                axes.set(yscale="log", ylim=(max(least / 30, most / 1e9), most * 2))
+                axes.set(yscale="log", ylim=(max(least / 30, most / 1e5), most * 2))
                 style.plain_log_ticks(axes.yaxis)
         axes.set_xlim(0, found.times[-1])
         axes.locator_params("x", nbins=5)

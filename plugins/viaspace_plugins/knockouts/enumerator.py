@@ -28,6 +28,7 @@ class Knockouts(StructureEnumerator["viaspace.Model", "Structure"]):
     subject = "model"
     optional: dict[str, list[str]] = Field(
         min_length=1,
+        examples=[["conversion", "decay"]],
         description="Reactions to delete and parameters to set to 0: a list, or groups by name.",
     )
     most_removed: int | None = Field(None, ge=0, description="The most to remove at once; by default all.")

@@ -69,7 +69,7 @@ def test_finished_runs_are_compared_with_their_dependence_on_the_ranges(measured
     }
     found = viaspace.compare(runs)
     assert found.table["name"].tolist() == ["square", "slab"]
-    np.testing.assert_allclose(found.range_dependence.iloc[:, -1], 0.16, rtol=0.03)
+    np.testing.assert_allclose(found.range_dependence.iloc[:, -1], [0.25 / 1.1**2, 0.2 / 1.1], rtol=0.03)
     assert "change places at 1.2" in found.on_ranges()
     assert found.warnings == []
 

@@ -17,7 +17,7 @@ def test_directions_and_ranges_of_a_tilted_ellipse(measured):
         spreads, np.array([0.1, 0.8]) / 2 / 2, rtol=0.03
     )  # half a radius, in widths of 2
     np.testing.assert_allclose(shape.ranges["most"], np.hypot(0.1 * stiff, 0.8 * sloppy), rtol=0.02)
-    assert shape.constrained == 2
+    assert shape.range_exponent == -2
     assert pressing(result) == []
 
 
@@ -29,7 +29,7 @@ def test_pressing_names_the_faces(measured):
     (warning,) = pressing(result)
     assert "the lower bound of low; the upper bound of high; both bounds of free." in warning
     # Widening at both ends keeps the viable half of low and high, and all of free.
-    assert geometry(result).constrained == pytest.approx(1, abs=0.15)
+    assert geometry(result).range_exponent == pytest.approx(-1, abs=0.15)
 
 
 def test_a_region_that_stops_just_short_of_a_face_does_not_press(measured):
