@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from viaspace import Simulation, SimulationFailed
+from viaspace import SimulationFailed
 from viaspace.studies import Condition, Setup
 
 if TYPE_CHECKING:
-    from viaspace.model import Simulator
+    from viaspace.model import Simulation, Simulator
 
 T = TypeVar("T")
 Rests = dict[int, list[float]]

@@ -4,13 +4,16 @@ libRoadRunner's own Jacobian and steady-state solver fail on models with rate ru
 moieties need another compiled model. States here are amounts, in which the laws are linear.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from viaspace import Simulation
+if TYPE_CHECKING:
+    from viaspace import Simulation
 
 STEP = 1e-7  # of a finite difference, as a share of the state
 RANK_TOLERANCE = 1e-12

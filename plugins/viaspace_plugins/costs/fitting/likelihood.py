@@ -6,12 +6,15 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from viaspace import Simulation, SimulationFailed
+from viaspace import SimulationFailed
 from viaspace_plugins.costs.experiments import Experiment, Rests, come_to_rest
+
+if TYPE_CHECKING:
+    from viaspace import Simulation
 
 Columns = Mapping[str, Any]
 Adjusted = tuple[np.ndarray, np.ndarray, np.ndarray]
