@@ -37,7 +37,7 @@ def write_files(folder: Path) -> None:
         "many-elements.xml": SBML.format(NOTE.format("<a/>" * 10**7), X),
         "page.xml": "<!DOCTYPE html><html><body>Service unavailable<br></body></html>",
         "within-nesting.xml": nested(991),
-        "within-terms.xml": SBML.format("", f"<apply><minus/><apply><plus/>{X * 1990}</apply></apply>"),
+        "within-terms.xml": SBML.format("", f"<apply><minus/><apply><plus/>{X * 990}</apply></apply>"),
         "within-elements.xml": SBML.format(NOTE.format("<a/>" * 490_000), X),
         "within-annotation.xml": SBML.format(NOTE.format("<a>" * 90 + "<b/>" * 80_000 + "</a>" * 90), X),
     }

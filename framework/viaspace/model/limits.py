@@ -14,7 +14,7 @@ MAX_BYTES = 50_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_ELEMENTS = 500_000
 MAX_DEPTH = 1000
-MAX_TERMS = 2000
+MAX_TERMS = 1000  # compiling a sum of 2,000 takes 2 GB
 MAX_SUMMED_DEPTH = 8_000_000  # libsbml copies an element once for each level above it
 
 
