@@ -17,14 +17,15 @@ result, found = viaspace.open_run(run), findings(run)
 classes, walks = found["classify"], found["robustness"]
 simulator = viaspace.load_study(f"{run}/study.toml").setup.simulator()
 x, y = (result.box.names.index(name) for name in ("k11", "k12"))
-names = {"negative loop + positive loop": "both loops"}
 
 figure = Figure(figsize=(9.6, 3.4), layout="constrained")
 plane, courses, survival = figure.subplots(1, 3, width_ratios=[1.25, 1, 1])
 times = np.linspace(20, 23, 400)
-for label, (row, colour) in enumerate(zip(classes.shares.itertuples(), COLOURS, strict=False)):
+for label, (row, colour) in enumerate(
+    zip(classes.shares.query("points >= 10").itertuples(), COLOURS, strict=False)
+):
     points = classes.points[classes.labels == label]
-    key = f"{names.get(row.essential, row.essential)}, {row.share:.0%}"
+    key = f"{row.essential}, {row.share:.0%}"
     plane.scatter(points[:, x], points[:, y], s=9, color=colour, alpha=0.65, linewidths=0, label=key)
     course = simulator.evaluate(result.box.values_of(points[0]), lambda each: each.sample(times, ["Rp"]))[
         :, 0
