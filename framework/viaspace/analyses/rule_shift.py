@@ -146,11 +146,7 @@ def kept_misses(region: Region) -> np.ndarray | None:
     result, folder = region.result, region.folder
     if (estimate := result.estimate) is None:
         return folder.read_dataset(MISSES)["misses"].values if folder and folder.has(MISSES) else None
-    if (
-        getattr(estimate, "misses", None) is None
-        or estimate.miss_costs is None
-        or estimate.miss_weights is None
-    ):
+    if estimate.misses is None or estimate.miss_costs is None or estimate.miss_weights is None:
         return None
     shares = estimate.miss_weights / estimate.weights.sum()
     misses = np.column_stack([result.box.from_cube(estimate.misses), estimate.miss_costs, shares])
