@@ -48,8 +48,10 @@ class Search:
         """Called by whatever answers the requests."""
         end = self.evaluations + len(points)
         if end > len(self._rows):
-            grown = np.empty((end + end // 2, self.dimension + 1))
-            grown[: self.evaluations] = self._rows[: self.evaluations]
-            self._rows = grown
+            shape = (end + end // 8, self.dimension + 1)
+            try:
+                self._rows.resize(shape)  # in place, which spares a second copy in memory
+            except ValueError:  # an algorithm still holds a view of the rows
+                self._rows = np.pad(self._rows, ((0, shape[0] - len(self._rows)), (0, 0)))
         self._rows[self.evaluations : end, :-1], self._rows[self.evaluations : end, -1] = points, costs
         self.evaluations = end

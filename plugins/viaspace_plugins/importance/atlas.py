@@ -91,10 +91,9 @@ class Atlas:
         points = np.concatenate([draw.points for draw in draws])
         costs = yield points
         viable = costs < self.search.threshold
-        for patch, own in zip(
-            patches, np.split(viable, np.cumsum([len(each.points) for each in draws])), strict=False
-        ):
-            patch.hit_rate = (own.sum() + 10 * patch.hit_rate) / (len(own) + 10)
+        parts = np.split(viable, np.cumsum([len(draw.points) for draw in draws])[:-1])
+        for patch, draw, part in zip(patches, draws, parts, strict=True):
+            patch.hear(draw, part)
         self._rounds, self._candidates = self._rounds + 1, [draw.candidates for draw in draws]
         weighed = Draws(points, costs, self.log_weights(points))
         return Round(

@@ -94,6 +94,16 @@ class Mixture:
         wider = np.maximum(np.minimum(factor * deviations, 1.0), deviations)
         return replace(self, frame=Frame(self.frame.centre, (axes * wider) @ axes.T, (axes / wider) @ axes.T))
 
+    def with_whole_cube(self) -> "Mixture":
+        """With one more component, which spans the cube if the coordinates are probit ones."""
+        inverse = self.frame.inverse.astype(np.float32)
+        return Mixture(
+            self.frame,
+            np.append((1 - WIDE_SHARE) * self.shares, WIDE_SHARE),
+            np.vstack([self.means, -self.frame.centre.astype(np.float32) @ inverse]),
+            np.concatenate([self.roots, inverse[None]]),
+        )
+
     def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Points, grouped by component, and their log densities."""
         white = rng.standard_normal((count, len(self.frame.centre)), np.float32)

@@ -6,18 +6,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
 from viaspace import Search
 from viaspace_plugins.importance.chart import Probit
 from viaspace_plugins.importance.classifier import Classifier
 from viaspace_plugins.importance.mixture import Frame, Mixture
 from viaspace_plugins.importance.polytope import Polytope
+from viaspace_plugins.importance.thinning import Record, Thinning
 from viaspace_plugins.importance.view import EXTRA_FEATURES, View
 
-LEAST_THINNING, MOST_THINNING = 40, 120  # candidates for each point that is evaluated
-UNTHINNED = 0.15  # the share of the draws that ignores the classifier
 REAL_SHARE = 0.4  # of the fit, at most, for viable points; the rest is for candidates that are likely viable
+LARGE = 1e-3  # the share of the cube above which plain uniform draws cover every outlying part well enough
 TRIAL_CANDIDATES = 10_000
 CHUNK = 2000  # candidates at a time, so that they stay in the processor's cache
 MOST_TRAINED = 60_000
@@ -58,7 +57,7 @@ class Patch:
         cube, log_uniform = self._chart.to_cube(points)
         self._view = self._next_view = View(Frame.of(cube, np.ones(len(cube))), polytope)
         self._log_cap = float(np.median(log_uniform - log_density))
-        self._level, self._floor, self._kept_share = 0.0, 1.0, 1.0
+        self._thinning, self._record = Thinning(self._log_cap, 0.0), Record()
 
     @property
     def log_volume(self) -> float:
@@ -93,21 +92,27 @@ class Patch:
     def log_rate(self, cube: np.ndarray) -> np.ndarray:
         """The log density of kept points for each candidate, over the uniform density."""
         log_weights = self._log_weights(cube)
-        return np.log(self._keeping(self._scores(log_weights, self._log_chances(cube)))) - log_weights
+        return np.log(self._thinning.keeping(log_weights, self._log_chances(cube))) - log_weights
 
     def draw(self, count: int, number: int) -> Draw:
         """About `count` points for round `number`: candidates, each kept with its chance, systematically."""
         self._drawn += count
         self._first_rounds += [number] * (len(self.log_volumes) - len(self._first_rounds))
-        candidates, kept, squares = math.ceil(count / self._kept_share), [], 0.0
+        candidates, kept, squares = math.ceil(count / self._thinning.kept_share), [], 0.0
         total = offset = self._rng.random()
         for first in range(0, candidates, CHUNK):
             _, cube, log_weights, log_chances = self._candidates(min(CHUNK, candidates - first))
-            chances = self._keeping(self._scores(log_weights, log_chances))
+            chances = self._thinning.keeping(log_weights, log_chances)
             sums = total + np.cumsum(chances)
             kept.append(cube[np.diff(np.floor(sums), prepend=math.floor(total)) > 0])
             total, squares = sums[-1], squares + chances @ chances
         return Draw(np.concatenate(kept), candidates, squares / (total - offset) ** 2 - 1 / candidates)
+
+    def hear(self, draw: Draw, viable: np.ndarray) -> None:
+        """Take note of which points of the last draw were viable."""
+        self.hit_rate = (viable.sum() + 10 * self.hit_rate) / (len(viable) + 10)
+        said = self._log_weights(draw.points[viable]), self._log_chances(draw.points[viable])
+        self._record.add(*said, self._thinning.keeping(*said), self._thinning.kept_share)
 
     def update(self, search: Search, own: np.ndarray, others: Sequence["Patch"]) -> None:
         """Learn from all evaluations, and fit the mixture to its `own` points and to what is likely viable.
@@ -140,6 +145,8 @@ class Patch:
             room = min(np.exp(drawn.log_chances).mean() / 0.3, 1.0)
             frame = self._next_view.frame.updated(np.concatenate([drawn.cube, own])[kept], weights)
             self._next_view = View(frame, self.polytope)
+        if self.log_volume > math.log(LARGE) and self.polytope is None:
+            self.mixture = self.mixture.with_whole_cube()
         self._calibrate(own, others)
 
     def _train(self, search: Search) -> None:
@@ -155,22 +162,12 @@ class Patch:
             self._classifier.train(features[near], costs, search.threshold, steps, self._rng, pace)
 
     def _calibrate(self, own: np.ndarray, others: Sequence["Patch"]) -> None:
-        """Set how hard to thin: within limits, until the best candidates are just kept for sure."""
+        """Note the volume, and choose how to thin."""
         drawn = self._candidates(TRIAL_CANDIDATES)
         self._set_cap(self._log_weights(own), drawn)
         likely = self._likely(drawn, 1.0, others)
         self.log_volumes.append(float(likely.max() + np.log(np.exp(likely - likely.max()).mean())))
-        scores = self._scores(drawn.log_weights, drawn.log_chances)
-
-        def kept_share(level: float) -> float:
-            return float(np.exp(np.clip(scores + level, -50, 0)).mean())
-
-        wanted = np.clip(kept_share(-scores.max()), 1 / MOST_THINNING, 1 / LEAST_THINNING)
-        self._level = brentq(
-            lambda level: kept_share(level) - wanted, -scores.max() - 9, -scores.min(), xtol=0.01
-        )
-        self._floor = UNTHINNED * kept_share(self._level)
-        self._kept_share = float(self._keeping(scores).mean())
+        self._thinning = self._record.best_thinning(self._log_cap, drawn.log_weights, drawn.log_chances)
 
     def _set_cap(self, own_log_weights: np.ndarray, drawn: Candidates, leeway: float = 0.0) -> None:
         """Weights far above any viable point's belong to places that the classifier only guesses at."""
@@ -204,14 +201,6 @@ class Patch:
         features, remoteness = self._view.features(cube)
         # The classifier has seen nothing beyond its reach, so its word counts for less and less there.
         return self._classifier.log_chances(features.clip(-30, 30)) - 10 * np.log(np.maximum(remoteness, 1))
-
-    def _scores(self, log_weights: np.ndarray, log_chances: np.ndarray) -> np.ndarray:
-        """The variance is least when points are kept by their weight times the root of their chance."""
-        return np.minimum(log_weights, self._log_cap) + log_chances / 2
-
-    def _keeping(self, scores: np.ndarray) -> np.ndarray:
-        """The floor keeps the estimate unbiased, however wrong the classifier is."""
-        return np.minimum(np.exp(np.clip(scores + self._level, -50, 0)) + self._floor, 1.0)
 
 
 def _tempered(log_weights: np.ndarray, least: float) -> np.ndarray:
