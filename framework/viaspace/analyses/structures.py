@@ -12,6 +12,7 @@ from viaspace.errors import UserError
 from viaspace.model import Model, load_model
 from viaspace.model.sources import Source
 from viaspace.plugins import Component, build
+from viaspace.runs.files import require_new, write_new
 from viaspace.studies import Box, Study
 
 
@@ -37,14 +38,9 @@ def knockouts(
     choice = {"use": "knockouts", "optional": optional, "most_removed": most_removed}
     structures = enumerated(choice, load_model(model))
     if out is not None:
-        if os.path.lexists(out) and (not os.path.isdir(out) or os.listdir(out)):
-            raise UserError(f"'{out}' exists already. Choose another --out.")
-        try:
-            Path(out).mkdir(parents=True, exist_ok=True)
-            for stem, structure in zip(file_stems([s.name for s in structures]), structures, strict=True):
-                Path(out, f"{stem}.xml").write_text(structure.model.sbml, "utf-8")
-        except OSError as error:
-            raise UserError(f"'{out}' cannot be written: {error.strerror}. Choose another --out.") from None
+        require_new(out, or_empty=True)
+        stems = zip(file_stems([each.name for each in structures]), structures, strict=True)
+        write_new({Path(out, f"{stem}.xml"): each.model.sbml for stem, each in stems})
     return structures
 
 

@@ -13,7 +13,7 @@ from viaspace.biomodels.service import NotFound, Service, Unavailable
 from viaspace.errors import UserError
 from viaspace.model.parsing import parsed
 from viaspace.model.sources import BIOMODELS_ID, decoded
-from viaspace.runs.files import write_whole
+from viaspace.runs.files import require_new, write_whole
 
 log = logging.getLogger("viaspace")
 
@@ -108,7 +108,7 @@ def _released(service: Service, accession: str, wanted: int | None) -> tuple[_Re
 
 def _copied(entry: Entry, out: Path) -> Entry:
     target, content = out / entry.path.name if out.is_dir() else out, entry.path.read_bytes()
-    if os.path.lexists(target) and not (target.is_file() and target.read_bytes() == content):
-        raise UserError(f"'{target}' exists already. Choose another --out.")
+    if not (target.is_file() and target.read_bytes() == content):
+        require_new(target)
     write_whole(target, content)
     return replace(entry, path=target)

@@ -1,5 +1,6 @@
 """The command line. Each command is a thin call of a public function, which it imports when it runs."""
 
+import gc
 import logging
 import sys
 
@@ -20,6 +21,7 @@ for group in (explore, models, runs, analyses, identify, metamodel, plugins):
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # by default, the collector walks the libraries again and again as they load
     messages = logging.getLogger("viaspace")
     messages.addHandler(logging.StreamHandler())
     messages.setLevel(logging.INFO)
@@ -29,3 +31,5 @@ def main() -> None:
     except (UserError, SimulationFailed) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # and once more at exit

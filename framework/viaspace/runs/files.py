@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -22,6 +22,22 @@ def write_whole(target: Path, data: str | bytes | memoryview) -> None:
         finally:
             with suppress(OSError):
                 draft.unlink()
+
+
+def write_new(files: Mapping[Path, str]) -> list[Path]:
+    """Write all of the files, or none if one exists."""
+    for path in files:
+        require_new(path)
+    for path, text in files.items():
+        write_whole(path, text)
+    return list(files)
+
+
+def require_new(path: str | os.PathLike[str], *, or_empty: bool = False) -> None:
+    """Refuse a path that exists; with `or_empty`, unless it is an empty folder."""
+    with explained(Path(path)):
+        if os.path.lexists(path) and not (or_empty and os.path.isdir(path) and not os.listdir(path)):
+            raise UserError(f"'{path}' exists already. Choose another --out.")
 
 
 @contextmanager

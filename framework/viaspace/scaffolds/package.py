@@ -12,6 +12,7 @@ from viaspace.errors import UserError
 from viaspace.plugins import installed
 from viaspace.plugins.listing import CHOSEN_BY
 from viaspace.runs import Result
+from viaspace.runs.files import require_new, write_new
 
 PROJECT = """\
 [build-system]
@@ -77,16 +78,8 @@ class Package(Result):
 
     def write(self, folder: str | os.PathLike[str]) -> Self:
         """Write the files into a new or empty folder."""
-        if os.path.lexists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
-            raise UserError(f"'{folder}' exists already. Choose another --out.")
-        try:
-            for name, text in self.files.items():
-                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-                Path(folder, name).write_text(text, "utf-8")
-        except OSError as error:
-            raise UserError(
-                f"'{folder}' cannot be written: {error.strerror}. Choose another --out."
-            ) from None
+        require_new(folder, or_empty=True)
+        write_new({Path(folder, name): text for name, text in self.files.items()})
         return replace(self, folder=Path(folder))
 
     def summary(self) -> dict[str, Any]:

@@ -7,11 +7,11 @@ from typing import Any
 
 import tomlkit
 
-from viaspace.errors import UserError
 from viaspace.exploration.settings import ExploreSettings
 from viaspace.model import SolverOptions
 from viaspace.model.sources import Source
 from viaspace.plugins import Options, installed
+from viaspace.runs.files import require_new, write_new
 from viaspace.studies.loading import StudyKeys, load_study
 
 
@@ -19,8 +19,8 @@ def init(
     model: Source, *, out: str | os.PathLike[str] | None = None, settings: Mapping[str, Any] | None = None
 ) -> str:
     """A commented study to start from, as text; with `out`, also written to that new file."""
-    if out is not None and os.path.lexists(out):
-        raise UserError(f"'{out}' exists already. Choose another --out.")
+    if out is not None:
+        require_new(out)
     study = load_study(model, settings)
     explore = study.section("explore", ExploreSettings).model_dump(include={"rel_error", "budget"})
     table = {**study.table, "cost": study.stated.table()}
@@ -30,10 +30,7 @@ def init(
         table["model"] = file.stem if bundled else _relative(file, Path(out or "study.toml").resolve().parent)
     text = study_text(table)
     if out is not None:
-        try:
-            Path(out).write_text(text, "utf-8")
-        except OSError as error:
-            raise UserError(f"'{out}' cannot be written: {error.strerror}. Choose another --out.") from None
+        write_new({Path(out): text})
     return text
 
 
