@@ -15,6 +15,12 @@ from pathlib import Path
 from viaspace.plugins import KINDS
 
 ROOT = Path(__file__).resolve().parents[1]
+SMALL_STUDY = """\
+model = "two-loop-oscillator"
+parameters = { k4 = [1, 25], k5 = [1, 25], k7 = [0.4, 10] }
+cost = { use = "period", variable = "Rp", range = [0.9, 1.1] }
+explore = { rel_error = 0.1 }
+"""
 
 
 def run(*command: object, folder: Path) -> str:
@@ -40,6 +46,7 @@ def check_scaffolds(viaspace: Path, folder: Path) -> None:
 
 
 def main(pythons: list[str], study: str, scaffolds: bool, scratch: Path) -> None:
+    (scratch / "small.toml").write_text(SMALL_STUDY)
     run("git", "clone", "-q", ROOT, "clone", folder=scratch)
     run("uv", "build", "-q", "--out-dir", scratch, folder=scratch / "clone")
     sources = {
@@ -64,7 +71,9 @@ def main(pythons: list[str], study: str, scaffolds: bool, scratch: Path) -> None
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pythons", nargs="+")
-    parser.add_argument("--study", default="two-loop-oscillator")
+    parser.add_argument(
+        "--study", default="../small.toml", help="by default, three parameters of the oscillator"
+    )
     parser.add_argument("--scaffolds", action="store_true")
     with tempfile.TemporaryDirectory() as scratch:
         main(**vars(parser.parse_args()), scratch=Path(scratch))

@@ -68,14 +68,14 @@ def jobs(scale: int) -> dict[str, Job]:
             "resume points", 'open_run("points")', "import xarray; xarray.load_dataset('points/result.nc')"
         ),
         "report": Job("report points", 'report("points")'),
-        "geometry": Job("geometry points", 'geometry(open_run("points"))'),
+        "geometry": Job("geometry points", 'geometry("points")'),
         "connectivity": Job(
             f"connectivity points --points {4 * few} --workers 1",
             f'connectivity("points", points={4 * few}, workers=1)',
         ),
         "robustness": Job(
-            f"robustness points --points {few // 2} --workers 1",
-            f'robustness("points", points={few // 2}, workers=1)',
+            f"robustness points --points {few // 25} --workers 1",
+            f'robustness("points", points={few // 25}, workers=1)',
         ),
         **{
             name: Job(

@@ -23,7 +23,7 @@ def course(until, points, **values):
         runner[name] = value
     return runner.simulate(0, until, points)
 def courses(count, points):
-    names = [name for name in runner.getGlobalParameterIds() if name[0] == "k"][:{parameters}]
+    names = [name for name in runner.model.getGlobalParameterIds() if name[0] == "k"][:{parameters}]
     runner.timeCourseSelections = ["S1", "S2", "S3", "S4", "S5"]
     rows = 2 ** np.random.default_rng(0).uniform(-1, 1, (count, len(names)))
     return [np.array(course(10, points, **dict(zip(names, row)))) for row in rows]

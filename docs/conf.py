@@ -12,11 +12,13 @@ project = "viaspace"
 author = "The viaspace developers"
 release = version_of("viaspace")
 
-extensions = ["myst_parser", "sphinx.ext.autodoc"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 exclude_patterns = ["_build"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 default_role = "literal"
+napoleon_use_ivar = True
+strip_signature_backslash = True  # or names that end in an underscore are read as links
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False
 python_maximum_signature_line_length = 100
