@@ -3,7 +3,7 @@
 python benchmarks/timings.py FOLDER [JOB]...
 
 Later jobs use the run folders that earlier ones leave in FOLDER. Commands and plain scripts are timed as
-processes, start-up and workers included. Calls write nothing, and are timed with their libraries loaded.
+processes, start-up and workers included. Calls get no out=, and are timed with their libraries loaded.
 """
 
 import contextlib
@@ -106,6 +106,8 @@ def jobs(scale: int) -> dict[str, Job]:
 
 
 def seconds(work: Callable[[], object]) -> str:
+    for journal in Path("..").glob("*/*/analyses/*.sqlite*"):  # or an analysis would only be replayed
+        journal.unlink()
     before = sum(os.times()[:4])
     work()
     return f"{sum(os.times()[:4]) - before:.2f}"
