@@ -12,6 +12,7 @@ from viaspace.errors import SimulationFailed
 from viaspace.model.model import Model
 
 FAR_FUTURE = 1e300
+SMALLEST_STEP = 4e-16  # of the time
 
 
 class Simulation:
@@ -40,6 +41,7 @@ class Simulation:
 
     def restart(self) -> None:
         """Go back to time 0 and the initial state. What follows is the same after any history."""
+        self._integrator.setValue("minimum_time_step", 0.0)
         try:
             if self._has_delayed_events:  # no reset empties the queue of pending events
                 for time in (FAR_FUTURE, 0.0):
@@ -99,6 +101,9 @@ class Simulation:
         if self._selected != tuple(variables):
             self.runner.timeCourseSelections = ["time", *map(self.model.selection, variables)]
             self._selected = tuple(variables)
+        # Steps too small to move the clock give no rows, so libRoadRunner would take them for ever.
+        reads_steps = len(span) == 2
+        self._integrator.setValue("minimum_time_step", SMALLEST_STEP * self.time * reads_steps)
         try:
             rows = np.array(self.runner.simulate(*span, **keywords))
         except RuntimeError as error:

@@ -91,6 +91,15 @@ def test_an_evaluation_is_limited_by_steps():
         simulator.evaluate([], lambda simulation: simulation.steps(100, ["Rp"]))
 
 
+def test_steps_that_cannot_move_the_clock_fail_and_do_not_hang(model):
+    def in_pieces(simulation):
+        while simulation.time < 2:
+            simulation.steps(2, ["A"], 100)
+
+    with pytest.raises(SimulationFailed):
+        Simulator(model("-> A; A^2; A = 1")).evaluate([], in_pieces)
+
+
 def test_what_a_rule_computes_is_refused_with_its_inputs(model):
     with pytest.raises(UserError, match=r"assignment rule.*half_life"):
         Simulator(model("A -> ; r * A; r := 0.7 / half_life; half_life = 2; A = 1"), ["r"])
