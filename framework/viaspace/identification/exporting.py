@@ -19,6 +19,7 @@ from viaspace.identification.sbml import Written, write_sbml
 from viaspace.identification.stored import load
 from viaspace.model import Model, Simulator
 from viaspace.runs import Result, RunFolder, csv_text
+from viaspace.runs.files import write_new
 from viaspace.studies import study_text
 
 ERRORS = 3
@@ -111,9 +112,8 @@ def export(
     files[f"{name}.toml"] = study = study_text(
         {"model": f"{name}.xml", "parameters": _ranges(written), "cost": cost}
     )
-    return Export(
-        name, model, study, equations, oscillates, remark, [] if out is None else _write(Path(out), files)
-    )
+    paths = [] if out is None else write_new({Path(out, file): text for file, text in files.items()})
+    return Export(name, model, study, equations, oscillates, remark, paths)
 
 
 def _ranked(result: Identification, primary: str, driver: str | None, rank: int) -> Candidate:
@@ -150,10 +150,3 @@ def _ranges(written: Written) -> dict[str, Any]:
 
 def _short(value: float) -> float:
     return float(f"{value:.5g}")
-
-
-def _write(folder: Path, files: dict[str, str]) -> list[Path]:
-    for name in files:
-        if os.path.lexists(folder / name):
-            raise UserError(f"'{folder / name}' exists already. Choose another --out.")
-    return [RunFolder(folder).write(name, text) for name, text in files.items()]

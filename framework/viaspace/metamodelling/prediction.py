@@ -4,6 +4,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from viaspace.metamodelling.domain import doubts_about_curves, doubts_about_poin
 from viaspace.metamodelling.fitted import Metamodel
 from viaspace.metamodelling.queries import Table, read_query
 from viaspace.runs import RunFolder, csv_text
+from viaspace.runs.files import write_new
 
 MOST_VALUES = 200_000_000
 log = logging.getLogger("viaspace")
@@ -76,11 +78,7 @@ def predict(
     }
     frame.attrs["outside"] = sum(map(bool, doubts))
     if out is not None:
-        try:
-            with open(out, "x", encoding="utf-8", newline="") as file:
-                file.write(csv_text(frame))
-        except OSError as error:
-            raise UserError(f"'{out}' cannot be written: {error.strerror}. Choose another --out.") from None
+        write_new({Path(out): csv_text(frame)})
     return frame
 
 
