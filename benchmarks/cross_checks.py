@@ -27,7 +27,9 @@ def report(label, study, seed, **explore):
 def against_uniform(file):
     study = viaspace.load_study(file)
     report("default", study, 1)
-    report("uniform", study, 2, sampler={"use": "uniform", "points": 100}, estimator="uniform", budget=300_000)
+    report(
+        "uniform", study, 2, sampler={"use": "uniform", "points": 100}, estimator="uniform", budget=300_000
+    )
 
 
 def three_seeds(study, **explore):
@@ -41,7 +43,9 @@ def fifty(file):
     cost = {"use": "time-course", "until": 40, "variables": ["cglcex", "cpep"]}
     study = viaspace.load_study(file, {"cost": cost})
     own = study.box.values_of(study.own_point())
-    ranges = {name: {"range": [value / 2, value * 2]} for name, value in zip(study.box.names, own, strict=True)}
+    ranges = {
+        name: {"range": [value / 2, value * 2]} for name, value in zip(study.box.names, own, strict=True)
+    }
     three_seeds(viaspace.load_study(study, {"parameters": ranges}), rel_error=0.1, budget=150_000)
 
 

@@ -33,7 +33,7 @@ def walk(
     for _ in range(most_steps):
         if made.mean() >= moves:
             break
-        kind = rng.integers(2, size=count)
+        kind = rng.integers(2, size=len(start))
         first, second = guides[rng.choice(len(guides), (2, count))]
         noise = rng.normal(size=(count, dimension)) * spread
         axes = rng.random((count, dimension)) < 1 / dimension

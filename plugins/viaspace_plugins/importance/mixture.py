@@ -73,7 +73,7 @@ class Mixture:
         wide = np.eye(dimension) * (1 + 0.5 * math.sqrt(12 / max(dimension, 12)))
         return cls(
             frame,
-            np.append(WIDE_SHARE, (1 - WIDE_SHARE) * shares / shares.sum()),
+            np.concatenate([[WIDE_SHARE], (1 - WIDE_SHARE) * shares / shares.sum()]),
             np.concatenate([np.zeros((1, dimension)), means]).astype(np.float32),
             np.concatenate([wide[None], roots]).astype(np.float32),
         )
