@@ -39,6 +39,20 @@ def used_names(model: libsbml.Model) -> set[str]:
     return {scope.get(name, name) for formula, scope in formulas(model) for name in names_in(formula)}
 
 
+def start_inputs(model: libsbml.Model) -> set[str]:
+    """The names that feed an initial assignment or a compartment's size, however indirectly."""
+    computed = {rule.getVariable(): rule for rule in model.getListOfRules() if rule.isAssignment()}
+    computed |= {each.getId(): each.getKineticLaw() for each in model.getListOfReactions()}
+    found = {each.getId() for each in model.getListOfCompartments()}
+    found.update(*(names_in(each.getMath()) for each in model.getListOfInitialAssignments()))
+    pending = list(found)
+    while pending:
+        if (definition := computed.get(pending.pop())) is not None:
+            pending += names_in(definition.getMath()) - found
+            found.update(pending)
+    return found
+
+
 def exponents(model: libsbml.Model) -> set[str]:
     """The names that feed the exponent of a power or the degree of a root, however indirectly."""
     found = {

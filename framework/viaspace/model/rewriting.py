@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import libsbml
 
 from viaspace.errors import UserError, listing
-from viaspace.model.formulas import local_parameters, unsupported_feature
+from viaspace.model.formulas import local_parameters, start_inputs, unsupported_feature
 from viaspace.model.model import Model, Quantity, means_concentration
 
 
@@ -20,6 +20,10 @@ class Rewritten:
     handles: dict[str, str]
     """The global parameter that stands for each quantity."""
     has_delayed_events: bool
+    only_reacts: bool
+    """Whether reactions alone change the state: there is no event and no rate rule."""
+    start_inputs: set[str]
+    """The names that the state at time 0 is computed from."""
 
 
 def rewritten(model: Model, quantities: Sequence[Quantity]) -> Rewritten:
@@ -35,7 +39,8 @@ def rewritten(model: Model, quantities: Sequence[Quantity]) -> Rewritten:
         if model.quantities[species.getId()].set_by == "value" and species.getId() not in handles:
             _assign_declared_value(sbml, species)
     delayed = any(event.isSetDelay() for event in sbml.getListOfEvents())
-    return Rewritten(libsbml.writeSBMLToString(document), handles, delayed)
+    only_reacts = not sbml.getNumEvents() and not any(rule.isRate() for rule in sbml.getListOfRules())
+    return Rewritten(libsbml.writeSBMLToString(document), handles, delayed, only_reacts, start_inputs(sbml))
 
 
 def _handle(sbml: libsbml.Model, quantity: Quantity) -> str:

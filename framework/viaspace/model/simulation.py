@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from viaspace.errors import SimulationFailed
 from viaspace.model.model import Model
+from viaspace.model.starting import Starter
 
-FAR_FUTURE = 1e300
 SMALLEST_STEP = 4e-16  # of the time
 
 
@@ -21,36 +21,30 @@ class Simulation:
     A solver failure, or a NaN or infinity in what is read, raises `SimulationFailed`.
     """
 
-    def __init__(
-        self, model: Model, runner: roadrunner.RoadRunner, has_delayed_events: bool, max_steps: int
-    ) -> None:
+    def __init__(self, model: Model, runner: roadrunner.RoadRunner, starter: Starter, max_steps: int) -> None:
         self.model = model
-        self.runner = runner
-        """The libRoadRunner instance, for what this class does not offer, such as a Jacobian."""
         self.time = 0.0
-        self._compiled, self._integrator = runner.model, runner.integrator
-        self._has_delayed_events = has_delayed_events
+        self._runner, self._integrator, self._starter = runner, runner.integrator, starter
         self._max_steps = self._steps_left = max_steps
-        self._initial: Sequence[tuple[str, float]] = ()
+        self._values = np.empty(0)
         self._selected: tuple[str, ...] | None = None
 
-    def start(self, initial: Sequence[tuple[str, float]]) -> None:
-        """Start at time 0 with these values of libRoadRunner's `init(...)` selections."""
-        self._initial = initial
+    @property
+    def runner(self) -> roadrunner.RoadRunner:
+        """The libRoadRunner instance, for what this class does not offer, such as a Jacobian."""
+        self._starter.forget(for_good=True)
+        return self._runner
+
+    def start(self, values: np.ndarray) -> None:
+        """Start at time 0 with these values of the simulator's varied and fixed quantities."""
+        self._values = values
         self.restart()
 
     def restart(self) -> None:
         """Go back to time 0 and the initial state. What follows is the same after any history."""
         self._integrator.setValue("minimum_time_step", 0.0)
         try:
-            if self._has_delayed_events:  # no reset empties the queue of pending events
-                for time in (FAR_FUTURE, 0.0):
-                    self._integrator.setIntegrationStartTime(time)
-                    self._integrator.restart(time)
-            self._compiled.reset(roadrunner.SelectionRecord.ALL)  # or the last run's volumes linger
-            for selection, value in self._initial:
-                self._compiled.setValue(selection, value)
-            self.runner.resetAll()
+            self._starter.start(self._values)
         except RuntimeError as error:
             raise _failure(error) from None
         self.time, self._steps_left = 0.0, self._max_steps
@@ -64,9 +58,9 @@ class Simulation:
         if times[-1] == self.time:
             return np.tile([self[name] for name in variables], (len(times), 1))
         # libRoadRunner puts the current state at the first time given, whatever that time is.
-        distinct, positions = np.unique(np.append(self.time, times), return_inverse=True)
+        distinct = sorted({self.time, *times.tolist()})
         self._integrator.setValue("variable_step_size", False)
-        return self._simulate(variables, times=distinct.tolist())[positions[1:], 1:]
+        return self._simulate(variables, times=distinct)[np.searchsorted(distinct, times), 1:]
 
     def steps(self, until: float, variables: Sequence[str], most: int = 100_000) -> np.ndarray:
         """The solver's own steps, as rows of the time and the variables. Ends early after `most` rows."""
@@ -88,24 +82,25 @@ class Simulation:
 
     def __getitem__(self, name: str) -> float:
         """The current value of a species, parameter, compartment or reaction rate."""
-        value = self.runner.getValue(self.model.selection(name))
+        value = self._runner.getValue(self.model.selection(name))
         if not np.isfinite(value):
             raise SimulationFailed(f"'{name}' is {value} at time {self.time:g}.")
         return value
 
     def __setitem__(self, name: str, value: float) -> None:
         """Change a value from now on. Initial assignments are not run again."""
-        self._compiled.setValue(self.model.selection(name), value)
+        self._starter.forget()
+        self._runner.model.setValue(self.model.selection(name), value)
 
     def _simulate(self, variables: Sequence[str], *span: float, **keywords: Any) -> np.ndarray:
         if self._selected != tuple(variables):
-            self.runner.timeCourseSelections = ["time", *map(self.model.selection, variables)]
+            self._runner.timeCourseSelections = ["time", *map(self.model.selection, variables)]
             self._selected = tuple(variables)
         # Steps too small to move the clock give no rows, so libRoadRunner would take them for ever.
         reads_steps = len(span) == 2
         self._integrator.setValue("minimum_time_step", SMALLEST_STEP * self.time * reads_steps)
         try:
-            rows = np.array(self.runner.simulate(*span, **keywords))
+            rows = np.array(self._runner.simulate(*span, **keywords))
         except RuntimeError as error:
             raise _failure(error) from None
         if not np.isfinite(rows).all():

@@ -12,6 +12,7 @@ from viaspace.errors import SimulationFailed, UserError
 from viaspace.model.model import Model
 from viaspace.model.rewriting import rewritten
 from viaspace.model.simulation import Simulation
+from viaspace.model.starting import Starter
 from viaspace.plugins import Options
 
 T = TypeVar("T")
@@ -54,13 +55,13 @@ class Simulator:
         if twice := [name for name in self._names if self._names.count(name) > 1]:
             raise UserError(f"'{twice[0]}' is given twice. Vary it or fix it, under one name.")
         edited = rewritten(model, quantities)
-        self._selections = [f"init({edited.handles[name]})" for name in self._names]
+        handles = [edited.handles[name] for name in self._names]
         self._runner = _compiled(edited.sbml, model.name)
-        self._simulation = Simulation(model, self._runner, edited.has_delayed_events, self.solver.max_steps)
+        is_constant = edited.only_reacts and edited.start_inputs.isdisjoint(handles[: len(self.varied)])
+        self._starter = Starter(self._runner, handles, is_constant, edited.has_delayed_events)
+        self._simulation = Simulation(model, self._runner, self._starter, self.solver.max_steps)
         self._integrator = self._runner.integrator
         self._integrator.setValue("maximum_num_steps", self.solver.max_steps // 10)
-        self._states = list(self._runner.model.getIds(roadrunner.SelectionRecord.STATE_VECTOR))
-        self._compartments = _compartments_of(self._states, self._runner)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Simulator, (self.model, self.varied, self.fixed, self.solver)
@@ -70,14 +71,13 @@ class Simulator:
 
         After a failure it is tried once more, at tighter tolerances and with the other linear solver.
         """
-        numbers = [*np.asarray(values, float).tolist(), *map(float, self.fixed.values())]
-        initial = list(zip(self._selections, numbers, strict=True))
+        numbers = np.append(np.asarray(values, float), [*self.fixed.values()])
         if np.isnan(numbers).any():  # libRoadRunner would take it without a word
             raise SimulationFailed(f"'{self._names[int(np.isnan(numbers).argmax())]}' is not a number.")
         try:
-            return observe(self._started(initial, second_try=False))
+            return observe(self._started(numbers, second_try=False))
         except SimulationFailed:
-            return observe(self._started(initial, second_try=True))
+            return observe(self._started(numbers, second_try=True))
 
     def own_values(self, names: Sequence[str]) -> np.ndarray:
         """The initial values of any quantities when nothing is varied; NaN where the model gives none."""
@@ -92,18 +92,16 @@ class Simulator:
         if computed:
             unset = {name: np.nan for name in self.varied if self.model.settable(name).set_by == "nothing"}
             plain = Simulator(self.model, (), self.fixed | unset) if self.varied else self
-            plain._simulation.start(
-                list(zip(plain._selections, map(float, plain.fixed.values()), strict=True))
-            )
+            plain._simulation.start(np.array([*plain.fixed.values()], float))
             for index in computed:
                 if quantities[index].set_by != "nothing":
                     selection = self.model.selection(quantities[index].name)
                     values[index] = plain._runner.model.getValue(f"init({selection})")
         return np.array(values, float)
 
-    def _started(self, initial: list[tuple[str, float]], second_try: bool) -> Simulation:
-        self._simulation.start(initial)
-        sizes = self._state_sizes()
+    def _started(self, numbers: np.ndarray, second_try: bool) -> Simulation:
+        self._simulation.start(numbers)
+        sizes = self._starter.sizes
         tighter = 0.01 if second_try else 1.0
         self._integrator.setValue("relative_tolerance", max(self.solver.relative_tolerance * tighter, 1e-14))
         # A vector, as a single number is rescaled by the state at every call and vanishes with a species.
@@ -116,16 +114,6 @@ class Simulator:
                 self._integrator.setValue("linear_solver", wanted)
         return self._simulation
 
-    def _state_sizes(self) -> np.ndarray:
-        """The scale of each state. One that starts empty gets that of the others, and at most one unit."""
-        compiled = self._runner.model
-        volumes = np.append(compiled.getCompartmentVolumes(), 1.0)[self._compartments]
-        volumes[~(volumes > 0)] = 1.0
-        levels = np.abs([compiled.getValue(state) for state in self._states]) / volumes
-        present = (levels > 1e-30) & (levels < np.inf)
-        typical = min(1.0, np.exp(np.log(levels[present]).mean())) if present.any() else 1.0
-        return np.where(present, levels, typical) * volumes
-
 
 def _compiled(sbml: str, name: str) -> roadrunner.RoadRunner:
     roadrunner.Logger.setLevel(roadrunner.Logger.LOG_FATAL)
@@ -135,17 +123,3 @@ def _compiled(sbml: str, name: str) -> roadrunner.RoadRunner:
     except RuntimeError as error:
         reason = str(error).partition(", at ")[0].strip()
         raise UserError(f"libRoadRunner cannot simulate {name}; the model needs repair. {reason}") from None
-
-
-def _compartments_of(states: list[str], runner: roadrunner.RoadRunner) -> list[int]:
-    """The index of each state's compartment, or -1 for a state that is no species."""
-    compiled = runner.model
-    floating, boundary = list(compiled.getFloatingSpeciesIds()), list(compiled.getBoundarySpeciesIds())
-    return [
-        compiled.getCompartmentIndexForFloatingSpecies(floating.index(name))
-        if name in floating
-        else compiled.getCompartmentIndexForBoundarySpecies(boundary.index(name))
-        if name in boundary
-        else -1
-        for name in states
-    ]

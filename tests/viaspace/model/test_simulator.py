@@ -36,6 +36,39 @@ def test_a_new_volume_keeps_the_declared_concentration(model):
     assert course(simulator, [6], [0, 1]) == pytest.approx([5, 6])
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        "A = 3 * half; half := load / 2",
+        "A = 1.5 * J; J: -> B; load; B = 0",
+        "compartment c; c := load; species A in c; substanceOnly species A; A = 1.5 * c",
+    ],
+)
+def test_a_parameter_reaches_an_initial_value_however_indirectly(model, start):
+    simulator = Simulator(model(f"A -> ; A; load = 2; {start}"), ["load"])
+    assert [course(simulator, [load], [0, 1])[0] for load in (2, 4, 6)] == pytest.approx([3, 6, 9])
+
+
+@pytest.mark.parametrize("through_runner", [False, True])
+def test_what_a_cost_changes_does_not_outlive_its_evaluation(model, through_runner):
+    simulator = Simulator(
+        model("J: $X -> A; r * gain * X * (1 + time); A = 1; X = 2; r = 1; gain = 1"), ["r"]
+    )
+
+    def meddle(simulation):
+        target = simulation.runner if through_runner else simulation
+        target["gain"], target["X"], target["A"] = 5, 7, 9
+        return simulation.sample([1], ["A"])
+
+    def watch(simulation):
+        return [simulation["J"], *simulation.sample([0, 2], ["A"])[:, 0]]
+
+    for _ in range(2):
+        assert simulator.evaluate([1], watch) == pytest.approx([2, 1, 9], rel=1e-4)
+        assert simulator.evaluate([3], watch) == pytest.approx([6, 1, 25], rel=1e-4)
+        assert simulator.evaluate([1], meddle) == pytest.approx(9 + 1.5 * 35, rel=1e-4)
+
+
 def test_an_event_at_time_zero_sees_the_new_value(model):
     simulator = Simulator(model("-> A; 1; A = 0; jump = 1; at (time >= 0), t0=false: A = jump"), ["jump"])
     assert course(simulator, [9], [2]) == pytest.approx([11])
