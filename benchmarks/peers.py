@@ -30,7 +30,7 @@ def dynesty(cost, dimension, seed, budget, live_points):
     from dynesty import NestedSampler
 
     def log_likelihood(point):
-        return -float(np.log(cost(point[None])[0] + 1e-300))
+        return -100 * float(np.log(cost(point[None])[0] + 1e-300))  # steep, or the evidence converges first
 
     with warnings.catch_warnings(action="ignore"):
         sampler = NestedSampler(

@@ -107,4 +107,5 @@ class _Deviation:
 
     def __call__(self, simulation: viaspace.Simulation) -> float:
         course = simulation.sample(self.times, self.variables)
-        return float((np.abs(course - self.reference) / self.allowed).max())
+        with np.errstate(over="ignore"):
+            return float((np.abs(course - self.reference) / self.allowed).max())

@@ -16,8 +16,9 @@ from viaspace_plugins.importance.tally import Draws, Round
 MOST_GUIDES = 8000
 MOST_PATCHES = 64
 MOST_GROWN = 12  # dimensions in which growing from a point is as quick as cutting down the cube
-HEAD_START = 3  # rounds that the first patch gets to reach the other known points
+HEAD_START = 3  # rounds that the first patch gets, at least, to reach the other known points
 STRAY = 8.0  # how far below a typical claim the best claim on a point must be for it to get a patch
+FAR_DRAW = 40.0  # the same for a point that a patch drew itself, which is more likely a tip of its own
 REDUNDANT = 3.0  # the lead in claim that a patch must keep on some of its points
 MATTERS, NEGLIGIBLE = 0.01, 0.001  # shares of the volume
 
@@ -30,6 +31,7 @@ class Atlas:
         """Whether some viable point lies outside every patch."""
         self._rounds = 0
         self._tried: list[int] = []  # evaluations that have had a patch of their own
+        self._hits = np.empty(0, int)  # the viable evaluations that patches drew
         self._candidates: list[int] = []
 
     @property
@@ -65,10 +67,12 @@ class Atlas:
         owners, strongest = claims.argmax(axis=0), claims.max(axis=0)
         typical = min(np.median(strongest[-200:]), 0) if len(known) > 400 else 0
         outside = strongest < typical - STRAY - search.dimension / 6
+        outside &= (strongest < typical - FAR_DRAW) | ~np.isin(known, self._hits)
         strays = np.flatnonzero(outside & ~np.isin(known, self._tried))
         self.has_strays = len(strays) > 0
         has_room = sum(patch.is_growing for patch in self.patches) < max(36 // search.dimension, 1)
-        if self.has_strays and has_room and self._rounds >= HEAD_START and not self.is_full:
+        may_reach = self._rounds < HEAD_START or self.patches[0].is_racing
+        if self.has_strays and has_room and not may_reach and not self.is_full:
             worst = strays[strongest[strays].argmin()]
             self._tried.append(known[worst])
             yield from self._sprout(search.points[known[worst]], search.points[known[strays]])
@@ -91,6 +95,7 @@ class Atlas:
         points = np.concatenate([draw.points for draw in draws])
         costs = yield points
         viable = costs < self.search.threshold
+        self._hits = np.append(self._hits, self.search.evaluations - len(points) + np.flatnonzero(viable))
         parts = np.split(viable, np.cumsum([len(draw.points) for draw in draws])[:-1])
         for patch, draw, part in zip(patches, draws, parts, strict=True):
             patch.hear(draw, part)
@@ -101,6 +106,7 @@ class Atlas:
             hits=weighed.where(viable),
             misses=weighed.where(~viable & (costs < np.inf)),
             noise=sum(draw.noise * share**2 for draw, share in zip(draws, shares, strict=True)),
+            log_mapped=float(np.logaddexp.reduce([patch.log_volume for patch in patches])),
             is_balanced=bool(growing.all() or not growing.any()),
         )
 

@@ -117,13 +117,22 @@ class Mixture:
         return self._log_density(self.frame.whitened(points))
 
     def refitted(
-        self, points: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator
+        self,
+        points: np.ndarray,
+        weights: np.ndarray,
+        count: int,
+        rng: np.random.Generator,
+        moved: np.ndarray | None = None,
     ) -> "Mixture":
-        """A few steps of expectation-maximisation from these components, with up to `count` of them."""
-        frame = self.frame.updated(points, weights)
+        """A few steps of expectation-maximisation from these components, with up to `count` of them.
+
+        With `moved`, the same points in other coordinates, the result is in those.
+        """
+        frame = self.frame.updated(points, weights) if moved is None else Frame.of(moved, weights)
         if count == 1:
             return Mixture.single(frame)
-        white, weights = frame.whitened(points), (weights / weights.sum()).astype(np.float32)
+        white = frame.whitened(points if moved is None else moved)
+        weights = (weights / weights.sum()).astype(np.float32)
         membership = _split(
             _memberships(self._gaussian_terms(self.frame.whitened(points))), white, weights, count, rng
         )

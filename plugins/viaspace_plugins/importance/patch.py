@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from viaspace import Search
-from viaspace_plugins.importance.chart import Probit
+from viaspace_plugins.importance.bending import bent_chart
+from viaspace_plugins.importance.chart import Chart, Probit
 from viaspace_plugins.importance.classifier import Classifier
 from viaspace_plugins.importance.mixture import Frame, Mixture
 from viaspace_plugins.importance.polytope import Polytope
@@ -23,8 +24,6 @@ MOST_TRAINED = 60_000
 
 
 class Candidates(NamedTuple):
-    points: np.ndarray
-    """In the patch's chart."""
     cube: np.ndarray
     log_weights: np.ndarray
     """The uniform density over the mixture's."""
@@ -45,7 +44,8 @@ class Patch:
     def __init__(self, frame: Frame, rng: np.random.Generator, polytope: Polytope | None = None) -> None:
         dimension = len(frame.centre)
         self.mixture, self.polytope = Mixture.single(frame), polytope
-        self.hit_rate = 0.3
+        self.hit_rate = 0.3 if polytope is None else 0.0
+        self._caution = 0.0  # rises to 1 as the hits dry up
         self.log_volumes: list[float] = []
         """The classifier's idea of this patch's share of the cube, after each update."""
         self._first_rounds: list[int] = []
@@ -55,7 +55,7 @@ class Patch:
         self._classifier = Classifier(dimension + EXTRA_FEATURES, dimension, rng)
         points, log_density = self.mixture.draw(CHUNK + dimension**2, rng)
         cube, log_uniform = self._chart.to_cube(points)
-        self._view = self._next_view = View(Frame.of(cube, np.ones(len(cube))), polytope)
+        self._view = self._next_view = View(Frame.of(cube, np.ones(len(cube))), self._chart, polytope)
         self._log_cap = float(np.median(log_uniform - log_density))
         self._thinning, self._record = Thinning(self._log_cap, 0.0), Record()
 
@@ -77,6 +77,11 @@ class Patch:
     def is_due(self) -> bool:
         """Whether enough has been drawn since the last update to be worth another."""
         return self._drawn > 1.1 * self._learnt
+
+    @property
+    def is_racing(self) -> bool:
+        """Whether it is still far from its full size."""
+        return len(self.log_volumes) > 1 and self.log_volume > max(self.log_volumes[-3:-1]) + 1
 
     @property
     def is_cramped(self) -> bool:
@@ -101,7 +106,7 @@ class Patch:
         candidates, kept, squares = math.ceil(count / self._thinning.kept_share), [], 0.0
         total = offset = self._rng.random()
         for first in range(0, candidates, CHUNK):
-            _, cube, log_weights, log_chances = self._candidates(min(CHUNK, candidates - first))
+            cube, log_weights, log_chances = self._candidates(min(CHUNK, candidates - first))
             chances = self._thinning.keeping(log_weights, log_chances)
             sums = total + np.cumsum(chances)
             kept.append(cube[np.diff(np.floor(sums), prepend=math.floor(total)) > 0])
@@ -120,14 +125,17 @@ class Patch:
         What `others` claim counts for less, so that a small patch does not drift into a large one.
         """
         self._view, self._learnt = self._next_view, self._drawn
+        if self.polytope is not None:
+            self.polytope.admit(own)
         self._train(search)
-        dimension, own_points = search.dimension, self._chart.from_cube(own)[0]
+        dimension = search.dimension
         components = int(np.clip(1500 / dimension**2, 1, 12))
         # Many hits mean that there is room to grow; few, that the classifier's doubts take up too much.
         boldness = self.is_growing * max(self.hit_rate - 0.3, 0) / 0.7
-        sharpness = 0.8 + (self.polytope is None) * max(1 - self.hit_rate / 0.15, 0)
+        self._caution = max(1 - self.hit_rate / 0.15, 0)
+        sharpness = 0.8 + (self.polytope is None) * self._caution
         room = 1.0
-        for _ in range(3 if self.is_growing else 2):
+        for turn in range(3 if self.is_growing else 2):
             self.mixture = self.mixture.widened(1 + 0.3 * boldness * room)
             drawn = self._candidates(max(TRIAL_CANDIDATES, 8 * dimension**2))
             own_log_weights = self._log_weights(own)
@@ -140,19 +148,33 @@ class Patch:
             chances = np.minimum(max(3000, 3 * dimension**2) * weights, 1.0)
             kept = self._rng.random(len(weights)) < chances
             weights = weights[kept] / chances[kept]
-            points = np.concatenate([drawn.points, own_points])[kept]
-            self.mixture = self.mixture.refitted(points, weights, components, self._rng)
+            cube = np.concatenate([drawn.cube, own])[kept]
+            points, moved = self._chart.from_cube(cube)[0], None
+            if turn == 0 and self._recharted(own, _tempered(own_log_weights, len(own) / 3)):
+                moved = self._chart.from_cube(cube)[0]
+            self.mixture = self.mixture.refitted(points, weights, components, self._rng, moved)
             room = min(np.exp(drawn.log_chances).mean() / 0.3, 1.0)
-            frame = self._next_view.frame.updated(np.concatenate([drawn.cube, own])[kept], weights)
-            self._next_view = View(frame, self.polytope)
-        if self.log_volume > math.log(LARGE) and self.polytope is None:
+            frame = self._next_view.frame.updated(self._chart.straightened(cube), weights)
+            self._next_view = View(frame, self._chart, self.polytope)
+        if self.log_volume > math.log(LARGE) and not isinstance(self._chart, Chart):
             self.mixture = self.mixture.with_whole_cube()
         self._calibrate(own, others)
 
+    def _recharted(self, cube: np.ndarray, weights: np.ndarray) -> bool:
+        """Fit the chart to viable points, and say whether it changed.
+
+        Candidates would not do: they lie as the chart is bent, and so would confirm any bend.
+        """
+        if self.polytope is not None or len(cube) < 10 * cube.shape[1]:
+            return False
+        before = self._chart
+        self._chart = (self.log_volume < math.log(LARGE) and bent_chart(cube, weights)) or Probit()
+        return isinstance(before, Chart) or isinstance(self._chart, Chart)
+
     def _train(self, search: Search) -> None:
         first = max(search.evaluations - 4 * MOST_TRAINED, 0)
-        features, remoteness = self._view.features(search.points[first:])
-        near = np.flatnonzero(remoteness < 1)[-MOST_TRAINED:]
+        features, is_near, _ = self._view.of(search.points[first:])
+        near = np.flatnonzero(is_near)[-MOST_TRAINED:]
         costs = search.costs[first + near]
         if finite := int(np.count_nonzero(costs < np.inf)):
             # The classifier keeps what it knows, so little news needs few and gentle steps.
@@ -190,7 +212,7 @@ class Patch:
         for first in range(0, count, CHUNK):
             points, log_density = self.mixture.draw(min(CHUNK, count - first), self._rng)
             cube, log_uniform = self._chart.to_cube(points)
-            parts.append((points, cube, log_uniform - log_density, self._log_chances(cube)))
+            parts.append((cube, log_uniform - log_density, self._log_chances(cube)))
         return Candidates(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _log_weights(self, cube: np.ndarray) -> np.ndarray:
@@ -198,9 +220,8 @@ class Patch:
         return log_uniform - self.mixture.log_density(points)
 
     def _log_chances(self, cube: np.ndarray) -> np.ndarray:
-        features, remoteness = self._view.features(cube)
-        # The classifier has seen nothing beyond its reach, so its word counts for less and less there.
-        return self._classifier.log_chances(features.clip(-30, 30)) - 10 * np.log(np.maximum(remoteness, 1))
+        sight = self._view.of(cube, self._caution)
+        return self._classifier.log_chances(sight.features) + sight.log_trust
 
 
 def _tempered(log_weights: np.ndarray, least: float) -> np.ndarray:

@@ -12,6 +12,7 @@ from viaspace.exploration import effective_size
 LEARNING = 0.45  # the first share of all draws, which only taught the proposal
 FEWEST_EFFECTIVE = 60
 HEAVIEST_TAIL = 0.75
+STILL_TO_MAP = 0.45  # of what the map has lately gained; measured against long runs of sloppy models
 UNSEEN_MARGIN = 2.0  # the tail is extrapolated from few weights, which are too small more often than not
 
 
@@ -34,6 +35,8 @@ class Round:
     """The other draws with a finite cost."""
     noise: float
     """The relative variance that thinning adds."""
+    log_mapped: float
+    """The log volume that the proposal took to be viable."""
     is_balanced: bool = True
     """False if most draws went to a small part that was still being mapped."""
 
@@ -57,9 +60,10 @@ def tally(rounds: list[Round], earliest: int) -> Estimate | None:
         )
         if late - early > 2.5 * math.sqrt(early_variance + late_variance):
             doubts.append("The estimate is still climbing, so it is probably too low.")
+    unseen, unmapped = UNSEEN_MARGIN * unseen_weight(weights), STILL_TO_MAP * _gain(rounds, first) * mean
     return Estimate(
         log_fraction=min(scale + math.log(mean), 0.0),
-        rel_error=math.hypot(math.sqrt(variance), UNSEEN_MARGIN * unseen_weight(weights)) / mean,
+        rel_error=math.hypot(math.sqrt(variance), unseen, unmapped) / mean,
         points=hits.points,
         weights=weights,
         doubts=tuple(doubts),
@@ -80,6 +84,16 @@ def unseen_weight(weights: np.ndarray) -> float:
     base, *top = np.maximum(np.sort(weights)[-count - 1 :], 1e-12 * weights.max())
     shape = min(np.log(np.array(top) / base).mean(), HEAVIEST_TAIL)  # Hill's estimator
     return base * count**shape * shape / (1 - shape)
+
+
+def _gain(rounds: list[Round], first: int) -> float:
+    """By what share the map has grown since just before round `first`.
+
+    The wings of a curved region are annexed slowly, and no weight tells of one that the draws do not reach.
+    """
+    logs = np.array([each.log_mapped for each in rounds[max(min(first, len(rounds) - 1) - 2, 0) :]])
+    mapped = np.exp(logs - logs.max())
+    return max(mapped[-2:].mean() / mapped.mean() - 1, 0.0)
 
 
 def _joined(rounds: list[Round], which: str) -> Draws:

@@ -88,9 +88,12 @@ def _descend(search: Search, starts: np.ndarray, patience: int) -> Requests:
         chain.patience = patience // 2 if had_a_point else 2 * patience
     yield from side_by_side([chain.run() for chain in leaders])
     arrived = [chain for chain in leaders if chain.is_viable]
-    for number, chain in enumerate(followers := chains[len(leaders) :]):
+    followers = chains[len(leaders) :]
+    if had_a_point and not arrived:  # descents are dear here, and the region is known already
+        followers = sorted(followers, key=lambda chain: chain.cost)[: len(followers) // 3]
+    for number, chain in enumerate(followers):
         if arrived:
             chain.inherit(arrived[number % len(arrived)])
-        elif had_a_point:  # descents are dear here, and the region is known already
+        elif had_a_point:
             chain.patience = patience // 4
     yield from side_by_side([chain.run() for chain in followers])

@@ -13,6 +13,7 @@ from viaspace import Requests, Search
 
 GOLDEN = 0.382
 SLACK = 0.5  # the temperature of the random steps, in units of the logarithm of the cost
+STEEPEST = 1e100  # a steeper slope counts as a wall, as its square would overflow
 LOOK_EVERY = 6  # gradients' worth of evaluations between looks at whether a chain heads for a known point
 
 
@@ -95,9 +96,9 @@ class Descent:
         ends = (self.point + np.diag(steps), (self.point - np.diag(steps)).clip(0, 1))
         costs = yield from self._ask(np.concatenate(ends[: 1 + central]))
         behind, start = (costs[len(steps) :], ends[1].diagonal()) if central else (self.cost, self.point)
-        with np.errstate(invalid="ignore"):  # at a wall
+        with np.errstate(invalid="ignore", over="ignore"):  # at a wall
             slopes = (costs[: len(steps)] - behind) / (self.point + steps - start)
-        return np.where(np.isfinite(slopes), slopes, 0.0)
+        return np.where(np.abs(slopes) < STEEPEST, slopes, 0.0)
 
     def _direction(self, gradient: np.ndarray) -> np.ndarray:
         """Downhill, without the parameters that press against a face."""

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from viaspace_plugins.importance.bending import bent_chart
 from viaspace_plugins.importance.classifier import Classifier
 from viaspace_plugins.importance.mixture import Frame, Mixture
 from viaspace_plugins.importance.patch import Patch
@@ -50,6 +51,37 @@ def test_a_chart_inverts_and_keeps_the_volume_of_a_slab(dimension, width):
     assert weights.mean() == pytest.approx(1 - (1 - width) ** 2, rel=0.05)
 
 
+def sheet(rng, dimension, thickness, curvature):
+    """Points whose first parameter follows the next two, and how far each is from that surface."""
+    cube, off = rng.uniform(0.1, 0.9, (1500, dimension)), thickness * rng.uniform(-1, 1, 1500)
+    cube[:, 0] = 0.3 + 0.2 * cube[:, 1] + curvature * (cube[:, 1] - 0.5) * (cube[:, 2] - 0.3) + off
+    return cube, off
+
+
+@given(st.integers(3, 16), st.floats(1e-6, 1e-3), st.integers(0, 99))
+def test_a_bent_chart_flattens_a_curved_sheet_and_keeps_its_volume(dimension, thickness, seed):
+    rng = np.random.default_rng(seed)
+    cube, off = sheet(rng, dimension, thickness, 0.4)
+    cube[:, 3:] = 0.5 + (cube[:, 3:] - 0.5) / 2  # so that the two are among the loosest
+    chart = bent_chart(cube, np.ones(len(cube)))
+    points, log_uniform = chart.from_cube(cube)
+    assert abs(np.corrcoef(points[:, chart.order == 0][:, 0], off)[0, 1]) > 0.95
+    back, same = chart.to_cube(points)
+    assert np.abs(back - cube).max() < 1e-9
+    assert same == pytest.approx(log_uniform, abs=1e-5)
+    steps = chart.to_cube(points[0] + 1e-4 * np.eye(dimension))[0] - back[0]
+    assert np.linalg.slogdet(steps / 1e-4)[1] == pytest.approx(log_uniform[0], abs=0.01)
+    flat = chart.straightened(cube)
+    assert np.linalg.svd(flat - flat.mean(axis=0))[1][-1] < thickness * math.sqrt(len(cube))
+
+
+def test_noise_bends_no_chart():
+    rng = np.random.default_rng(0)
+    assert bent_chart(rng.random((300, 12)), np.ones(300)) is None
+    cube = sheet(rng, 12, 1e-3, 0.0)[0][:300]
+    assert np.abs(bent_chart(cube, np.ones(300)).straightened(cube) - cube).max() < 1e-5
+
+
 def test_the_classifier_learns_an_ellipse_from_few_points():
     rng = np.random.default_rng(0)
     points, fresh = rng.normal(size=(2, 600, 4)).astype(np.float32)
@@ -75,11 +107,14 @@ def test_a_classifier_that_is_wrong_costs_no_bias():
     assert abs(weights.sum() - 0.2) < 4 * np.linalg.norm(weights) < 0.15
 
 
-def rounds(volumes, hits=200):
+def rounds(volumes, hits=200, mapped=None):
     def draws(count, volume):
         return Draws(np.zeros((count, 1)), np.zeros(count), np.full(count, math.log(volume / hits)))
 
-    return [Round(1000, draws(hits, volume), draws(0, 1), 0.0) for volume in volumes]
+    logs = np.log(mapped or [0.1] * len(volumes))
+    return [
+        Round(1000, draws(hits, each), draws(0, 1), 0.0, log) for each, log in zip(volumes, logs, strict=True)
+    ]
 
 
 def test_the_tally_leaves_out_the_rounds_of_learning_and_gives_the_binomial_error():
@@ -91,6 +126,14 @@ def test_the_tally_leaves_out_the_rounds_of_learning_and_gives_the_binomial_erro
 def test_the_tally_doubts_few_points_and_a_climb():
     assert "effective points" in tally(rounds([0.1] * 6, hits=10), 0).doubts[0]
     assert "climbing" in tally(rounds([0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.15, 0.15]), 0).doubts[0]
+
+
+def test_a_map_that_still_grows_widens_the_error():
+    growing = [0.04, 0.05, 0.06, 0.07, 0.085, 0.1]
+    steady, shrinking, widened = (
+        tally(rounds([0.1] * 6, mapped=mapped), 0).rel_error for mapped in (None, growing[::-1], growing)
+    )
+    assert shrinking == steady < widened / 3
 
 
 def test_the_unseen_weight_is_that_of_the_tail_beyond_the_sample():
