@@ -1,7 +1,7 @@
 """The two errors that viaspace expects, and the wording that they share."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class UserError(ValueError):
@@ -10,6 +10,14 @@ class UserError(ValueError):
 
 class SimulationFailed(RuntimeError):
     """One evaluation gave no usable numbers. The driver counts it and goes on."""
+
+
+def meant(name: str, known: Collection[str]) -> str | None:
+    """The known name that is `name`, or else the only one that differs from it just in letter case."""
+    if name in known:
+        return name
+    alike = [each for each in known if each.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else None
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -12,10 +12,12 @@ import pandas as pd
 
 from viaspace.analyses import ranks
 from viaspace.analyses.finding import Finding, beside
-from viaspace.analyses.region import Region, Run, answered, effort, opened
+from viaspace.analyses.opening import Run, opened
+from viaspace.analyses.region import Region, effort
 from viaspace.analyses.settings import Part, parts_of
 from viaspace.analyses.stand_ins import survives
 from viaspace.driver import Driver, Task
+from viaspace.driver.mapping import answered
 from viaspace.errors import UserError
 from viaspace.exploration.session import costs_of
 from viaspace.studies.box import Box

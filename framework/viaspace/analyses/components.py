@@ -11,8 +11,9 @@ import pandas as pd
 
 from viaspace.analyses.classification import classes_for
 from viaspace.analyses.finding import Finding, beside
+from viaspace.analyses.opening import Run, opened
 from viaspace.analyses.ranks import MOST_GROUPS
-from viaspace.analyses.region import Probes, Run, effort, opened
+from viaspace.analyses.region import Probes, effort
 from viaspace.analyses.settings import ConnectivitySettings
 from viaspace.studies.box import Box
 

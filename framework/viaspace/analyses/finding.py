@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from viaspace.runs import Result
-from viaspace.studies.box import Box, Parameter
+from viaspace.studies.box import Box
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -92,7 +92,7 @@ class Finding(Result):
             if isinstance(value, np.ndarray):
                 arrays[field.name] = ([f"{field.name}_{axis}" for axis in range(value.ndim)], value)
             elif isinstance(value, Box):
-                facts[field.name] = {name: each.model_dump() for name, each in value.parameters.items()}
+                facts[field.name] = value.table()
             else:
                 facts[field.name] = value
         return xr.Dataset(arrays, attrs={"facts": json.dumps(facts)})
@@ -101,7 +101,7 @@ class Finding(Result):
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
         facts = json.loads(dataset.attrs["facts"])
         if "box" in facts:
-            facts["box"] = Box({name: Parameter(**entry) for name, entry in facts["box"].items()})
+            facts["box"] = Box.of_table(facts["box"])
         return cls(**facts | {str(name): array.values for name, array in dataset.items()})
 
 

@@ -13,7 +13,8 @@ import pandas as pd
 from viaspace.analyses import exits, ranks
 from viaspace.analyses.classification import classes_for
 from viaspace.analyses.finding import Finding, beside
-from viaspace.analyses.region import Run, effort, opened
+from viaspace.analyses.opening import Run, opened
+from viaspace.analyses.region import effort
 from viaspace.analyses.settings import RobustnessSettings
 from viaspace.errors import UserError, listing
 from viaspace.studies.box import Box

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from viaspace.analyses.finding import Finding
-from viaspace.analyses.region import Region, Run, effort, opened
+from viaspace.analyses.opening import Run, opened
+from viaspace.analyses.region import Region, effort
 from viaspace.analyses.settings import BandsSettings
 from viaspace.driver import Task
 from viaspace.errors import UserError, listing

@@ -12,7 +12,8 @@ import pandas as pd
 from pydantic import BaseModel
 
 from viaspace.analyses.finding import Finding
-from viaspace.analyses.region import FOLDER, Region, Run, opened
+from viaspace.analyses.opening import Run, opened
+from viaspace.analyses.region import FOLDER, Region
 from viaspace.analyses.settings import RuleSettings
 from viaspace.driver import Task
 from viaspace.errors import UserError

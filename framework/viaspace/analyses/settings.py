@@ -1,23 +1,22 @@
 """The [parts] and [analyses] tables of a study."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BeforeValidator, Field, FiniteFloat
+from pydantic import Field, FiniteFloat
 
 from viaspace.errors import UserError
-from viaspace.plugins import Component, Options
+from viaspace.plugins import Options
+from viaspace.plugins.component import Choice, Names
 
 MOST_POINTS = 100_000
 _RUNS_OWN = "by default the run's own, from 200 to 1,000."
-
-Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 
 
 class Part(Options):
     """One entry of a study's [parts] table."""
 
-    remove: Names = Field(min_length=1, description="The part's parameters or reactions.")
+    remove: Names = Field(description="The part's parameters or reactions.")
     value: FiniteFloat = Field(0.0, description="Their value once it is gone; for a reaction, a factor.")
     stand_in: str | None = Field(None, description="A constant rate that may be raised in the part's place.")
     reach: FiniteFloat = Field(
@@ -73,7 +72,7 @@ class ConnectivitySettings(Options):
 class BandsSettings(Options):
     """The [analyses.bands] table."""
 
-    variables: Names | None = Field(None, min_length=1, description="What to follow; by default up to six.")
+    variables: Names | None = Field(None, description="What to follow; by default up to six.")
     until: FiniteFloat | None = Field(
         None, gt=0, description="The end time; by default one that shows the behaviour."
     )
@@ -105,7 +104,7 @@ class GeometrySettings(Options):
 class CompareSettings(Options):
     """The [analyses.compare] table."""
 
-    structures: str | dict[str, Any] | Component | None = Field(
+    structures: Choice | None = Field(
         None, description="An enumerator of the model's variants; by default the knock-outs of its parts."
     )
     reuse: int = Field(200, ge=0, description="Viable points of neighbouring structures to try as starts.")

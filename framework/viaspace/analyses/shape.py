@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from viaspace.analyses.finding import Finding
-from viaspace.analyses.region import Run, exploration, opened
+from viaspace.analyses.opening import Run, exploration, opened
 from viaspace.analyses.settings import section
 from viaspace.errors import UserError, listing, suggestion
 from viaspace.exploration.result import Exploration

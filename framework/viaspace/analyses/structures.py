@@ -66,7 +66,7 @@ def study_of(structure: Structure, full: Study) -> Study:
     fixed = {name: value for name, value in full.setup.fixed.items() if remains(name)}
     table = {key: value for key, value in full.table.items() if key not in ("parts", "analyses")}
     table |= {
-        "parameters": {name: each.model_dump(mode="json") for name, each in box.parameters.items()},
+        "parameters": box.table(),
         "fixed": fixed,
         "cost": full.behaviour.pinned().table(),
         "explore": {key: value for key, value in table.get("explore", {}).items() if key != "start"},

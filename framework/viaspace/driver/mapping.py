@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self, TypeVar
@@ -18,6 +18,7 @@ from viaspace.driver.progress import ProgressBar
 from viaspace.driver.workers import Execution, Workers
 
 T = TypeVar("T")
+R = TypeVar("R")
 log = logging.getLogger("viaspace")
 
 
@@ -114,12 +115,7 @@ class Driver:
 
     def drive(self, requests: Generator[np.ndarray, Evaluations, T]) -> T:
         """Answer a generator that yields rows and is sent their evaluations, and return its result."""
-        try:
-            rows = next(requests)
-            while True:
-                rows = requests.send(self.map(rows))
-        except StopIteration as stop:
-            return stop.value
+        return answered(requests, self.map)
 
     def _replay(self, rows: np.ndarray) -> Evaluations | None:
         if self._journal is None or self._replayed >= self._stored:
@@ -162,3 +158,13 @@ class Driver:
             raise OutOfTime
         self._has_evaluated = True
         return self._workers.evaluate(rows, self.progress.advance)
+
+
+def answered(requests: Generator[np.ndarray, R, T], reply: Callable[[np.ndarray], R]) -> T:
+    """Send a generator the `reply` to each of its requests, and return its result."""
+    try:
+        rows = next(requests)
+        while True:
+            rows = requests.send(reply(rows))
+    except StopIteration as stop:
+        return stop.value

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from viaspace.dynamics.interpolation import vertex
+
 HYSTERESIS = 1e-4  # a turn counts once the value has moved back by this share; less is solver noise
 NOISE_FLOOR = 1e-9  # the same, as a share of the largest value so far
 MOST_PEAKS = 40  # in one cycle
@@ -42,6 +44,10 @@ class Cycle:
     @property
     def relative_amplitude(self) -> float:
         return (self.high - self.low) / max(abs(self.high), abs(self.low))
+
+    def goes_on(self, now: float) -> bool:
+        """Whether its last rise is recent enough for the oscillation to be alive at time `now`."""
+        return now - self.time < 2.5 * self.period
 
 
 class Swings:
@@ -121,20 +127,9 @@ class Swings:
 
 
 def _rise(times: np.ndarray, values: np.ndarray, trough: int, peak: int) -> Rise:
-    low, high = _extremum(times, values, trough), _extremum(times, values, peak)
+    low, high = vertex(times, values, trough)[1], vertex(times, values, peak)[1]
     half = (low + high) / 2
     after = trough + max(int((values[trough : peak + 1] >= half).argmax()), 1)
     (t0, t1), (y0, y1) = times[after - 1 : after + 1].tolist(), values[after - 1 : after + 1].tolist()
     share = min(max((half - y0) / (y1 - y0), 0.0), 1.0) if y1 != y0 else 0.0
     return Rise(t0 + share * (t1 - t0), low, high)
-
-
-def _extremum(times: np.ndarray, values: np.ndarray, index: int) -> float:
-    """The vertex of the parabola through three steps, unless an event made a corner there."""
-    (t0, t1, t2), (y0, y1, y2) = times[index - 1 : index + 2].tolist(), values[index - 1 : index + 2].tolist()
-    before, after = t1 - t0, t2 - t1
-    if min(before, after) * 12 <= max(before, after):
-        return y1
-    curvature = ((y2 - y1) / after - (y1 - y0) / before) / (before + after)
-    slope = (y1 - y0) / before + curvature * before
-    return y1 - slope * slope / (4 * curvature) if curvature else y1

@@ -43,8 +43,8 @@ def find_cycle(
         swings.feed(rows[:, 0], rows[:, 1])
         cycle = swings.cycle(rule.settling_tolerance)
         latest, now = cycle or latest, simulation.time
-        ongoing = cycle is not None and now - cycle.time < 2.5 * cycle.period
-        if now >= rule.horizon * (1 - 1e-12):
+        ongoing = cycle is not None and cycle.goes_on(now)
+        if simulation.has_reached(rule.horizon):
             return latest, ongoing and cycle is not None and rule.accepts(cycle)
         piece, window_end = piece + piece // 2, rule.horizon
         if wanted is None or cycle is None or not ongoing or cycle.mismatch > REGULAR:

@@ -104,11 +104,7 @@ def _oscillation(swings: dict[str, Swings], now: float) -> Behaviour | None:
     swinging: dict[str, Cycle] = {}
     for name, each in swings.items():
         cycle = each.cycle(STRICT.settling_tolerance)
-        if (
-            cycle
-            and now - cycle.time < 2.5 * cycle.period
-            and cycle.relative_amplitude > STRICT.amplitude_floor
-        ):
+        if cycle and cycle.goes_on(now) and cycle.relative_amplitude > STRICT.amplitude_floor:
             swinging[name] = cycle
     settled = {name: cycle for name, cycle in swinging.items() if STRICT.accepts(cycle)}
     if 2 * len(settled) <= len(swinging):

@@ -15,11 +15,9 @@ from viaspace.errors import UserError
 from viaspace.exploration.pipeline import execution_for, explore_problem
 from viaspace.exploration.problem import Problem, known_points
 from viaspace.exploration.result import Exploration
-from viaspace.exploration.search import Search
-from viaspace.exploration.session import Session
 from viaspace.exploration.settings import CHANGEABLE, ExploreSettings
 from viaspace.exploration.study_runs import begin_run, require_same_function, stored_study
-from viaspace.exploration.uniform import draw_uniform
+from viaspace.exploration.uniform import walked_points
 from viaspace.runs import RunFolder
 from viaspace.studies.box import Box, Parameter
 
@@ -118,13 +116,12 @@ def uniform_points(
         raise UserError("Uniform points need a positive count, and a run that measured a volume.")
     box = result.box
     task = result.task or Task(stored_study(RunFolder.open(result.folder or "", "explore")).point_cost)
-    search = Search(box.dimension, result.threshold, np.random.default_rng([seed, 2]))
     is_function = result.task is not None and result.study is None
     execution = Execution(workers or (1 if is_function else None), executor, inline=True)
     with Driver(task, execution, label="Drawing uniform points") as driver:
-        walks = draw_uniform(search, box.to_cube(result.weighted_points), result.weights, count)
-        points = Session(driver, box, search, math.inf).complete(walks, "The walk")
-    return pd.DataFrame(box.from_cube(points), columns=box.names)
+        return pd.DataFrame(
+            walked_points(result, count, driver, np.random.default_rng([seed, 2])), columns=box.names
+        )
 
 
 def _box(bounds: Bounds) -> Box:

@@ -51,8 +51,9 @@ class Projection(Result):
         (fewest, most), (shortest, longest) = self.projected_evaluations, self.projected_seconds
         lines = [
             f"Exploring {self.name} to {self.rel_error:.1%} should take {_span(shortest)} to "
-            f"{_span(longest)} of evaluating on {self.workers} workers: {fewest:,} to {most:,} evaluations "
-            f"for {len(self.parameters)} parameters, by how hard the region is.",
+            f"{_span(longest)} of evaluating on {self.workers} worker{'s' * (self.workers > 1)}: "
+            f"{fewest:,} to {most:,} evaluations for {len(self.parameters)} parameters, by how hard the "
+            "region is.",
             f"Viable means that {self.rule}.",
             f"One evaluation takes {1e3 * self.seconds_per_evaluation:.3g} ms; {self.evaluations:,} were "
             f"timed, and {self.failures:,} failed.",

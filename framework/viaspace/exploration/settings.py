@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from viaspace.plugins import Component, Options, build
+from viaspace.plugins import Options, build
+from viaspace.plugins.component import Choice
 
-Choice = str | dict[str, Any] | Component
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 CHANGEABLE = ("rel_error", "budget", "points", "timeout", "wall_time")
 """The settings that a run can be continued under, as they leave its path alone."""

@@ -13,7 +13,7 @@ from viaspace.errors import UserError, listing
 from viaspace.exploration.result import Exploration
 from viaspace.exploration.settings import CHANGEABLE
 from viaspace.runs import RunFolder
-from viaspace.studies.box import Box, Parameter
+from viaspace.studies.box import Box
 
 RESULT, POINTS = "result.nc", "points.csv"
 _PLAIN = (
@@ -26,7 +26,7 @@ _MAY_CHANGE = tuple(f"explore.{key}" for key in CHANGEABLE)
 def store(result: Exploration, folder: RunFolder) -> None:
     """Write the result, the table of points and the report. The manifest then marks the run as finished."""
     facts = {name: getattr(result, name) for name in _PLAIN}
-    facts["parameters"] = {name: each.model_dump() for name, each in result.box.parameters.items()}
+    facts["parameters"] = result.box.table()
     facts["tables"] = {name: table.to_dict("list") for name, table in result.tables.items()}
     headline = {key: getattr(result, key) for key in ("volume", "volume_error", "fraction", "evaluations")}
     dataset = xr.Dataset(
@@ -51,7 +51,7 @@ def store(result: Exploration, folder: RunFolder) -> None:
 def load(folder: RunFolder) -> Exploration:
     dataset = folder.read_dataset(RESULT)
     facts = json.loads(dataset.attrs["facts"])
-    box = Box({name: Parameter(**entry) for name, entry in facts["parameters"].items()})
+    box = Box.of_table(facts["parameters"])
     return Exploration(
         **{name: facts[name] for name in _PLAIN},
         box=box,

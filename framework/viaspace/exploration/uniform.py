@@ -1,11 +1,18 @@
 """From weighted viable points to any number of distinct, uniform ones."""
 
+import math
 from collections.abc import Generator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from viaspace.driver import Driver
 from viaspace.exploration.search import Search
+from viaspace.exploration.session import Session
 from viaspace.exploration.walking import walk
+
+if TYPE_CHECKING:
+    from viaspace.exploration.result import Exploration
 
 MOVES = 4  # that a walk makes on average
 FEW_COPIES = 0.04  # the share of second copies up to which only they have to move
@@ -66,3 +73,10 @@ def _parted(
             return population
         population[is_copy] = yield from walk(search, population[is_copy], guides, 1)
     return np.unique(population, axis=0)
+
+
+def walked_points(result: "Exploration", count: int, driver: Driver, rng: np.random.Generator) -> np.ndarray:
+    """Uniform points of a finished exploration, on the parameters' scales."""
+    box, search = result.box, Search(result.box.dimension, result.threshold, rng)
+    walks = draw_uniform(search, box.to_cube(result.weighted_points), result.weights, count)
+    return box.from_cube(Session(driver, box, search, math.inf).complete(walks, "The walk"))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from viaspace.analyses.region import Run, exploration
+from viaspace.analyses.opening import Run, exploration
 from viaspace.figures import style
 from viaspace.figures.style import CHARACTER, COLOURS, FONT, GREY, INK, WIDTH
 

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
 from viaspace.analyses import Geometry
-from viaspace.analyses.region import Run, exploration
+from viaspace.analyses.opening import Run, exploration
 from viaspace.figures import style
 from viaspace.figures.style import CHARACTER, COLOURS, FONT, GREY, INK, PALE, WIDTH
 

@@ -1,17 +1,16 @@
 """The report of an identification."""
 
-import math
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
 from viaspace.identification.candidate import Candidate
 from viaspace.identification.result import Identification, assessment
 from viaspace.reports import Picture, Section, plain, write_report
+from viaspace.reports.panels import titled_panels
 from viaspace.runs import RunFolder
 
 MOST_PANELS = 36
@@ -29,34 +28,11 @@ def write(result: Identification, folder: RunFolder) -> Path:
     )
 
 
-def _panels(titles: list[str], label: str) -> tuple[Figure, list[Axes]]:
-    """A grid with fixed margins: a layout engine would take longer than all the drawing."""
-    columns = min(len(titles), 3)
-    rows = math.ceil(len(titles) / columns)
-    height = 1.9 * rows + 0.6
-    figure = Figure(figsize=(9, height))
-    grid = figure.add_gridspec(
-        rows,
-        columns,
-        left=0.07,
-        right=0.99,
-        top=1 - 0.3 / height,
-        bottom=0.55 / height,
-        hspace=0.45,
-        wspace=0.28,
-    )
-    panels = [figure.add_subplot(grid[i]) for i in range(len(titles))]
-    for axes, title in zip(panels, titles, strict=True):
-        axes.set_title(plain(title if len(title) < 44 else title[:42] + "…"), fontsize=8, y=1)
-        axes.tick_params(labelsize=7)
-        axes.locator_params(nbins=4)
-    figure.supxlabel(label, fontsize=9)
-    return figure, panels
-
-
 def _equations(result: Identification, best: list[Candidate]) -> Section:
     signals, pairs = result.signals, result.pairs.set_index(["primary", "driver"])
-    figure, panels = _panels([f"{each.primary} ← {each.driver}" for each in best], "time within the cycle")
+    figure, panels = titled_panels(
+        [f"{each.primary} ← {each.driver}" for each in best], 3, "time within the cycle"
+    )
     rows = []
     for axes, candidate in zip(panels, best, strict=True):
         period, cycle = result.cycle(candidate.primary)
@@ -156,7 +132,9 @@ def _network(result: Identification) -> Section:
 def _signals(result: Identification) -> Section:
     signals, rhythms = result.signals, result.rhythms.set_index("signal")
     names = signals.names[:MOST_PANELS]
-    figure, panels = _panels([f"{name} ({rhythms['harmonics'][name]} harmonics)" for name in names], "time")
+    figure, panels = titled_panels(
+        [f"{name} ({rhythms['harmonics'][name]} harmonics)" for name in names], 3, "time"
+    )
     times = np.linspace(signals.times[0], signals.times[-1], 600)
     for axes, name, measured in zip(panels, names, signals.values, strict=False):
         period, cycle = result.cycle(name)

@@ -13,10 +13,10 @@ from matplotlib.ticker import MaxNLocator
 
 from viaspace.metamodelling.curves import Curves
 from viaspace.reports import plain
+from viaspace.reports.panels import grid, titled_panels
 
 MOST_PANELS = 20
 MOST_NAMES = 40
-WIDTH = 10
 
 
 def colour(index: int) -> tuple[float, float, float, float]:
@@ -62,7 +62,7 @@ def predicted_against_true(true: np.ndarray, predicted: np.ndarray, r2: Mapping[
 def survey(curves: Mapping[str, tuple[np.ndarray, np.ndarray, Sequence[str]]], unit: str) -> Figure:
     """For each title: numbers of clusters, their R² for each name, and the names."""
     room = 0.5 + max(_room(["mean", *names]) for _, _, names in curves.values())
-    figure, panels = _grid(len(curves), len(curves), 2.9, (0.7, room, 0.55, 0.35), (room + 0.6, 0))
+    figure, panels = grid(len(curves), len(curves), 2.9, (0.7, room, 0.55, 0.35), (room + 0.6, 0))
     for axes, (title, (counts, r2, names)) in zip(panels, curves.items(), strict=True):
         for index, name in enumerate(names[:MOST_PANELS]):
             axes.plot(counts, r2[:, index], color=colour(index), lw=0.9, label=f" {plain(name)}")
@@ -87,7 +87,7 @@ def maps(
     values = values[: len(titles), : len(rows), : len(columns)]
     across = min(len(titles), 2 if len(columns) > 10 else 3)
     left, below = _room(rows), _room(columns)
-    figure, panels = _grid(
+    figure, panels = grid(
         len(titles), across, 0.17 * len(rows) + 0.2, (left, 0.9, below, 0.3), (left, below + 0.2)
     )
     largest = (
@@ -107,7 +107,7 @@ def loadings(
     points: Mapping[str, tuple[np.ndarray, Sequence[str]]], times: np.ndarray, in_time: np.ndarray
 ) -> Figure:
     """Parameters and variables in the planes of the first three factors, and those factors in time."""
-    figure, (*planes, course) = _grid(3, 3, 2.7, (0.7, 0.3, 0.55, 0.15), (0.8, 0))
+    figure, (*planes, course) = grid(3, 3, 2.7, (0.7, 0.3, 0.55, 0.15), (0.8, 0))
     for second, axes in enumerate(planes, 1):
         for index, (kind, (values, names)) in enumerate(points.items()):
             places = np.pad(values, ((0, 0), (0, 3)))[:, [0, second]]
@@ -129,33 +129,8 @@ def _panels(
     titles: Sequence[str], xlabel: str, ylabel: str = "", top: float = 0.3
 ) -> tuple[Figure, list[Axes]]:
     titles = titles[:MOST_PANELS]
-    across = min(len(titles), 5 if len(titles) in (5, 9, 10) or len(titles) > 16 else 4)
-    figure, panels = _grid(len(titles), across, 1.25, (0.75, 0.15, 0.55, top), (0.55, 0.55))
-    for title, axes in zip(titles, panels, strict=True):
-        axes.set_title(plain(title), fontsize=8, y=1)
-        axes.locator_params(nbins=3)
-    figure.supxlabel(xlabel, fontsize=9)
-    figure.supylabel(ylabel, fontsize=9, x=0.005)
-    return figure, panels
-
-
-def _grid(
-    count: int, across: int, height: float, margins: tuple[float, ...], gaps: tuple[float, float]
-) -> tuple[Figure, list[Axes]]:
-    """Panels with left, right, lower and upper margins in inches. Automatic layout takes thrice as long."""
-    (left, right, bottom, top), down = margins, math.ceil(count / across)
-    width = min((WIDTH - left - right - gaps[0] * (across - 1)) / across, WIDTH / 2)
-    total = (
-        left + right + across * (width + gaps[0]) - gaps[0],
-        bottom + top + down * (height + gaps[1]) - gaps[1],
-    )
-    figure = Figure(total)
-    for index in range(count):
-        row, column = divmod(index, across)
-        corner = left + column * (width + gaps[0]), bottom + (down - 1 - row) * (height + gaps[1])
-        place = np.array([*corner, width, height]) / (total * 2)
-        figure.add_axes(tuple(place)).tick_params(labelsize=7)
-    return figure, figure.axes
+    across = 5 if len(titles) in (5, 9, 10) or len(titles) > 16 else 4
+    return titled_panels(titles, across, xlabel, ylabel, top)
 
 
 def _room(names: Sequence[str]) -> float:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from viaspace.errors import UserError, listing, suggestion
+from viaspace.errors import UserError, listing, meant, suggestion
 from viaspace.metamodelling.curves import Curves, own_name
 from viaspace.metamodelling.fitted import Metamodel
 from viaspace.metamodelling.resampling import Series, on_trained_times
@@ -65,10 +65,9 @@ def _frame(table: Table, sheet: str | None) -> pd.DataFrame:
 
 def _find(name: str, columns: Collection[str], taken: Collection[str]) -> str | None:
     """The column of this name, or else in another letter case, unless the model has that name too."""
-    alike = [each for each in columns if each.casefold() == name.casefold() and each not in taken]
     if f"{name} (2)" in columns or list(columns).count(name) > 1:
         raise UserError(f"The table has two columns '{name}'. Remove one.")
-    return name if name in columns else alike[0] if len(alike) == 1 else None
+    return meant(name, [each for each in columns if each == name or each not in taken])
 
 
 def _numbers(frame: pd.DataFrame, column: str) -> np.ndarray:

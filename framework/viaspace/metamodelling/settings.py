@@ -5,25 +5,15 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from viaspace.metamodelling.contracts import Design, Metamodeller
-from viaspace.plugins import Component, Options, build
+from viaspace.plugins import Options, build
+from viaspace.plugins.component import Choice, Names, listed
 
 MOST_RUNS = 1 << 21
 
 
-def _listed(value: Any) -> Any:
-    """On the command line, a list may be written without brackets."""
-    if isinstance(value, str):
-        return [part.strip() for part in value.strip("[]").split(",")]
-    return [value] if isinstance(value, int | float) else value
-
-
-Choice = str | dict[str, Any] | Component
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Names = Annotated[
-    list[str], Field(min_length=1), BeforeValidator(_listed), AfterValidator(lambda x: list(dict.fromkeys(x)))
-]
 Times = Annotated[
-    list[Amount], Field(min_length=1), BeforeValidator(_listed), AfterValidator(lambda x: sorted(set(x)))
+    list[Amount], Field(min_length=1), BeforeValidator(listed), AfterValidator(lambda x: sorted(set(x)))
 ]
 
 

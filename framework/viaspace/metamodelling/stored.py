@@ -25,7 +25,7 @@ from viaspace.metamodelling.lessons import lessons
 from viaspace.metamodelling.settings import MetamodelSettings
 from viaspace.metamodelling.swept import Runs, Sweep
 from viaspace.runs import RunFolder
-from viaspace.studies.box import Box, Parameter
+from viaspace.studies.box import Box
 
 RESULT, DESIGN, ESTIMATORS = "result.nc", "design.npz", "estimators.npz"
 PREFIXES = {"training": "", "test": "test_", "calibration": "calibration_"}
@@ -71,7 +71,7 @@ def store_sweep(sweep: Sweep, folder: RunFolder) -> None:
         if curves.periods is not None:
             arrays[f"{prefix}period"] = (f"{prefix}run", curves.periods)
     coordinates = {"parameter": sweep.box.names, "variable": curves.names, "time": curves.times}
-    attributes = {"box": _box_text(sweep.box)}
+    attributes = {"box": json.dumps(sweep.box.table())}
     folder.write_dataset(RESULT, xr.Dataset(arrays, coordinates, attributes))
     folder.write_table("runs.csv", sweep.table())
     write(sweep, load_metamodels(folder), folder)
@@ -91,7 +91,7 @@ def load(folder: RunFolder) -> Sweep:
 
     return Sweep(
         **folder.manifest["facts"],
-        box=_box(data.attrs["box"]),
+        box=Box.of_table(json.loads(data.attrs["box"])),
         training=runs(""),
         test=runs("test_"),
         calibration=runs("calibration_"),
@@ -143,7 +143,7 @@ def store_metamodel(metamodel: Metamodel, sweep: Sweep, out: str | os.PathLike[s
         name = next(name for name in names if known.get(name, metamodel.settings) == metamodel.settings)
         metamodel, place = replace(metamodel, name=name, folder=folder.path), f"metamodels/{name}"
         folder.write(f"{place}/{ESTIMATORS}", _packed(metamodel.metamodeller.to_arrays(metamodel.estimators)))
-        texts = {"facts": json.dumps(metamodel.facts), "box": _box_text(metamodel.box)}
+        texts = {"facts": json.dumps(metamodel.facts), "box": json.dumps(metamodel.box.table())}
         folder.write_dataset(f"{place}/{RESULT}", metamodel.data.assign_attrs(texts))
         for title, table in metamodel.tables().items():
             folder.write_table(f"{place}/{title}.csv", table)
@@ -183,7 +183,7 @@ def load_metamodel(folder: RunFolder, name: str | None) -> Metamodel:
             return settings.metamodeller().from_arrays(arrays)
         return settings.metamodeller().fit(lessons(load(folder), settings)[0], settings.seed)
 
-    facts, box = json.loads(data.attrs["facts"]), _box(data.attrs["box"])
+    facts, box = json.loads(data.attrs["facts"]), Box.of_table(json.loads(data.attrs["box"]))
     return Metamodel(name, known[name], box, facts, data, estimators, folder.path)
 
 
@@ -219,11 +219,3 @@ def _unpacked(folder: RunFolder, name: str) -> dict[str, np.ndarray]:
         raise UserError(
             f"'{folder.path / name}' cannot be read ({error}). Run the command that wrote it again."
         ) from None
-
-
-def _box_text(box: Box) -> str:
-    return json.dumps({name: each.model_dump() for name, each in box.parameters.items()})
-
-
-def _box(text: str) -> Box:
-    return Box({name: Parameter(**entry) for name, entry in json.loads(text).items()})

@@ -66,6 +66,12 @@ class Model:
         return [name for name in self.variables if self.quantities[name].is_state]
 
     @cached_property
+    def constants(self) -> list[str]:
+        """The parameters that have a plain value, and keep it."""
+        parameters = [q for q in self.quantities.values() if q.kind in ("parameter", "local parameter")]
+        return [each.name for each in parameters if each.set_by == "value" and not each.changes]
+
+    @cached_property
     def missing(self) -> list[str]:
         """What a simulation needs a value for, and the model gives none. A compartment's size is then 1."""
         unset = [q for q in self.quantities.values() if q.set_by == "nothing" and q.kind != "compartment"]

@@ -80,6 +80,10 @@ class Simulation:
         if until > self.time:
             self._simulate(self._selected or (), self.time, until, pieces + 1)
 
+    def has_reached(self, time: float) -> bool:
+        """Whether `time` has come; the solver may end a rounding error short of it."""
+        return self.time >= time * (1 - 1e-12)
+
     def __getitem__(self, name: str) -> float:
         """The current value of a species, parameter, compartment or reaction rate."""
         value = self._runner.getValue(self.model.selection(name))

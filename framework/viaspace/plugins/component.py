@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from viaspace.errors import UserError, suggestion
 
@@ -50,3 +50,17 @@ class Component(Options):
     def table(self) -> dict[str, Any]:
         """The study table that builds this component again."""
         return {"use": self.name, **self.model_dump(mode="json", exclude_none=True)}
+
+
+def listed(value: Any) -> Any:
+    """On the command line, a list may be written without brackets."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.strip("[]").split(",")]
+    return [value] if isinstance(value, int | float) else value
+
+
+Choice = str | dict[str, Any] | Component
+"""A component by its name, by a table with `use`, or itself."""
+Names = Annotated[
+    list[str], Field(min_length=1), BeforeValidator(listed), AfterValidator(lambda x: list(dict.fromkeys(x)))
+]

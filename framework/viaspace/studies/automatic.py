@@ -76,12 +76,8 @@ def chosen_parameters(cost: Cost, setup: Setup) -> dict[str, Parameter]:
 def _constants(model: Model) -> dict[str, float]:
     document = model.document()
     eligible = used_names(document.getModel()) - exponents(document.getModel())
-    return {
-        each.name: each.declared
-        for each in model.quantities.values()
-        if each.kind in ("parameter", "local parameter") and each.set_by == "value" and not each.changes
-        if each.name in eligible and each.declared is not None and 1e-300 < each.declared < 1e300
-    }
+    values = {name: model.quantities[name].declared or 0.0 for name in model.constants if name in eligible}
+    return {name: value for name, value in values.items() if 1e-300 < value < 1e300}
 
 
 def _influence(cost: Cost, setup: Setup, own: np.ndarray) -> dict[str, float]:

@@ -5,7 +5,7 @@ is measured. Algorithms work in the unit *cube*. The model is given plain *value
 """
 
 from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,6 +42,14 @@ class Box:
         self.low, self.high = self.points_of(
             np.reshape([each.range for each in parameters.values()], (-1, 2)).T
         )
+
+    @classmethod
+    def of_table(cls, table: Mapping[str, Any]) -> Self:
+        return cls({name: Parameter(**entry) for name, entry in table.items()})
+
+    def table(self) -> dict[str, Any]:
+        """As a study's [parameters], and as run folders store it."""
+        return {name: each.model_dump(mode="json") for name, each in self.parameters.items()}
 
     @property
     def dimension(self) -> int:

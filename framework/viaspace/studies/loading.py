@@ -145,8 +145,8 @@ def _study(name: str, table: Table, base: Path, model: Model | None) -> Study:
         entries = entries_of(table["parameters"])
         setup = keys.setup(model, base, tuple(entries))
         parameters = spelled_out(entries, setup)
-    table["parameters"] = {key: each.model_dump(mode="json") for key, each in parameters.items()}
-    study = Study(name, table, replace(setup, box=Box(parameters)))
+    box = Box(parameters)
+    study = Study(name, table | {"parameters": box.table()}, replace(setup, box=box))
     if "use" in table.get("cost", {}):
         study.uncalibrated_cost  # noqa: B018 (binding checks every name now)
     else:

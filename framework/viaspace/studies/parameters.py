@@ -62,11 +62,7 @@ def spelled_out(entries: Mapping[str, Entry], setup: Setup) -> dict[str, Paramet
 
 def _matching(pattern: str, entry: Entry, setup: Setup, taken: set[str]) -> list[str]:
     model = setup.require_model()
-    constants = [
-        each.name
-        for each in model.quantities.values()
-        if each.kind in ("parameter", "local parameter") and each.set_by == "value" and not each.changes
-    ]
+    constants = model.constants
     names = [n for n in constants if fnmatchcase(n, pattern) or fnmatchcase(n.rpartition(".")[2], pattern)]
     if not names:
         raise UserError(f"The pattern '{pattern}' matches no constant of {model.name}: {listing(constants)}.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from viaspace.errors import UserError, suggestion
+from viaspace.errors import UserError, meant, suggestion
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,8 @@ class Signals:
 
     def index(self, name: str) -> int:
         """Find a signal by its name, in any letter case."""
-        if name in self.names:
-            return self.names.index(name)
-        alike = [i for i, known in enumerate(self.names) if known.casefold() == name.casefold()]
-        if len(alike) == 1:
-            return alike[0]
+        if (found := meant(name, self.names)) is not None:
+            return self.names.index(found)
         close = [known for known in self.names if name.casefold() in known.casefold()]
         hint = f"Did you mean '{close[0]}'?" if close else suggestion(name, self.names)
         raise UserError(f"The table has no signal '{name}'. {hint}")

@@ -97,7 +97,7 @@ def come_to_rest(simulation: Simulation) -> None:
     largest, last = np.zeros(len(states)), None
     for until in (first * 10.0**decade for decade in range(LOOKS)):
         rows = simulation.steps(until, states, MOST_STEPS)[:, 1:]
-        if simulation.time < until * (1 - 1e-12):
+        if not simulation.has_reached(until):
             break
         largest = np.maximum(largest, np.abs(rows).max(axis=0))
         noise = 1e-8 * largest + 1e-14 * largest.max(initial=0.0)

@@ -124,23 +124,16 @@ def _cost(readings: list[_Reading], simulation: viaspace.Simulation) -> float:
     simulation.advance(first)
     pieces = []
     for edge in edges:
-        while simulation.time < edge * (1 - 1e-12):
+        while not simulation.has_reached(edge):
             pieces.append(simulation.steps(edge, names))
     times, *columns = np.concatenate(pieces).T
     return together(each.cost(dict(zip(names, columns, strict=True)), times) for each in readings)
 
 
 def peak(times: np.ndarray, values: np.ndarray) -> tuple[float, float]:
-    """The time and height of the highest point, between steps unless an event made a corner there."""
+    """The time and height of the highest point."""
     at = int(values.argmax())
-    if 0 < at < len(times) - 1:
-        before, after = np.diff(times[at - 1 : at + 2])
-        if 12 * min(before, after) > max(before, after):
-            rise, fall = np.diff(values[at - 1 : at + 2]) / (before, after)
-            if (curvature := (fall - rise) / (before + after)) < 0:
-                slope = rise + curvature * before
-                return times[at] - slope / (2 * curvature), values[at] - slope**2 / (4 * curvature)
-    return times[at], values[at]
+    return dynamics.vertex(times, values, at) if 0 < at < len(times) - 1 else (times[at], values[at])
 
 
 def adaptation(times: np.ndarray, values: np.ndarray) -> float:
@@ -155,7 +148,7 @@ def phase(times: np.ndarray, values: np.ndarray, reference: np.ndarray) -> float
     for course in (reference, values):
         (swings := dynamics.Swings()).feed(times, course)
         cycle = swings.cycle(REGULAR)
-        if cycle is None or cycle.mismatch > REGULAR or times[-1] - cycle.time > 2.5 * cycle.period:
+        if cycle is None or cycle.mismatch > REGULAR or not cycle.goes_on(times[-1]):
             return math.nan
         # From one rise to the same rise a period later, so that no peak lies at an edge.
         first, last = np.searchsorted(times, [cycle.time - cycle.period, cycle.time])

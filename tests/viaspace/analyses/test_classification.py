@@ -6,8 +6,8 @@ from scipy.stats import mannwhitneyu, wilcoxon
 
 import viaspace
 from viaspace.analyses import ranks
-from viaspace.analyses.region import answered
 from viaspace.analyses.stand_ins import survives
+from viaspace.driver.mapping import answered
 
 
 def test_shares_match_their_areas(measured):

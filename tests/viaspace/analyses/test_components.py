@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 import viaspace
 from viaspace.analyses.lines import LineGraph
-from viaspace.analyses.region import answered
+from viaspace.driver.mapping import answered
 
 
 def two_balls(points):

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from viaspace_plugins.metamodels import ClassicalLocalRidge, InverseLocalRidge
 from viaspace_plugins.metamodels.compression import Bend, Compression
 from viaspace_plugins.metamodels.local_models import LocalModels, Partition
-from viaspace_plugins.metamodels.local_ridge import TRANSFORMS, climb
+from viaspace_plugins.metamodels.local_ridge import TRANSFORMS
+from viaspace_plugins.metamodels.tuning import climb
 
 
 def decays(seed, runs):

@@ -61,7 +61,7 @@ def settle(flow: Flow, horizon: float, observed: Sequence[str] = ()) -> Equilibr
     """
     for _ in range(ROUNDS):
         times, course = _follow(flow, horizon)
-        is_over = flow.simulation.time >= horizon * (1 - 1e-12)
+        is_over = flow.simulation.has_reached(horizon)
         guesses = [course[-1]]
         if _has_run_away(course):
             times, course = times[:10], course[:10]
@@ -81,7 +81,7 @@ def settle(flow: Flow, horizon: float, observed: Sequence[str] = ()) -> Equilibr
             return None
         equilibrium = Equilibrium(*found, times, course, was_reached)
         flow.place(equilibrium.state)
-        if is_over or not equilibrium.is_stable or flow.simulation.time >= horizon * (1 - 1e-12):
+        if is_over or not equilibrium.is_stable or flow.simulation.has_reached(horizon):
             return equilibrium
     return None
 
@@ -89,7 +89,7 @@ def settle(flow: Flow, horizon: float, observed: Sequence[str] = ()) -> Equilibr
 def _follow(flow: Flow, horizon: float) -> tuple[np.ndarray, np.ndarray]:
     simulation, size = flow.simulation, FIRST_PIECE
     rows = piece = simulation.steps(horizon, flow.names, size)
-    while simulation.time < horizon * (1 - 1e-12) and len(rows) < MOST_STEPS:
+    while not simulation.has_reached(horizon) and len(rows) < MOST_STEPS:
         if _has_run_away(rows[:, 1:]) or _rings(piece[:, 1:], np.abs(rows[:, 1:]).max(axis=0)):
             break
         piece = simulation.steps(horizon, flow.names, size := 2 * size)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from viaspace import Model, UserError
-from viaspace.errors import listing, suggestion
+from viaspace.errors import listing, meant, suggestion
 from viaspace.model import Formula
 from viaspace.studies import Setup
 from viaspace.tables import Signals
@@ -60,13 +60,8 @@ def _observables(cost: Data, model: Model, records: list[Recorded]) -> dict[str,
     variables = [name for name, each in model.quantities.items() if each.changes] + model.reactions
     found = {}
     for name in measured:
-        alike = (
-            [name]
-            if name in variables
-            else [each for each in variables if each.casefold() == name.casefold()]
-        )
-        if len(alike) == 1:
-            found[name] = cost.observable(name).model_copy(update={"formula": alike[0]})
+        if variable := meant(name, variables):
+            found[name] = cost.observable(name).model_copy(update={"formula": variable})
     if not found:
         raise UserError(
             f"None of the signals in {cost.subject()} ({listing(measured)}) is a variable of {model.name}. "

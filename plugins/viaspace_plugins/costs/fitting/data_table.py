@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from viaspace import Model, UserError
-from viaspace.errors import listing, suggestion
+from viaspace.errors import listing, meant, suggestion
 from viaspace.studies import Condition
 from viaspace.tables import Layout, Signals, read_grid, read_signals
 from viaspace_plugins.costs.fitting.data import Data
@@ -72,10 +72,9 @@ def _of_file(cost: Data, model: Model, path: Path, name: str) -> Iterator[Record
 
 
 def _column(name: str, header: list[str], path: Path) -> str:
-    alike = [name] if name in header else [each for each in header if each.casefold() == name.casefold()]
-    if len(alike) != 1:
+    if (column := meant(name, header)) is None:
         raise UserError(f"{path.name} has no column '{name}'. {suggestion(name, header)}")
-    return alike[0]
+    return column
 
 
 def _condition_columns(cost: Data, model: Model, frame: pd.DataFrame, path: Path) -> list[str]:
@@ -97,14 +96,13 @@ def _condition_columns(cost: Data, model: Model, frame: pd.DataFrame, path: Path
 
 
 def _named(cost: Data, label: str, path: Path) -> Condition:
-    alike = [name for name in cost.conditions if name.casefold() == label.casefold()]
-    if label not in cost.conditions and len(alike) != 1:
+    if (name := meant(label, cost.conditions)) is None:
         hint = f" {suggestion(label, cost.conditions)}" if cost.conditions else ""
         raise UserError(
             f"{path.name} has the condition '{label}', which [cost.conditions] lacks. Add what it sets, or "
             f'"{label}" = {{}} if nothing.{hint}'
         )
-    return cost.conditions[label if label in cost.conditions else alike[0]]
+    return cost.conditions[name]
 
 
 def _read(cost: Data, label: str, condition: Condition, rows: pd.DataFrame, path: Path) -> Recorded:

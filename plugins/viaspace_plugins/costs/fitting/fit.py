@@ -152,10 +152,15 @@ class Fit(viaspace.Cost):
             )
         with suppress(viaspace.SimulationFailed):
             if (gain := self.best.value - likelihood(best_values)) > BETTER_FIT:
-                remarks.append(
-                    f"Sampling found a fit that is better by {gain:.3g} than the best fit fixed beforehand, "
+                remedy = (
                     "so the region is too large. Explore again with --set explore.start=RUN, which starts "
                     "the fit from there."
+                    if self.best.ranges
+                    else "so the region is measured from the given value, and not from this model's best."
+                )
+                remarks.append(
+                    f"Sampling found a fit that is better by {gain:.3g} than the best fit fixed beforehand, "
+                    + remedy
                 )
         data = likelihood.measurements
         misfit = float((likelihood.terms(known[0])[: len(data.value)] ** 2).sum())
