@@ -137,7 +137,7 @@ def jobs(suite, methods, stand_in):
     if suite == "dimension":
         return [(shells(d), "default", seed) for d in (5, 10, 20, 30, 50) for seed in (1, 2, 3)]
     if suite == "oscillator":
-        return [(oscillator(stand_in), "default", seed) for seed in range(101, 111)]
+        return [(oscillator(stand_in), "default", seed) for seed in range(201, 211)]
     return [(shells(d, n), m, 1) for n in (1, 2) for d in (2, 5, 10, 15) for m in (*FIGURE_6, "gaussian")]
 
 

@@ -12,6 +12,7 @@ from viaspace.exploration import effective_size
 LEARNING = 0.45  # the first share of all draws, which only taught the proposal
 FEWEST_EFFECTIVE = 60
 HEAVIEST_TAIL = 0.75
+MOST_UNSEEN = 0.1  # of the estimate that may be added for draws that have not come up
 STILL_TO_MAP = 0.45  # of what the map has lately gained; measured against long runs of sloppy models
 UNSEEN_MARGIN = 2.0  # the tail is extrapolated from few weights, which are too small more often than not
 
@@ -60,10 +61,10 @@ def tally(rounds: list[Round], earliest: int) -> Estimate | None:
         )
         if late - early > 2.5 * math.sqrt(early_variance + late_variance):
             doubts.append("The estimate is still climbing, so it is probably too low.")
-    unseen, unmapped = UNSEEN_MARGIN * unseen_weight(weights), STILL_TO_MAP * _gain(rounds, first) * mean
+    unseen, unmapped = unseen_weight(weights), STILL_TO_MAP * _gain(rounds, first) * mean
     return Estimate(
-        log_fraction=min(scale + math.log(mean), 0.0),
-        rel_error=math.hypot(math.sqrt(variance), unseen, unmapped) / mean,
+        log_fraction=min(scale + math.log(mean + min(unseen, MOST_UNSEEN * mean)), 0.0),
+        rel_error=math.hypot(math.sqrt(variance), UNSEEN_MARGIN * unseen, unmapped) / mean,
         points=hits.points,
         weights=weights,
         doubts=tuple(doubts),
@@ -76,7 +77,8 @@ def tally(rounds: list[Round], earliest: int) -> Estimate | None:
 def unseen_weight(weights: np.ndarray) -> float:
     """What draws too rare to have come up would add, if the largest weights go on as a Pareto tail.
 
-    The sample variance knows nothing of them, and a run tends to stop just when it has met none.
+    The sample variance knows nothing of them, and a run tends to stop just when it has met none. So they
+    are added to the estimate, as well as to its error.
     """
     count = min(max(round(math.sqrt(len(weights))), 10), len(weights) - 1)
     if count < 2:

@@ -136,6 +136,14 @@ def test_a_map_that_still_grows_widens_the_error():
     assert shrinking == steady < widened / 3
 
 
+def test_the_tally_adds_the_tail_that_a_lucky_sample_lacks():
+    weights = 0.05 * (np.arange(1, 401) / 400) ** -0.5 / 400  # quantiles of a Pareto law with a mean of 0.1
+    hits = Draws(np.zeros((400, 1)), np.zeros(400), np.log(weights))
+    estimate = tally([Round(1000, hits, hits.where(weights < 0), 0.0, 0.0)], 0)
+    assert weights.sum() < 0.097
+    assert math.exp(estimate.log_fraction) == pytest.approx(0.1, rel=0.015)
+
+
 def test_the_unseen_weight_is_that_of_the_tail_beyond_the_sample():
     weights = (np.arange(1, 2001) / 2000) ** -0.5  # Pareto quantiles; past the top one lies as much again
     assert unseen_weight(weights) == pytest.approx(weights.max(), rel=0.3)
