@@ -95,12 +95,13 @@ class Atlas:
         points = np.concatenate([draw.points for draw in draws])
         costs = yield points
         viable = costs < self.search.threshold
-        self._hits = np.append(self._hits, self.search.evaluations - len(points) + np.flatnonzero(viable))
+        rows = np.arange(self.search.evaluations - len(points), self.search.evaluations)
+        self._hits = np.append(self._hits, rows[viable])
         parts = np.split(viable, np.cumsum([len(draw.points) for draw in draws])[:-1])
         for patch, draw, part in zip(patches, draws, parts, strict=True):
             patch.hear(draw, part)
         self._rounds, self._candidates = self._rounds + 1, [draw.candidates for draw in draws]
-        weighed = Draws(points, costs, self.log_weights(points))
+        weighed = Draws(rows, self.log_weights(points))
         return Round(
             size=len(points),
             hits=weighed.where(viable),

@@ -31,12 +31,12 @@ def estimates(search: Search) -> Estimates:
         unmapped = atlas.is_growing
         scattered = not unmapped and (atlas.has_strays or _found_once(atlas, arrivals) > FOUND_ONCE)
         search_again = scattered and searches < MOST_SEARCHES and not atlas.is_full
-        if estimate := tally(rounds, atlas.complete_from + 1):
+        if estimate := tally(search, rounds, atlas.complete_from + 1):
             doubts = estimate.doubts + (UNMAPPED,) * (unmapped or search_again)
             yield replace(estimate, doubts=doubts, caveats=(SCATTERED,) * scattered)
         if search_again:
             arrivals, searches = np.concatenate([arrivals, (yield from _more_arrivals(search))]), searches + 1
-        elif len(rounds[-1].hits.points) < STARVED * rounds[-1].size:
+        elif len(rounds[-1].hits.rows) < STARVED * rounds[-1].size:
             yield from _scout(search, atlas, rounds[-1].size)
 
 

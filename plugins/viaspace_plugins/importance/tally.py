@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from viaspace import Estimate
+from viaspace import Estimate, Search
 from viaspace.exploration import effective_size
+from viaspace_plugins.estimators.hit_or_miss import MOST_MISSES
 
 LEARNING = 0.45  # the first share of all draws, which only taught the proposal
 FEWEST_EFFECTIVE = 60
@@ -18,8 +19,8 @@ UNSEEN_MARGIN = 2.0  # the tail is extrapolated from few weights, which are too 
 
 
 class Draws(NamedTuple):
-    points: np.ndarray
-    costs: np.ndarray
+    rows: np.ndarray
+    """Among the search's evaluations."""
     log_weights: np.ndarray
 
     def where(self, chosen: np.ndarray) -> "Draws":
@@ -42,13 +43,13 @@ class Round:
     """False if most draws went to a small part that was still being mapped."""
 
 
-def tally(rounds: list[Round], earliest: int) -> Estimate | None:
+def tally(search: Search, rounds: list[Round], earliest: int) -> Estimate | None:
     """The later rounds, from number `earliest` at the soonest, each counted by its size."""
     ends = np.cumsum([each.size for each in rounds])
     first = max(int(np.searchsorted(ends, LEARNING * ends[-1])) + 1, earliest)
     used = [each for each in rounds[first:] if each.is_balanced] or rounds[-1:]
     hits, misses = _joined(used, "hits"), _joined(used, "misses")
-    if not len(hits.points):
+    if not len(hits.rows):
         return None
     scale = hits.log_weights.max()
     weights, (mean, variance) = np.exp(hits.log_weights - scale), _moments(used, scale)
@@ -62,15 +63,16 @@ def tally(rounds: list[Round], earliest: int) -> Estimate | None:
         if late - early > 2.5 * math.sqrt(early_variance + late_variance):
             doubts.append("The estimate is still climbing, so it is probably too low.")
     unseen, unmapped = unseen_weight(weights), STILL_TO_MAP * _gain(rounds, first) * mean
+    stride = 1 + len(misses.rows) // MOST_MISSES
     return Estimate(
         log_fraction=min(scale + math.log(mean + min(unseen, MOST_UNSEEN * mean)), 0.0),
         rel_error=math.hypot(math.sqrt(variance), UNSEEN_MARGIN * unseen, unmapped) / mean,
-        points=hits.points,
+        points=search.points[hits.rows],
         weights=weights,
         doubts=tuple(doubts),
-        misses=misses.points,
-        miss_costs=misses.costs,
-        miss_weights=np.exp(np.minimum(misses.log_weights - scale, 200)),
+        misses=search.points[misses.rows[::stride]],
+        miss_costs=search.costs[misses.rows[::stride]],
+        miss_weights=stride * np.exp(np.minimum(misses.log_weights[::stride] - scale, 200)),
     )
 
 

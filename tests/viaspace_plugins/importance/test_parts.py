@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from viaspace import Search
 from viaspace_plugins.importance.bending import bent_chart
 from viaspace_plugins.importance.classifier import Classifier
 from viaspace_plugins.importance.mixture import Frame, Mixture
@@ -93,8 +94,6 @@ def test_the_classifier_learns_an_ellipse_from_few_points():
 
 
 def test_a_classifier_that_is_wrong_costs_no_bias():
-    from viaspace import Search
-
     rng = np.random.default_rng(0)
     search, points = Search(2, 1.0, rng), rng.random((500, 2))
     search.record(points, points[:, 0] / 0.3)
@@ -107,9 +106,13 @@ def test_a_classifier_that_is_wrong_costs_no_bias():
     assert abs(weights.sum() - 0.2) < 4 * np.linalg.norm(weights) < 0.15
 
 
+SEARCH = Search(1, 1.0, np.random.default_rng(0))
+SEARCH.record(np.zeros((1, 1)), np.zeros(1))
+
+
 def rounds(volumes, hits=200, mapped=None):
     def draws(count, volume):
-        return Draws(np.zeros((count, 1)), np.zeros(count), np.full(count, math.log(volume / hits)))
+        return Draws(np.zeros(count, int), np.full(count, math.log(volume / hits)))
 
     logs = np.log(mapped or [0.1] * len(volumes))
     return [
@@ -118,30 +121,31 @@ def rounds(volumes, hits=200, mapped=None):
 
 
 def test_the_tally_leaves_out_the_rounds_of_learning_and_gives_the_binomial_error():
-    estimate = tally(rounds([1e-9, 1e-5, 0.1, 0.1, 0.1, 0.1]), 0)
+    estimate = tally(SEARCH, rounds([1e-9, 1e-5, 0.1, 0.1, 0.1, 0.1]), 0)
     assert (math.exp(estimate.log_fraction), estimate.doubts) == (pytest.approx(0.1), ())
     assert estimate.rel_error == pytest.approx(math.sqrt(0.8 / 600), rel=1e-3)
 
 
 def test_the_tally_doubts_few_points_and_a_climb():
-    assert "effective points" in tally(rounds([0.1] * 6, hits=10), 0).doubts[0]
-    assert "climbing" in tally(rounds([0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.15, 0.15]), 0).doubts[0]
+    assert "effective points" in tally(SEARCH, rounds([0.1] * 6, hits=10), 0).doubts[0]
+    assert "climbing" in tally(SEARCH, rounds([0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.15, 0.15]), 0).doubts[0]
 
 
 def test_a_map_that_still_grows_widens_the_error():
     growing = [0.04, 0.05, 0.06, 0.07, 0.085, 0.1]
     steady, shrinking, widened = (
-        tally(rounds([0.1] * 6, mapped=mapped), 0).rel_error for mapped in (None, growing[::-1], growing)
+        tally(SEARCH, rounds([0.1] * 6, mapped=mapped), 0).rel_error
+        for mapped in (None, growing[::-1], growing)
     )
     assert shrinking == steady < widened / 3
 
 
 def test_the_tally_adds_the_tail_that_a_lucky_sample_lacks():
     weights = 0.05 * (np.arange(1, 401) / 400) ** -0.5 / 400  # quantiles of a Pareto law with a mean of 0.1
-    hits = Draws(np.zeros((400, 1)), np.zeros(400), np.log(weights))
-    estimate = tally([Round(1000, hits, hits.where(weights < 0), 0.0, 0.0)], 0)
-    assert weights.sum() < 0.097
-    assert math.exp(estimate.log_fraction) == pytest.approx(0.1, rel=0.015)
+    hits = Draws(np.zeros(400, int), np.log(weights))
+    estimate = tally(SEARCH, [Round(1000, hits, hits.where(weights < 0), 0.0, 0.0)], 0)
+    beyond_the_top = 0.1 * 400**-0.5 - weights.max()
+    assert math.exp(estimate.log_fraction) - weights.sum() == pytest.approx(beyond_the_top, rel=0.3)
 
 
 def test_the_unseen_weight_is_that_of_the_tail_beyond_the_sample():
