@@ -50,7 +50,9 @@ class Geometry(Finding):
     def quantiles(self) -> np.ndarray:
         """The 2.5%, 25%, 50%, 75% and 97.5% points of each parameter, on its scale."""
         levels = [0.025, 0.25, 0.5, 0.75, 0.975]
-        return np.quantile(self.points, levels, axis=0, weights=self.weights, method="inverted_cdf")
+        return np.column_stack(
+            [np.quantile(each, levels, weights=self.weights, method="inverted_cdf") for each in self.points.T]
+        )
 
     @cached_property
     def edge_densities(self) -> np.ndarray:
@@ -91,7 +93,8 @@ class Geometry(Finding):
     def covariance(self) -> np.ndarray:
         """In the unit cube."""
         centred = self.cube - self.weights @ self.cube
-        return (centred * self.weights[:, None]).T @ centred
+        centred *= np.sqrt(self.weights)[:, None]
+        return centred.T @ centred
 
     @cached_property
     def axes(self) -> tuple[np.ndarray, np.ndarray]:

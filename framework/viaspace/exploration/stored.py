@@ -25,6 +25,8 @@ _MAY_CHANGE = tuple(f"explore.{key}" for key in CHANGEABLE)
 
 def store(result: Exploration, folder: RunFolder) -> None:
     """Write the result, the table of points and the report. The manifest then marks the run as finished."""
+    from viaspace.exploration.report import write
+
     facts = {name: getattr(result, name) for name in _PLAIN}
     facts["parameters"] = result.box.table()
     facts["tables"] = {name: table.to_dict("list") for name, table in result.tables.items()}
@@ -44,7 +46,7 @@ def store(result: Exploration, folder: RunFolder) -> None:
     folder.write_table(POINTS, result.points)
     for name, table in result.tables.items():
         folder.write_table(f"{name}.csv", table)
-    draw(folder)
+    write(result, folder)
     folder.update_manifest(finished=result.ending != "wall time")
 
 

@@ -61,7 +61,9 @@ class Box:
         return float(np.log(self.high - self.low).sum())
 
     def from_cube(self, cube: ArrayLike) -> np.ndarray:
-        return np.minimum(self.low + (self.high - self.low) * np.asarray(cube, float), self.high)
+        points = (self.high - self.low) * np.asarray(cube, float)
+        points += self.low
+        return np.minimum(points, self.high, out=points)
 
     def to_cube(self, points: ArrayLike) -> np.ndarray:
         return (np.asarray(points, float) - self.low) / (self.high - self.low)

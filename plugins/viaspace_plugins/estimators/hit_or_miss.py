@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
-from viaspace import Estimate, Estimates, Search
+from viaspace import Estimates, Search
+from viaspace_plugins.estimators.draws import Draws, estimate_from
 
 Draw = Callable[[int], tuple[np.ndarray, int]]
 """Gives about so many points to evaluate, and how many draws they stand for."""
 
 FEWEST_HITS = 30
-MOST_MISSES = 50_000
 
 
 def hit_or_miss(search: Search, draw: Draw, log_domain: float) -> Estimates:
@@ -21,23 +20,18 @@ def hit_or_miss(search: Search, draw: Draw, log_domain: float) -> Estimates:
         points, drawn = draw(max(min((search.evaluations - first) // 10, 20_000), 200, search.batch_size))
         draws += drawn
         yield from search.ask(points)
-        if estimate := _estimate(search.points[first:], search.costs[first:], search.threshold, draws):
-            yield replace(estimate, log_fraction=estimate.log_fraction + log_domain)
+        hits, misses = _outcomes(search, first)
+        if count := len(hits.rows):
+            rel_error = math.sqrt((1 - count / (draws + 1)) / count)  # one more miss keeps it above zero
+            doubts = (f"The estimate rests on only {count} viable draws.",) * (count < FEWEST_HITS)
+            yield estimate_from(search, hits, misses, math.log(count / draws) + log_domain, rel_error, doubts)
 
 
-def _estimate(points: np.ndarray, costs: np.ndarray, threshold: float, draws: int) -> Estimate | None:
-    hit = costs < threshold
-    if not (count := int(hit.sum())):
-        return None
-    misses = np.flatnonzero(~hit & (costs < np.inf))
-    stride = 1 + len(misses) // MOST_MISSES
-    return Estimate(
-        log_fraction=math.log(count / draws),
-        rel_error=math.sqrt((1 - count / (draws + 1)) / count),  # one more miss keeps it above zero
-        points=points[hit],
-        weights=np.ones(count),
-        doubts=(f"The estimate rests on only {count} viable draws.",) * (count < FEWEST_HITS),
-        misses=points[misses[::stride]],
-        miss_costs=costs[misses[::stride]],
-        miss_weights=np.full(len(misses[::stride]), float(stride)),
+def _outcomes(search: Search, first: int) -> tuple[Draws, Draws]:
+    """The viable evaluations from number `first` on, and the others with a finite cost."""
+    costs = search.costs[first:]
+    draws, viable = (
+        Draws(np.arange(first, search.evaluations), np.zeros(len(costs))),
+        costs < search.threshold,
     )
+    return draws.where(viable), draws.where(~viable & (costs < np.inf))

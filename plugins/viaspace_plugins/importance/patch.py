@@ -172,16 +172,20 @@ class Patch:
         return isinstance(before, Chart) or isinstance(self._chart, Chart)
 
     def _train(self, search: Search) -> None:
-        first = max(search.evaluations - 4 * MOST_TRAINED, 0)
-        features, is_near, _ = self._view.of(search.points[first:])
-        near = np.flatnonzero(is_near)[-MOST_TRAINED:]
-        costs = search.costs[first + near]
+        seen: list[tuple[np.ndarray, np.ndarray]] = []
+        for end in range(search.evaluations, max(search.evaluations - 4 * MOST_TRAINED, 0), -CHUNK):
+            rows = slice(max(end - CHUNK, 0), end)
+            sight = self._view.of(search.points[rows])
+            seen.append((sight.features[sight.is_near], search.costs[rows][sight.is_near]))
+            if sum(len(costs) for _, costs in seen) >= MOST_TRAINED:
+                break
+        features, costs = map(np.concatenate, zip(*reversed(seen), strict=True))
         if finite := int(np.count_nonzero(costs < np.inf)):
             # The classifier keeps what it knows, so little news needs few and gentle steps.
             thorough = min(200 + finite // 6, 1300)
             steps = min(thorough, 200 + abs(finite - self._trained_on) * 2 // 3 + finite // 60)
             pace, self._trained_on = math.sqrt(steps / thorough), finite
-            self._classifier.train(features[near], costs, search.threshold, steps, self._rng, pace)
+            self._classifier.train(features, costs, search.threshold, steps, self._rng, pace)
 
     def _calibrate(self, own: np.ndarray, others: Sequence["Patch"]) -> None:
         """Note the volume, and choose how to thin."""

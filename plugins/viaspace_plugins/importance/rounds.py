@@ -12,6 +12,7 @@ from viaspace_plugins.importance.tally import Round, tally
 from viaspace_plugins.samplers.chains import Chains
 
 ROUND_SHARE = 0.15  # of the evaluations so far
+LARGEST_ROUND = 20_000
 STARVED = 0.01  # the share of hits below which walks have to supply viable points
 MOST_SEARCHES = 4
 FOUND_ONCE = 0.03  # the share of the volume that may lie in parts that only one descent reached
@@ -26,7 +27,7 @@ def estimates(search: Search) -> Estimates:
     rounds: list[Round] = []
     while True:
         yield from atlas.update()
-        size = max(least, int(ROUND_SHARE * (search.evaluations - first)))
+        size = max(least, min(int(ROUND_SHARE * (search.evaluations - first)), LARGEST_ROUND))
         rounds.append((yield from atlas.draw(size, least)))
         unmapped = atlas.is_growing
         scattered = not unmapped and (atlas.has_strays or _found_once(atlas, arrivals) > FOUND_ONCE)

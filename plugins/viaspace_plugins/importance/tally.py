@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from viaspace import Estimate, Search
 from viaspace.exploration import effective_size
-from viaspace_plugins.estimators.hit_or_miss import MOST_MISSES
+from viaspace_plugins.estimators.draws import Draws, estimate_from
 
 LEARNING = 0.45  # the first share of all draws, which only taught the proposal
 FEWEST_EFFECTIVE = 60
@@ -16,15 +15,6 @@ HEAVIEST_TAIL = 0.75
 MOST_UNSEEN = 0.1  # of the estimate that may be added for draws that have not come up
 STILL_TO_MAP = 0.45  # of what the map has lately gained; measured against long runs of sloppy models
 UNSEEN_MARGIN = 2.0  # the tail is extrapolated from few weights, which are too small more often than not
-
-
-class Draws(NamedTuple):
-    rows: np.ndarray
-    """Among the search's evaluations."""
-    log_weights: np.ndarray
-
-    def where(self, chosen: np.ndarray) -> "Draws":
-        return Draws(*(each[chosen] for each in self))
 
 
 @dataclass(frozen=True)
@@ -63,17 +53,9 @@ def tally(search: Search, rounds: list[Round], earliest: int) -> Estimate | None
         if late - early > 2.5 * math.sqrt(early_variance + late_variance):
             doubts.append("The estimate is still climbing, so it is probably too low.")
     unseen, unmapped = unseen_weight(weights), STILL_TO_MAP * _gain(rounds, first) * mean
-    stride = 1 + len(misses.rows) // MOST_MISSES
-    return Estimate(
-        log_fraction=min(scale + math.log(mean + min(unseen, MOST_UNSEEN * mean)), 0.0),
-        rel_error=math.hypot(math.sqrt(variance), UNSEEN_MARGIN * unseen, unmapped) / mean,
-        points=search.points[hits.rows],
-        weights=weights,
-        doubts=tuple(doubts),
-        misses=search.points[misses.rows[::stride]],
-        miss_costs=search.costs[misses.rows[::stride]],
-        miss_weights=stride * np.exp(np.minimum(misses.log_weights[::stride] - scale, 200)),
-    )
+    log_fraction = min(scale + math.log(mean + min(unseen, MOST_UNSEEN * mean)), 0.0)
+    rel_error = math.hypot(math.sqrt(variance), UNSEEN_MARGIN * unseen, unmapped) / mean
+    return estimate_from(search, hits, misses, log_fraction, rel_error, tuple(doubts))
 
 
 def unseen_weight(weights: np.ndarray) -> float:

@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from viaspace import Search
+from viaspace_plugins.estimators.draws import Draws
 from viaspace_plugins.importance.bending import bent_chart
 from viaspace_plugins.importance.classifier import Classifier
 from viaspace_plugins.importance.mixture import Frame, Mixture
 from viaspace_plugins.importance.patch import Patch
 from viaspace_plugins.importance.polytope import Polytope
-from viaspace_plugins.importance.tally import Draws, Round, tally, unseen_weight
+from viaspace_plugins.importance.tally import Round, tally, unseen_weight
 
 
 @given(st.integers(1, 40), st.integers(0, 99))
@@ -146,6 +147,13 @@ def test_the_tally_adds_the_tail_that_a_lucky_sample_lacks():
     estimate = tally(SEARCH, [Round(1000, hits, hits.where(weights < 0), 0.0, 0.0)], 0)
     beyond_the_top = 0.1 * 400**-0.5 - weights.max()
     assert math.exp(estimate.log_fraction) - weights.sum() == pytest.approx(beyond_the_top, rel=0.3)
+
+
+def test_draws_that_are_cut_down_keep_their_weight():
+    weights = np.random.default_rng(0).uniform(1, 2, 10_001)
+    kept = Draws(np.arange(len(weights)), np.log(weights)).at_most(1000)
+    assert 500 < len(kept.rows) <= 1000
+    assert np.exp(kept.log_weights).sum() == pytest.approx(weights.sum(), rel=0.03)
 
 
 def test_the_unseen_weight_is_that_of_the_tail_beyond_the_sample():
