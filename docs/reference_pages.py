@@ -19,7 +19,7 @@ from viaspace.metamodelling import MetamodelSettings, SweepSettings
 from viaspace.model import SolverOptions
 from viaspace.plugins import KINDS, catalogue, manual
 from viaspace.plugins.declarations import default_text, option_rows
-from viaspace.studies.loading import StudyKeys
+from viaspace.studies.keys import StudyKeys
 from viaspace.studies.parameters import Entry
 
 TABLES = {

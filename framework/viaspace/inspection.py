@@ -13,7 +13,7 @@ from viaspace.model import Model, load_model
 from viaspace.model.sources import Source
 from viaspace.runs import Result
 from viaspace.settings import overridden
-from viaspace.studies.loading import ValueKeys
+from viaspace.studies.keys import ValueKeys
 from viaspace.studies.setup import Setup
 
 MOST_POINTS = 10_000_000

@@ -12,7 +12,8 @@ from viaspace.model import SolverOptions
 from viaspace.model.sources import Source
 from viaspace.plugins import Options, installed
 from viaspace.runs.files import require_new, write_new
-from viaspace.studies.loading import StudyKeys, load_study
+from viaspace.studies.keys import StudyKeys
+from viaspace.studies.loading import load_study
 
 
 def init(
