@@ -1,4 +1,4 @@
-"""The default on real models, against uniform sampling and against itself.
+"""The default on real models, against uniform sampling, long runs and other seeds.
 
 python benchmarks/cross_checks.py FOLDER [CHECK ...]
 
@@ -32,6 +32,14 @@ def against_uniform(file):
     )
 
 
+def against_long_run(file):
+    """For regions too small for uniform sampling."""
+    study = viaspace.load_study(file)
+    report("long", study, 100, rel_error=0.001, budget=60_000)
+    for seed in range(11, 17):
+        report("default", study, seed)
+
+
 def three_seeds(study, **explore):
     for seed in (1, 2, 3):
         report("default", study, seed, **explore)
@@ -55,6 +63,8 @@ CHECKS = {
     "1026": against_uniform,
     "591": lambda file: three_seeds(viaspace.load_study(file)),
     "51": fifty,
+    "619": against_long_run,
+    "81": against_long_run,
 }
 
 if __name__ == "__main__":

@@ -80,8 +80,9 @@ class Patch:
 
     @property
     def is_racing(self) -> bool:
-        """Whether it is still far from its full size."""
-        return len(self.log_volumes) > 1 and self.log_volume > max(self.log_volumes[-3:-1]) + 1
+        """Whether it is still far from its full size. On a sheet it pauses, to learn the curvature."""
+        earlier = self.log_volumes[-7:-1][:2] if isinstance(self._chart, Chart) else self.log_volumes[-3:-1]
+        return bool(earlier) and self.log_volume > max(earlier) + 1
 
     @property
     def is_cramped(self) -> bool:

@@ -85,3 +85,24 @@ def test_a_sloppy_region_in_many_dimensions_is_rounded_off_by_planes():
     result = viaspace.explore(cost, [(0, 1)] * 16, 1, [0.5] * 16, 0.1, 2, vectorized=True)
     assert_agrees(result, ball_volume(16) * widths.prod())
     assert result.evaluations < 15_000
+
+
+def test_a_thin_curved_sheet_is_followed_to_its_ends():
+    def cost(x):
+        first = x[:, 0] - 0.3 - 0.2 * x[:, 2] - 0.4 * (x[:, 2] - 0.5) * (x[:, 3] - 0.3)
+        second = x[:, 1] - 0.2 - 0.3 * x[:, 3] - 0.3 * x[:, 4] ** 2
+        return np.maximum(np.abs(first) / 1e-4, np.abs(second) / 1e-3)
+
+    result = viaspace.explore(
+        cost, [(0, 1)] * 6, 1, [0.4, 0.425, 0.5, 0.5, 0.5, 0.5], seed=1, vectorized=True
+    )
+    assert_agrees(result, 2e-4 * 2e-3)
+    assert result.evaluations < 10_000
+
+
+@pytest.mark.filterwarnings("error")
+def test_costs_near_the_largest_float_do_not_overflow_a_descent():
+    def cost(points):
+        return np.exp(700 * (distance(points, 0.3) - 0.2))
+
+    assert_agrees(viaspace.explore(cost, [(0, 1)] * 3, 1, seed=1, vectorized=True), ball_volume(3, 0.2))
