@@ -64,7 +64,7 @@ CHECKS = {
     "591": lambda file: three_seeds(viaspace.load_study(file)),
     "51": fifty,
     "619": against_long_run,
-    "81": against_long_run,
+    "321": against_long_run,
 }
 
 if __name__ == "__main__":
