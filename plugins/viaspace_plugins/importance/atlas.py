@@ -109,6 +109,7 @@ class Atlas:
             misses=weighed.where(~viable & (costs < np.inf)),
             noise=sum(draw.noise * share**2 for draw, share in zip(draws, shares, strict=True)),
             log_mapped=float(np.logaddexp.reduce([patch.log_volume for patch in patches])),
+            is_bent=patches[int(shares.argmax())].is_bent,
             is_balanced=bool(growing.all() or not growing.any()),
         )
 

@@ -79,6 +79,10 @@ class Patch:
         return self._drawn > 1.1 * self._learnt
 
     @property
+    def is_bent(self) -> bool:
+        return self.polytope is None and isinstance(self._chart, Chart)
+
+    @property
     def is_racing(self) -> bool:
         """Whether it is still far from its full size. On a sheet it pauses, to learn the curvature."""
         earlier = self.log_volumes[-7:-1][:2] if isinstance(self._chart, Chart) else self.log_volumes[-3:-1]

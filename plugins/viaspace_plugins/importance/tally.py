@@ -13,7 +13,8 @@ LEARNING = 0.45  # the first share of all draws, which only taught the proposal
 FEWEST_EFFECTIVE = 60
 HEAVIEST_TAIL = 0.75
 MOST_UNSEEN = 0.1  # of the estimate that may be added for draws that have not come up
-STILL_TO_MAP = 0.45  # of what the map has lately gained; measured against long runs of sloppy models
+STILL_TO_MAP = 0.45  # of what the map has lately gained; set against long runs of real models
+STILL_TO_MAP_OF_A_SHEET = 1.2  # the same, where narrow wings are annexed more slowly still
 UNSEEN_MARGIN = 2.0  # the tail is extrapolated from few weights, which are too small more often than not
 
 
@@ -31,6 +32,8 @@ class Round:
     """The log volume that the proposal took to be viable."""
     is_balanced: bool = True
     """False if most draws went to a small part that was still being mapped."""
+    is_bent: bool = False
+    """Whether the largest part is a thin sheet."""
 
 
 def tally(search: Search, rounds: list[Round], earliest: int) -> Estimate | None:
@@ -52,7 +55,8 @@ def tally(search: Search, rounds: list[Round], earliest: int) -> Estimate | None
         )
         if late - early > 2.5 * math.sqrt(early_variance + late_variance):
             doubts.append("The estimate is still climbing, so it is probably too low.")
-    unseen, unmapped = unseen_weight(weights), STILL_TO_MAP * _gain(rounds, first) * mean
+    still = STILL_TO_MAP_OF_A_SHEET if rounds[-1].is_bent else STILL_TO_MAP
+    unseen, unmapped = unseen_weight(weights), still * _gain(rounds, first) * mean
     log_fraction = min(scale + math.log(mean + min(unseen, MOST_UNSEEN * mean)), 0.0)
     rel_error = math.hypot(math.sqrt(variance), UNSEEN_MARGIN * unseen, unmapped) / mean
     return estimate_from(search, hits, misses, log_fraction, rel_error, tuple(doubts))
