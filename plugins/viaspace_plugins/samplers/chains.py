@@ -12,6 +12,7 @@ PATIENCE = 40  # evaluations per parameter that a chain gets at first
 CHEAP = 70  # evaluations per parameter in all
 ATTEMPTS = 3  # with threefold patience each time, while nothing is viable
 DEAR = 500  # uniform draws for each finite cost; past this, two thirds of the chains will do
+WALLED = 0.05  # the share of finite costs below which every start gets its full descent
 BLIND_WITH_A_POINT = 2500  # uniform draws for each finite cost, once a viable point is known
 
 
@@ -89,11 +90,15 @@ def _descend(search: Search, starts: np.ndarray, patience: int) -> Requests:
     yield from side_by_side([chain.run() for chain in leaders])
     arrived = [chain for chain in leaders if chain.is_viable]
     followers = chains[len(leaders) :]
-    if had_a_point and not arrived:  # descents are dear here, and the region is known already
+    # Where descents are dear and the region is known, few try on. But behind walls of infinite cost lie
+    # parts that only a descent finds, and each start there took hundreds of draws.
+    is_open = len(starts) > 0 and np.isfinite(search.costs[: starts.max() + 1]).mean() > WALLED
+    is_brief = had_a_point and not arrived and is_open
+    if is_brief:
         followers = sorted(followers, key=lambda chain: chain.cost)[: len(followers) // 3]
     for number, chain in enumerate(followers):
         if arrived:
             chain.inherit(arrived[number % len(arrived)])
-        elif had_a_point:
+        elif is_brief:
             chain.patience = patience // 4
     yield from side_by_side([chain.run() for chain in followers])

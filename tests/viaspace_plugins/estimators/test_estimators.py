@@ -106,3 +106,15 @@ def test_costs_near_the_largest_float_do_not_overflow_a_descent():
         return np.exp(700 * (distance(points, 0.3) - 0.2))
 
     assert_agrees(viaspace.explore(cost, [(0, 1)] * 3, 1, seed=1, vectorized=True), ball_volume(3, 0.2))
+
+
+def test_behind_walls_every_start_descends_although_a_point_is_known():
+    def cost(points):
+        """The known part lies in a walled field that is flat, and in which most descents start."""
+        known, hidden = distance(points, 0.25), distance(points, 0.8)
+        field = np.where(known < 1e-3, 0, np.where(known < 0.17, 2, np.inf))
+        return np.minimum(field, np.where(hidden < 0.1, 0.999 + 50 * np.maximum(hidden - 1e-3, 0), np.inf))
+
+    for seed in range(4):
+        result = viaspace.explore(cost, [(0, 1)] * 3, 1, [0.25] * 3, 0.1, seed, vectorized=True)
+        assert 0.3 < np.average(result.weighted_points[:, 0] > 0.5, weights=result.weights) < 0.7
