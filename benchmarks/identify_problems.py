@@ -9,7 +9,7 @@ from scipy.integrate import odeint
 
 from viaspace.identification import Structure
 from viaspace_models.eight_signals import TRUE_TERMS, VARIANTS, eight_signals
-from viaspace_plugins.equations.two_term import TwoTerm
+from viaspace_plugins.enumerators.two_term import TwoTerm
 
 STRUCTURES = tuple(TwoTerm().structures())
 Key = frozenset[tuple[int | None, int, int]]

@@ -2,7 +2,7 @@
 
 import viaspace
 from viaspace_plugins.estimators.ellipsoid_union import EllipsoidUnion
-from viaspace_plugins.estimators.importance import Importance
+from viaspace_plugins.estimators.importance.estimator import Importance
 from viaspace_plugins.estimators.uniform import Uniform
 
 

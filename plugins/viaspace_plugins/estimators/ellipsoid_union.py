@@ -4,7 +4,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from viaspace import Estimates, Search, VolumeEstimator
 from viaspace_plugins.estimators.hit_or_miss import hit_or_miss
-from viaspace_plugins.geometry.probing import axis_boundaries
+from viaspace_plugins.samplers.geometry.probing import axis_boundaries
 
 PILOT_HITS, PILOT_BATCHES = 800, 60
 PILOT_MARGIN = 2.0  # in volume; a pilot must be able to find what the union misses
@@ -23,7 +23,7 @@ class EllipsoidUnion(VolumeEstimator):
     )
 
     def estimate(self, search: Search) -> Estimates:
-        from viaspace_plugins.geometry.union import covering_union
+        from viaspace_plugins.samplers.geometry.union import covering_union
 
         if len(search.viable_points) < 10 * search.dimension:
             for start in search.viable_points[:5]:

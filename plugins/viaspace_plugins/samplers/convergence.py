@@ -20,7 +20,7 @@ class ConvergingSampler(Sampler):
 
     def convergence_test(self, search: Search) -> Callable[[], bool]:
         """A function to call after each round, which says whether to stop."""
-        from viaspace_plugins.geometry.ellipsoids import (
+        from viaspace_plugins.samplers.geometry.ellipsoids import (
             cluster_centres,
             cluster_ellipsoids,
             summed_log_volume,

@@ -4,9 +4,9 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from viaspace import Requests, Search
-from viaspace_plugins.geometry.probing import axis_boundaries
 from viaspace_plugins.samplers.chains import first_viable_point
 from viaspace_plugins.samplers.convergence import ConvergingSampler
+from viaspace_plugins.samplers.geometry.probing import axis_boundaries
 
 
 class Gaussian(ConvergingSampler):

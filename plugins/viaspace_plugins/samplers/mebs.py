@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from viaspace import Requests, Search
-from viaspace_plugins.geometry.probing import axis_boundaries
 from viaspace_plugins.samplers.chains import first_viable_point
 from viaspace_plugins.samplers.convergence import ConvergingSampler
+from viaspace_plugins.samplers.geometry.probing import axis_boundaries
 
 CONVERGED = 0.02  # how near to 1 the scaling has to come
 
@@ -48,7 +48,7 @@ class MEBS(ConvergingSampler):
         return scaling + direction * (scaling - 1) / self.damping
 
     def _expand(self, search: Search, start: np.ndarray) -> Generator[np.ndarray, np.ndarray, None]:
-        from viaspace_plugins.geometry.ellipsoids import enclosing_ellipsoid
+        from viaspace_plugins.samplers.geometry.ellipsoids import enclosing_ellipsoid
 
         count = max(self.points or 20 * search.dimension, search.batch_size)
         found = (yield from axis_boundaries(search, start, refinements=4)).reshape(-1, search.dimension)

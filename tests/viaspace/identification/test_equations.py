@@ -3,7 +3,7 @@ import pytest
 from viaspace import UserError
 from viaspace.identification import Term
 from viaspace.identification.twins import families
-from viaspace_plugins.equations import TwoTerm
+from viaspace_plugins.enumerators import TwoTerm
 
 
 @pytest.mark.parametrize("formula", ["__import__('os')", "x.real", "z", "exp(x, y)", "[x]", "'x'", "x +"])

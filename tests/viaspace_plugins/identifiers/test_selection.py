@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from viaspace.identification import Structure, Term, Verdict, fit_waveform
 from viaspace_models.eight_signals import eight_signals
-from viaspace_plugins.equations import TwoTerm
+from viaspace_plugins.enumerators import TwoTerm
 from viaspace_plugins.identifiers import ModeDecomposition
 from viaspace_plugins.identifiers.relations import POINTS, Relations
 

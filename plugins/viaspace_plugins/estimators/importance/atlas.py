@@ -8,11 +8,11 @@ from scipy.special import softmax
 
 from viaspace import Requests, Search
 from viaspace_plugins.estimators.draws import Draws
-from viaspace_plugins.importance.mixture import Frame
-from viaspace_plugins.importance.patch import Patch
-from viaspace_plugins.importance.rounding import surrounding_polytope
-from viaspace_plugins.importance.sprouting import frame_around
-from viaspace_plugins.importance.tally import Round
+from viaspace_plugins.estimators.importance.mixture import Frame
+from viaspace_plugins.estimators.importance.patch import Patch
+from viaspace_plugins.estimators.importance.rounding import surrounding_polytope
+from viaspace_plugins.estimators.importance.sprouting import frame_around
+from viaspace_plugins.estimators.importance.tally import Round
 
 MOST_GUIDES = 8000
 MOST_PATCHES = 64

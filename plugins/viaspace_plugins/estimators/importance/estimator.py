@@ -9,6 +9,6 @@ class Importance(VolumeEstimator):
     name = "importance"
 
     def estimate(self, search: Search) -> Estimates:
-        from viaspace_plugins.importance.rounds import estimates
+        from viaspace_plugins.estimators.importance.rounds import estimates
 
         return estimates(search)

@@ -9,7 +9,7 @@ from collections.abc import Generator
 import numpy as np
 
 from viaspace import Search
-from viaspace_plugins.importance.polytope import Polytope
+from viaspace_plugins.estimators.importance.polytope import Polytope
 
 CUTS = 8  # between two fits
 TRIALS = 40

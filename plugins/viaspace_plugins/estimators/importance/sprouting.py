@@ -6,8 +6,8 @@ import numpy as np
 
 from viaspace import Search
 from viaspace.exploration import probit
-from viaspace_plugins.geometry.probing import axis_boundaries
-from viaspace_plugins.importance.mixture import Frame
+from viaspace_plugins.estimators.importance.mixture import Frame
+from viaspace_plugins.samplers.geometry.probing import axis_boundaries
 
 NEAR = 6.0  # typical radii of the frame
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from viaspace import Search
-from viaspace_plugins.geometry.ellipsoids import (
+from viaspace_plugins.samplers.geometry.ellipsoids import (
     Ellipsoid,
     cluster_centres,
     cluster_ellipsoids,

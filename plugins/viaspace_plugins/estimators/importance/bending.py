@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from viaspace.exploration import effective_size
-from viaspace_plugins.importance.chart import Bend, Chart, products
+from viaspace_plugins.estimators.importance.chart import Bend, Chart, products
 
 MOST_BENT = 12  # the loosest parameters, whose products are the quadratic terms
 THIN = 0.05  # the standard deviation of a stiff parameter, given the looser ones, as a share of its range

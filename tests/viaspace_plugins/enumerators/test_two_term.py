@@ -1,6 +1,6 @@
 import pytest
 
-from viaspace_plugins.equations import TwoTerm
+from viaspace_plugins.enumerators import TwoTerm
 
 
 @pytest.mark.parametrize(("order", "count"), [(1, 60), (2, 507)])

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from viaspace import Search
-from viaspace_plugins.importance.bending import bent_chart
-from viaspace_plugins.importance.chart import Chart, Probit
-from viaspace_plugins.importance.classifier import Classifier
-from viaspace_plugins.importance.mixture import Frame, Mixture
-from viaspace_plugins.importance.polytope import Polytope
-from viaspace_plugins.importance.thinning import Record, Thinning
-from viaspace_plugins.importance.view import EXTRA_FEATURES, View
+from viaspace_plugins.estimators.importance.bending import bent_chart
+from viaspace_plugins.estimators.importance.chart import Chart, Probit
+from viaspace_plugins.estimators.importance.classifier import Classifier
+from viaspace_plugins.estimators.importance.mixture import Frame, Mixture
+from viaspace_plugins.estimators.importance.polytope import Polytope
+from viaspace_plugins.estimators.importance.thinning import Record, Thinning
+from viaspace_plugins.estimators.importance.view import EXTRA_FEATURES, View
 
 REAL_SHARE = 0.4  # of the fit, at most, for viable points; the rest is for candidates that are likely viable
 LARGE = 1e-3  # the share of the cube above which plain uniform draws cover every outlying part well enough

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from viaspace_plugins.importance.chart import Probit
-from viaspace_plugins.importance.mixture import Frame
-from viaspace_plugins.importance.polytope import Polytope
+from viaspace_plugins.estimators.importance.chart import Probit
+from viaspace_plugins.estimators.importance.mixture import Frame
+from viaspace_plugins.estimators.importance.polytope import Polytope
 
 REACH = 3.0  # typical radii; points further out are not learnt from
 STEEP = 20.0  # how fast the log chance falls beyond a plane

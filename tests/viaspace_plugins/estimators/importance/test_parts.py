@@ -8,12 +8,12 @@ from scipy import stats
 
 from viaspace import Search
 from viaspace_plugins.estimators.draws import Draws
-from viaspace_plugins.importance.bending import bent_chart
-from viaspace_plugins.importance.classifier import Classifier
-from viaspace_plugins.importance.mixture import Frame, Mixture
-from viaspace_plugins.importance.patch import Patch
-from viaspace_plugins.importance.polytope import Polytope
-from viaspace_plugins.importance.tally import Round, tally, unseen_weight
+from viaspace_plugins.estimators.importance.bending import bent_chart
+from viaspace_plugins.estimators.importance.classifier import Classifier
+from viaspace_plugins.estimators.importance.mixture import Frame, Mixture
+from viaspace_plugins.estimators.importance.patch import Patch
+from viaspace_plugins.estimators.importance.polytope import Polytope
+from viaspace_plugins.estimators.importance.tally import Round, tally, unseen_weight
 
 
 @given(st.integers(1, 40), st.integers(0, 99))

@@ -7,8 +7,8 @@ import numpy as np
 
 from viaspace import Estimates, Requests, Search
 from viaspace.exploration import walk
-from viaspace_plugins.importance.atlas import MOST_GUIDES, Atlas
-from viaspace_plugins.importance.tally import Round, tally
+from viaspace_plugins.estimators.importance.atlas import MOST_GUIDES, Atlas
+from viaspace_plugins.estimators.importance.tally import Round, tally
 from viaspace_plugins.samplers.chains import Chains
 
 ROUND_SHARE = 0.15  # of the evaluations so far

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 from scipy.special import log_ndtr
 
-from viaspace_plugins.importance.chart import Chart
+from viaspace_plugins.estimators.importance.chart import Chart
 
 FLAT = 0.1  # the precision of a parameter that nothing constrains
 

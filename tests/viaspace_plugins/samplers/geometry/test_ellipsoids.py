@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from viaspace_plugins.geometry.ellipsoids import Ellipsoid, enclosing_ellipsoid
-from viaspace_plugins.geometry.union import Union, covering_union
+from viaspace_plugins.samplers.geometry.ellipsoids import Ellipsoid, enclosing_ellipsoid
+from viaspace_plugins.samplers.geometry.union import Union, covering_union
 
 
 @given(st.integers(1, 8), st.integers(1, 60), st.integers(0, 99))
