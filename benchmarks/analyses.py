@@ -18,7 +18,7 @@ from scipy.sparse.csgraph import connected_components
 
 import viaspace
 from viaspace.analyses import check_rule
-from viaspace.driver import Driver, Execution, Task
+from viaspace.driver import Driver, Execution
 
 STUDIES = ("two-loop-oscillator", "negative-loop-only", "positive-loop-only")
 ALONE = {"positive-loop-only": {"explore.rel_error": 0.1}}  # the slowest to find
@@ -57,7 +57,7 @@ def pairs(run: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         found = viaspace.connectivity(run, points=200, by_class=False, out=Path(scratch, "copy"))
     lines = np.array(list(itertools.combinations(range(200), 2)))
-    with Driver(Task(study.point_cost), Execution()) as driver:
+    with Driver(study.task, Execution()) as driver:
         for share in (0.5, 0.25, 0.75):
             start, end = found.points[lines.T]
             lines = lines[driver.map(start + share * (end - start)).values[:, 0] < study.threshold]

@@ -44,6 +44,9 @@ from .plugins import register as register
 from .reopening import open_run as open_run
 from .reopening import report as report
 from .reopening import resume as resume
+from .simulation import BatchSimulator as BatchSimulator
+from .simulation import Runs as Runs
+from .studies import BatchCost as BatchCost
 from .studies import Cost as Cost
 from .studies import Study as Study
 from .studies import init as init

@@ -187,7 +187,7 @@ def _classified(region: Region, parts: dict[str, Part], count: int) -> Classific
     if study is None:
         task = replace(region.task, function=partial(_of_values, region.task.function, result.box))
     else:
-        task = Task(study.behaviour.bind(change.setup))
+        task = Task(study.calibrated_cost.bind_batch(change.setup), vectorized=True)
     points, spent = region.sample(count)
     with region.driver("classifying", task, key=change.setup.box.names) as driver:
         rows = change.rows(points)

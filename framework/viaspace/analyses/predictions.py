@@ -185,7 +185,7 @@ def _course(times: np.ndarray, variables: list[str], simulation: Simulation) -> 
 
 def _main_variables(study: Study) -> list[str]:
     """Those that the cost names, then the model's first states."""
-    model, options = study.setup.require_model(), dict(study.behaviour)
+    model, options = study.setup.require_model(), dict(study.calibrated_cost)
     named = [options.get("variable"), *(options.get("variables") or ())]
     known = [name for name in named if name in model.variables]
     return list(dict.fromkeys([*known, *(model.states or model.variables)]))[:MOST_VARIABLES]
@@ -195,7 +195,7 @@ def _span(study: Study, point: np.ndarray) -> float:
     """The cost's own end time, or one that shows what the model does at a viable point."""
     from viaspace.dynamics import survey
 
-    if isinstance(until := dict(study.behaviour).get("until"), int | float):
+    if isinstance(until := dict(study.calibrated_cost).get("until"), int | float):
         return until
     values = dict(zip(study.box.names, study.box.values_of(point).tolist(), strict=True))
     return survey(study.setup.reference(values)).span

@@ -53,7 +53,7 @@ class Region:
         if self.cost is None:
             return stored_study(self.folder)
         study = stored_study(self.folder, {FUNCTION: self.cost})
-        require_same_function(Task(study.point_cost), self.folder)
+        require_same_function(study.task, self.folder)
         return study
 
     @cached_property
@@ -62,7 +62,7 @@ class Region:
         if self.result.task is not None:
             return self.result.task
         if self.study is not None:
-            return Task(self.study.point_cost)
+            return self.study.task
         if self.cost is None or self.folder is None:
             raise UserError(
                 f"'{self.result.folder}' explored a Python function, which is not stored. Analyse it from "

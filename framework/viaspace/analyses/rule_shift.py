@@ -192,7 +192,7 @@ def _stricter(study: Study, chosen: RuleSettings) -> tuple[Task, str]:
     }
     setup = replace(study.setup, solver=solver.model_copy(update=tighter))
     horizons: list[float] = []
-    cost = _lengthened(study.behaviour, chosen.horizon_factor, horizons)
+    cost = _lengthened(study.calibrated_cost, chosen.horizon_factor, horizons)
     change = f"a solver tolerance of {tighter['relative_tolerance']:.3g}"
     if horizons:
         change = f"{chosen.horizon_factor:g} times the horizon and {change}"

@@ -68,7 +68,7 @@ def study_of(structure: Structure, full: Study) -> Study:
     table |= {
         "parameters": box.table(),
         "fixed": fixed,
-        "cost": full.behaviour.pinned().table(),
+        "cost": full.calibrated_cost.pinned().table(),
         "explore": {key: value for key, value in table.get("explore", {}).items() if key != "start"},
         "analyses": {key: each for key, each in full.table.get("analyses", {}).items() if key == "rule"},
     }

@@ -115,7 +115,7 @@ def uniform_points(
     if count < 1 or not len(result.weights):
         raise UserError("Uniform points need a positive count, and a run that measured a volume.")
     box = result.box
-    task = result.task or Task(stored_study(RunFolder.open(result.folder or "", "explore")).point_cost)
+    task = result.task or stored_study(RunFolder.open(result.folder or "", "explore")).task
     is_function = result.task is not None and result.study is None
     execution = Execution(workers or (1 if is_function else None), executor, inline=True)
     with Driver(task, execution, label="Drawing uniform points") as driver:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from viaspace.driver import Cluster, Driver, Execution, Status, Task
+from viaspace.driver import Cluster, Driver, Execution, Status
 from viaspace.exploration.settings import ExploreSettings
 from viaspace.exploration.study_runs import known_of
 from viaspace.runs import Result
@@ -83,7 +83,7 @@ def dry_run(
     if len(known := box.to_cube(known_of(study, chosen))):
         cube[::2] = np.clip(rng.choice(known, len(cube[::2])) + rng.normal(0, NEAR, cube[::2].shape), 0, 1)
     execution = Execution(workers, executor, chosen.timeout)
-    with Driver(Task(study.uncalibrated_cost), execution, label="Timing") as driver:
+    with Driver(study.uncalibrated_point_cost.task, execution, label="Timing") as driver:
         driver.map(box.from_cube(cube[:4]))
         deadline = time.monotonic() + SECONDS  # from now, as the workers have started
         while (done := driver.evaluations) < len(
@@ -97,7 +97,7 @@ def dry_run(
     return Projection(
         study.name,
         box.names,
-        study.stated.rule(),
+        study.uncalibrated_cost.rule(),
         driver.evaluations,
         driver.failures,
         float(each),

@@ -52,7 +52,7 @@ def continue_run(
     study = stored_study(folder, settings)
     chosen = study.section("explore", ExploreSettings)
     if FUNCTION in settings:
-        require_same_function(Task(study.point_cost), folder)
+        require_same_function(study.task, folder)
     if settings:
         _replace_study(folder, study, chosen, finished=False)
     return _explored(study, folder.manifest["name"], chosen, execution_for(chosen, workers, executor), folder)
@@ -108,10 +108,10 @@ def _explored(
     from viaspace.analyses import completed
 
     spent = _calibrate(study, settings, execution, folder)
-    cost, setup = study.behaviour, study.setup
+    cost, setup = study.calibrated_cost, study.setup
     offered = [point for values in cost.known_values(setup) if (point := study.point_of(values)) is not None]
     known = np.vstack([*offered, known_of(study, settings)])
-    problem = Problem(name, study.box, Task(study.point_cost), study.threshold, cost.rule(), known, spent)
+    problem = Problem(name, study.box, study.task, study.threshold, cost.rule(), known, spent)
     result = explore_problem(problem, settings, execution, folder)
     remarks = cost.remarks(setup, study.box.values_of(result.best_point))
     result = replace(result, study=study, tables=cost.tables(setup), remarks=remarks)
@@ -143,7 +143,7 @@ def _calibrate(
         return calibration.counts.tolist()
     spent = folder.manifest.get("calibration", calibration.counts.tolist())
     if not folder.manifest.get("calibrated"):
-        if study.behaviour is not study.stated:
+        if study.calibrated_cost is not study.uncalibrated_cost:
             _replace_study(folder, study, settings, calibration=spent)
         folder.update_manifest(calibrated=True, calibration=spent)
     for journal in folder.path.glob("calibration-*.sqlite*"):  # large, and the study now holds their outcome

@@ -22,6 +22,7 @@ MOST_DENSE_STATES = 10  # above this the sparse linear solver is faster
 class SolverOptions(Options):
     """The [simulation] table of a study."""
 
+    use: str = Field("auto", description="The simulator; by default the fastest that runs the model.")
     relative_tolerance: float = Field(1e-6, gt=0, lt=1, description="The solver's relative tolerance.")
     absolute_tolerance: float = Field(
         1e-9, gt=0, description="Its absolute tolerance, as a share of each variable's initial size."

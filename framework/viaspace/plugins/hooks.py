@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 hookspec = pluggy.HookspecMarker("viaspace")
 hookimpl = pluggy.HookimplMarker("viaspace")
 
-KINDS = ("sampler", "estimator", "cost", "enumerator", "identifier", "design", "metamodeller")
+KINDS = ("sampler", "estimator", "cost", "enumerator", "identifier", "design", "metamodeller", "simulator")
 """The kinds of component. The hook of a kind is `viaspace_<kind>s`."""
 
 
@@ -57,6 +57,12 @@ def viaspace_designs() -> Iterable[type[Component]]:
 @hookspec
 def viaspace_metamodellers() -> Iterable[type[Component]]:
     """Subclasses of `Metamodeller`, which build scikit-learn estimators."""
+    raise NotImplementedError
+
+
+@hookspec
+def viaspace_simulators() -> Iterable[type[Component]]:
+    """Subclasses of `BatchSimulator`, which run a model at many values."""
     raise NotImplementedError
 
 

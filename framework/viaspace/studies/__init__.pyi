@@ -1,6 +1,7 @@
 from .box import Box as Box
 from .box import Parameter as Parameter
 from .calibration import Calibration as Calibration
+from .cost import BatchCost as BatchCost
 from .cost import Cost as Cost
 from .cost import as_inputs as as_inputs
 from .loading import load_study as load_study

@@ -83,7 +83,7 @@ def _constants(model: Model) -> dict[str, float]:
 def _influence(cost: Cost, setup: Setup, own: np.ndarray) -> dict[str, float]:
     cost = cost.resolved(setup)
     factors = PROBE ** np.concatenate([np.zeros((1, len(own))), np.eye(len(own)), -np.eye(len(own))])
-    task = Task(cost.bind(setup))
+    task = Task(cost.bind_batch(setup), vectorized=True)
     with Driver(task, Execution(1, inline=True), label="Ranking constants", total=len(factors)) as driver:
         costs = np.nan_to_num(driver.map(own * factors).values[:, 0], nan=1e100, posinf=1e100)
     changes = np.abs(costs[1:] - costs[0]).reshape(2, -1) / (abs(cost.threshold) or 1.0)

@@ -11,7 +11,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from pydantic import ConfigDict, Field, FiniteFloat
 
+from viaspace.driver import Task
+from viaspace.errors import SimulationFailed
 from viaspace.plugins import Component
+from viaspace.simulation import Runs, SingleRun
 from viaspace.studies.setup import Setup
 
 if TYPE_CHECKING:
@@ -39,6 +42,10 @@ class Cost(Component):
     def bind(self, setup: Setup) -> Callable[[np.ndarray], float]:
         """The cost as a function of the varied parameters' plain values. Workers get it by cloudpickle."""
         return partial(setup.simulator().evaluate, observe=self.evaluate)
+
+    def bind_batch(self, setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
+        """The same for rows of values, with NaN where the solver fails."""
+        return partial(_row_by_row, self.bind(setup))
 
     def rule(self) -> str:
         """What viable means, as a clause that is printed beside the volume."""
@@ -75,6 +82,36 @@ class Cost(Component):
     def remarks(self, setup: Setup, best_values: np.ndarray) -> list[str]:
         """Warnings to print beside the volume, given where the run found its lowest cost."""
         return []
+
+
+class BatchCost(Cost):
+    """A cost that is written on many runs at once, so that any simulator can serve it.
+
+    Most define only `evaluate_runs`. One that needs several compiled models defines `bind_batch`.
+    """
+
+    def evaluate_runs(self, runs: Runs) -> np.ndarray:
+        """The cost of each of some runs that stand at time 0."""
+        raise NotImplementedError(f"The cost '{self.name}' defines neither evaluate_runs nor bind_batch.")
+
+    def evaluate(self, simulation: Simulation) -> float:
+        return float(SingleRun(simulation).observed(self.evaluate_runs))
+
+    def bind_batch(self, setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
+        return partial(setup.compiled().evaluate, observe=self.evaluate_runs)
+
+    def bind(self, setup: Setup) -> Callable[[np.ndarray], float]:
+        return partial(only_cost, self.bind_batch(setup))
+
+
+def only_cost(costs: Callable[[np.ndarray], np.ndarray], row: np.ndarray) -> float:
+    if np.isnan(cost := float(costs(np.asarray(row, float)[None])[0])):
+        raise SimulationFailed("The simulation gives no cost at these values.")
+    return cost
+
+
+def _row_by_row(cost: Callable[[np.ndarray], float], values: np.ndarray) -> np.ndarray:
+    return Task(cost).evaluate(values).values[:, 0]
 
 
 def as_inputs(files: Mapping[str, bytes]) -> dict[str, bytes]:

@@ -102,7 +102,7 @@ def _study(name: str, table: Table, base: Path, model: Model | None) -> Study:
     box = Box(parameters)
     study = Study(name, table | {"parameters": box.table()}, replace(setup, box=box))
     if "use" in table.get("cost", {}):
-        study.uncalibrated_cost  # noqa: B018 (binding checks every name now)
+        study.uncalibrated_point_cost  # noqa: B018 (binding checks every name now)
     else:
         study.setup.simulator()
     return study

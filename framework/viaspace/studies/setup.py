@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+import numpy as np
 from pydantic import Field, FiniteFloat
 
 from viaspace.errors import UserError
-from viaspace.plugins import Options
+from viaspace.plugins import Options, build
+from viaspace.simulation.compiled import CompiledModel, LinkedModel
 
 if TYPE_CHECKING:
     from viaspace.model import Model, Simulator, SolverOptions
     from viaspace.studies.box import Box
+
+T = TypeVar("T")
 
 
 class Multiple(Options):
@@ -59,20 +64,52 @@ class Setup:
         from viaspace.model import Simulator
         from viaspace.model.linked import LinkedSimulator
 
-        model, compiled, simulators = self.require_model(), {}, []
-        varied = {self._full(name): Link(name, 1.0) for name in self.box.names}
+        return self._shared(
+            conditions,
+            lambda varied, fixed: Simulator(self.require_model(), varied, fixed, self.solver),
+            lambda compiled, sources, factors: LinkedSimulator(compiled, self.box.names, sources, factors),
+        )
+
+    def compiled(self, condition: Condition | None = None) -> CompiledModel:
+        """The model on the study's simulator, for rows of values of the box's parameters."""
+        return self.compiled_under([condition or {}])[0]
+
+    def compiled_under(self, conditions: Sequence[Condition]) -> list[CompiledModel]:
+        """One for each condition. They share compiled code, so use one at a time."""
+        from viaspace.model import SolverOptions
+
+        model, solver = self.require_model(), self.solver or SolverOptions()
+        simulator = build("simulator", solver.use, "simulation")
+        if reason := simulator.declines(model):
+            raise UserError(
+                f"The simulator '{simulator.name}' cannot run {model.name}, which uses {reason}. "
+                'Set simulation.use = "auto".'
+            )
+        return self._shared(
+            conditions, partial(simulator.compile, model, solver=solver), partial(LinkedModel, model)
+        )
+
+    def _shared(
+        self,
+        conditions: Sequence[Condition],
+        compile: Callable[[Sequence[str], Mapping[str, float]], T],
+        link: Callable[[T, np.ndarray, np.ndarray], T],
+    ) -> list[T]:
+        """Conditions that set the same quantities share one compiled model."""
+        compiled: dict[tuple[str, ...], T] = {}
+        varied, results = {self._full(name): Link(name, 1.0) for name in self.box.names}, []
         for condition in conditions:
             links = varied | dict(sorted(self.under(condition).links.items()))
             fixed = {name: value for name, value in self.fixed.items() if self._full(name) not in links}
             if links == varied:
-                simulators.append(Simulator(model, self.box.names, fixed, self.solver))
+                results.append(compile(self.box.names, fixed))
                 continue
             if (names := tuple(links)) not in compiled:
-                compiled[names] = Simulator(model, names, fixed, self.solver)
+                compiled[names] = compile(names, fixed)
             sources = [self.box.names.index(source) if source else -1 for source, _ in links.values()]
             factors = [factor for _, factor in links.values()]
-            simulators.append(LinkedSimulator(compiled[names], self.box.names, sources, factors))
-        return simulators
+            results.append(link(compiled[names], np.array(sources), np.array(factors)))
+        return results
 
     def reference(self, condition: Condition | None = None) -> Simulator:
         """A simulator of the model at its own values; it takes none."""

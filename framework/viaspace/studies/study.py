@@ -11,13 +11,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from viaspace.errors import SimulationFailed, UserError
+from viaspace.driver import Task
+from viaspace.errors import UserError
 from viaspace.model import Model
 from viaspace.plugins import Options, build
 from viaspace.studies.automatic import chosen_cost
 from viaspace.studies.box import Box
 from viaspace.studies.calibration import Calibration
-from viaspace.studies.cost import Cost
+from viaspace.studies.cost import Cost, only_cost
 from viaspace.studies.setup import Setup
 
 T = TypeVar("T", bound=Options)
@@ -26,13 +27,20 @@ STUDY_FILE, MODEL_FILE = "study.toml", "model.xml"
 
 @dataclass(frozen=True)
 class PointCost:
-    """A bound cost as a function of a point on the study's scales."""
+    """A bound cost as a function of points on the study's scales."""
 
     box: Box
-    of_values: Callable[[np.ndarray], float]
+    of_values: Callable[[np.ndarray], np.ndarray]
 
     def __call__(self, point: np.ndarray) -> float:
-        return self.of_values(self.box.values_of(point))
+        return only_cost(self.of_points, point)
+
+    def of_points(self, points: np.ndarray) -> np.ndarray:
+        return self.of_values(self.box.values_of(points))
+
+    @property
+    def task(self) -> Task:
+        return Task(self.of_points, vectorized=True)
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,47 +66,62 @@ class Study:
         return self.setup.base
 
     @cached_property
-    def stated(self) -> Cost:
+    def uncalibrated_cost(self) -> Cost:
         """The cost component before calibration. A study that names none keeps what the model does."""
         cost = build("cost", chosen_cost(self.table.get("cost", {}), self.setup))
         return cost.resolved(self.setup)
 
     @cached_property
-    def behaviour(self) -> Cost:
+    def calibrated_cost(self) -> Cost:
         """The cost component. Unless `calibrate` came first, it is calibrated now, in this process."""
-        return self.stated.calibrated(self.setup, Calibration())
+        return self.uncalibrated_cost.calibrated(self.setup, Calibration())
 
     def calibrate(self, calibration: Calibration | None) -> None:
-        """Settle `behaviour` if it is still open. None takes the stated cost as calibrated already."""
-        if "behaviour" not in vars(self):
-            cost = self.stated if calibration is None else self.stated.calibrated(self.setup, calibration)
-            vars(self)["behaviour"] = cost
+        """Settle `calibrated_cost` if it is still open. None takes the stated cost as calibrated already."""
+        if "calibrated_cost" not in vars(self):
+            cost = (
+                self.uncalibrated_cost
+                if calibration is None
+                else self.uncalibrated_cost.calibrated(self.setup, calibration)
+            )
+            vars(self)["calibrated_cost"] = cost
 
     @property
     def threshold(self) -> float:
-        return vars(self).get("behaviour", self.stated).threshold
+        return vars(self).get("calibrated_cost", self.uncalibrated_cost).threshold
 
     @cached_property
-    def uncalibrated_cost(self) -> PointCost:
-        return PointCost(self.box, self.stated.bind(self.setup))
+    def uncalibrated_point_cost(self) -> PointCost:
+        return PointCost(self.box, self.uncalibrated_cost.bind_batch(self.setup))
 
     @cached_property
     def point_cost(self) -> PointCost:
-        """The cost for a driver's task: unlike `cost`, it raises `SimulationFailed`."""
-        if self.behaviour is self.stated:
-            return self.uncalibrated_cost
-        return PointCost(self.box, self.behaviour.bind(self.setup))
+        """The cost as a function: unlike `cost`, it raises `SimulationFailed`."""
+        if self.calibrated_cost is self.uncalibrated_cost:
+            return self.uncalibrated_point_cost
+        return PointCost(self.box, self.calibrated_cost.bind_batch(self.setup))
 
     def cost(self, point: ArrayLike) -> float:
         """The cost of one point, in the study's order and scales; infinity when the solver fails."""
         point = np.asarray(point, float)
         if point.shape != (self.box.dimension,):
             raise UserError(f"A point of {self.name} has {self.box.dimension} numbers, not {point.size}.")
-        try:
-            cost = float(self.point_cost(point))
-        except SimulationFailed:
-            return np.inf
-        return np.inf if np.isnan(cost) else cost
+        return float(self.costs(point[None])[0])
+
+    def costs(self, points: ArrayLike) -> np.ndarray:
+        """The cost of each row, in this process; infinity where the solver fails."""
+        points = np.asarray(points, float)
+        if points.ndim != 2 or points.shape[1] != self.box.dimension:
+            raise UserError(
+                f"Points of {self.name} are rows of {self.box.dimension} numbers, not {points.shape}."
+            )
+        costs = self.point_cost.of_points(points)
+        return np.where(np.isnan(costs), np.inf, costs)
+
+    @property
+    def task(self) -> Task:
+        """The cost for a driver."""
+        return self.point_cost.task
 
     def own_point(self) -> np.ndarray | None:
         """The model's own values as a point, if they lie in the box."""
@@ -124,7 +147,7 @@ class Study:
 
         table, inputs = {**self.table, **sections}, {}
         if with_cost or "use" in table.get("cost", {}):
-            cost, inputs = vars(self).get("behaviour", self.stated).packed(self.base)
+            cost, inputs = vars(self).get("calibrated_cost", self.uncalibrated_cost).packed(self.base)
             table["cost"] = cost.table()
         if self.model is None:
             return {STUDY_FILE: study_text(table), **inputs}

@@ -24,7 +24,7 @@ def init(
         require_new(out)
     study = load_study(model, settings)
     explore = study.section("explore", ExploreSettings).model_dump(include={"rel_error", "budget"})
-    table = {**study.table, "cost": study.stated.table()}
+    table = {**study.table, "cost": study.uncalibrated_cost.table()}
     table["explore"] = explore | table.get("explore", {})
     if "model" in table and (file := study.base / table["model"]).is_file():
         bundled = file in installed().bundled().values()

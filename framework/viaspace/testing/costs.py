@@ -8,7 +8,7 @@ from viaspace.testing.trial import Trial, require, require_same_in_worker
 
 def states_rule(trial: Trial) -> None:
     """It accepts the study, and says what viable means."""
-    rule = trial.study.behaviour.rule()
+    rule = trial.study.calibrated_cost.rule()
     require(isinstance(rule, str) and rule, f"`rule` gives {rule!r}; return a clause.")
 
 
@@ -34,7 +34,7 @@ def works_in_worker(trial: Trial) -> None:
 
 
 def _task(trial: Trial) -> Task:
-    return Task(trial.study.point_cost)
+    return trial.study.task
 
 
 def _points(trial: Trial) -> np.ndarray:

@@ -88,7 +88,7 @@ def test_a_mistake_gets_its_own_message(load, old, new, message):
 def test_without_a_study_the_influential_constants_vary_but_no_exponent(load, tmp_path):
     study = viaspace.load_study(tmp_path / "m.ant", {"parameters.S.range": [1, 3]})
     assert ranges(study) == {"k_in": (0.3, 30), "S": (1, 3), "k_out": (0.05, 5)}
-    assert study.behaviour.name == "time-course"
+    assert study.calibrated_cost.name == "time-course"
 
 
 def test_without_a_study_an_oscillator_keeps_its_period(tmp_path):
@@ -96,7 +96,7 @@ def test_without_a_study_an_oscillator_keeps_its_period(tmp_path):
         "x' = x*(1 - x^2 - y^2) - w*y\ny' = y*(1 - x^2 - y^2) + w*x\nx = 0.1; y = 0; w = 2"
     )
     study = viaspace.load_study(tmp_path / "o.ant")
-    assert study.behaviour.range == pytest.approx((0.9 * math.pi, 1.1 * math.pi), rel=1e-3)
+    assert study.calibrated_cost.range == pytest.approx((0.9 * math.pi, 1.1 * math.pi), rel=1e-3)
 
 
 def test_init_writes_a_study_that_loads_from_anywhere(load, tmp_path):

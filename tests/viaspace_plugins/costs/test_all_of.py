@@ -21,7 +21,7 @@ def test_each_cost_holds_in_its_own_condition(study_of, verdicts, tmp_path):
     expected = (abs(make / (k + 1) - 1.25) < 0.75) & (make < 3) & (2 * make / (k + 0.5) > 1.5)
     assert viable.tolist() == expected.tolist()
     assert expected.any()
-    assert "in wild type" in study.behaviour.rule()
+    assert "in wild type" in study.calibrated_cost.rule()
     for name, text in study.files().items():
         (tmp_path / name).write_text(text)
     assert viaspace.load_study(tmp_path / "study.toml").cost(points[0]) == study.cost(points[0])

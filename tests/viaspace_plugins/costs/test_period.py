@@ -55,7 +55,7 @@ def test_the_keys_decide_what_counts_as_oscillating(study):
     assert study(horizon=400).cost(slow) < 1
     assert study(settling_tolerance=0.01).cost(slow) < 1
     assert study(horizon=400, amplitude_floor=0.2).cost(slow) > 1
-    assert "t = 400" in study(horizon=400).behaviour.rule()
+    assert "t = 400" in study(horizon=400).calibrated_cost.rule()
 
 
 def test_a_start_on_a_repelling_cycle_is_not_taken_for_the_outcome(study):

@@ -16,6 +16,6 @@ def test_a_variable_that_stays_at_zero_gives_no_tolerance(study_of):
 
 
 def test_a_pinned_cost_compares_another_model_with_the_first(study_of):
-    pinned = study_of(RAMP, {"use": "time-course", "until": 3}, k=(1, 3)).behaviour.pinned().table()
+    pinned = study_of(RAMP, {"use": "time-course", "until": 3}, k=(1, 3)).calibrated_cost.pinned().table()
     study = study_of(RAMP.replace("; k\n", "; k/2\n"), pinned, k=(1, 5))
     assert [study.cost([2]), study.cost([4])] == pytest.approx([5, 0], abs=1e-4)

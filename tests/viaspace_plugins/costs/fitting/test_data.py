@@ -38,7 +38,7 @@ def test_a_linear_fit_gives_the_confidence_ellipse(fit_of, tmp_path, no_report):
     again = viaspace.resume(run, workers=1, settings={"explore.rel_error": 0.05})
     assert (again.volume, again.evaluations) == (first.volume, first.evaluations)
     stored = viaspace.load_study(run / "study.toml")
-    assert stored.behaviour is stored.stated  # no new search
+    assert stored.calibrated_cost is stored.uncalibrated_cost  # no new search
     edited = viaspace.load_study(run / "study.toml", {"cost.noise": 0.2})
     assert edited.cost(first.best_point) == pytest.approx(0, abs=0.05)
 
@@ -75,7 +75,7 @@ def test_relative_units_are_fitted(fit_of, options):
     signal = 700 * np.exp(-0.4 * TIMES) + 50 * ("offset" in options)
     observables = {"blot": {"formula": "A^1 / 2", "scale": True, "noise": 0.01} | options}
     study = fit_of({"time": TIMES, "blot": signal}, DECAY, {"k": (0.01, 3)}, observables=observables)
-    found = study.behaviour.tables(study.setup)["fit_parameters"].set_index("parameter")["value"]
+    found = study.calibrated_cost.tables(study.setup)["fit_parameters"].set_index("parameter")["value"]
     assert found[["k", "scale of blot"]].tolist() == pytest.approx([0.4, 700], rel=1e-3)
 
 
@@ -94,18 +94,18 @@ def test_conditions_come_to_rest_as_themselves(fit_of):
         conditions={"wt": {}, "slow": {"k": {"times": 0.25}}},
         preequilibrate={"input": 1},
     )
-    assert study.behaviour.tables(study.setup)["fit"]["residual"].abs().max() < 0.05
-    assert study.behaviour.best.at["k"] == pytest.approx(0.5, rel=1e-4)
+    assert study.calibrated_cost.tables(study.setup)["fit"]["residual"].abs().max() < 0.05
+    assert study.calibrated_cost.best.at["k"] == pytest.approx(0.5, rel=1e-4)
 
 
 def test_a_dose_response_at_rest(fit_of):
     study = fit_of({"input": [1, 2, 4], "A": [2.5, 5, 10]}, DECAY, {"k": (0.01, 3)}, noise=0.1, time=math.inf)
-    assert study.behaviour.best.at["k"] == pytest.approx(0.4, rel=1e-3)
+    assert study.calibrated_cost.best.at["k"] == pytest.approx(0.4, rel=1e-3)
 
 
 def test_a_fit_that_misses_the_data_says_so(fit_of):
     study = fit_of({"time": TIMES, "y": (TIMES - 2) ** 2}, noise=0.1)
-    assert "misses data.csv" in study.behaviour.remarks(study.setup, np.zeros(2))[0]
+    assert "misses data.csv" in study.calibrated_cost.remarks(study.setup, np.zeros(2))[0]
 
 
 def test_the_fit_is_shown_when_nothing_is_viable(fit_of, study_of, tmp_path):
@@ -139,8 +139,8 @@ SIDE_BY_SIDE = "t (h),y,y\n" + "".join(f"{n},{Y[2 * n]},{Y[2 * n + 1]}\n" for n 
 )
 def test_a_table_as_people_save_it_gives_the_clean_result(fit_of, saved):
     point = np.array([1.2, 0.4])
-    assert fit_of(saved).uncalibrated_cost(point) == pytest.approx(
-        fit_of(CLEAN.encode()).uncalibrated_cost(point)
+    assert fit_of(saved).uncalibrated_point_cost(point) == pytest.approx(
+        fit_of(CLEAN.encode()).uncalibrated_point_cost(point)
     )
 
 

@@ -47,7 +47,9 @@ def test_the_likelihood_is_that_of_the_specification(problem):
     )
     study = viaspace.load_study(problem)
     assert (study.box.names, study.box.is_log.tolist()) == (["k", "sd"], [True, False])
-    assert study.uncalibrated_cost(np.array([np.log10(k), sd])) == pytest.approx(-2 * expected, abs=1e-5)
+    assert study.uncalibrated_point_cost(np.array([np.log10(k), sd])) == pytest.approx(
+        -2 * expected, abs=1e-5
+    )
     assert viaspace.load_study(problem, {"fixed.sd": 0.2}).box.names == ["k"]
 
 
@@ -89,7 +91,7 @@ def test_mistakes_are_named(problem, name, old, new, message):
 def test_benchmark_problems_give_their_published_simulations(shared, name, within):
     folder = shared / "data/petab" / name
     study = viaspace.load_study(folder / f"{name}.yaml")
-    ours, _ = study.stated.likelihood(study.setup).simulated(
+    ours, _ = study.uncalibrated_cost.likelihood(study.setup).simulated(
         np.array([*map(study.setup.own_value, study.box.names)])
     )
     theirs = pd.read_csv(folder / f"simulatedData_{name}.tsv", sep="\t")

@@ -1,0 +1,6 @@
+from .compiled import BatchSimulator as BatchSimulator
+from .compiled import CompiledModel as CompiledModel
+from .runs import Runs as Runs
+from .runs import Steps as Steps
+from .serial import SerialModel as SerialModel
+from .serial import SingleRun as SingleRun

@@ -1,0 +1,150 @@
+"""The batch contract on libRoadRunner, which serves it one run at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from viaspace.errors import SimulationFailed
+from viaspace.simulation.compiled import CompiledModel, Observe
+from viaspace.simulation.runs import Runs, Steps
+
+if TYPE_CHECKING:
+    from viaspace.model import Simulation, Simulator
+
+
+class SingleRun(Runs):
+    """A `Simulation` as a batch of one."""
+
+    def __init__(self, simulation: Simulation, row: int = 0) -> None:
+        self.simulation, self.model, self.rows = simulation, simulation.model, np.array([row])
+        self._failure: SimulationFailed | None = None
+
+    def observed(self, observe: Observe) -> Any:
+        """What `observe` makes of this run; `SimulationFailed` if the run fails on the way."""
+        result = observe(self)
+        if self._failure is not None:
+            raise self._failure
+        return result[0]
+
+    @property
+    def time(self) -> np.ndarray:
+        return np.array([self.simulation.time])
+
+    @property
+    def failed(self) -> np.ndarray:
+        return np.array([self._failure is not None])
+
+    def keep(self, which: np.ndarray) -> Self:
+        return self
+
+    def fail(self, which: np.ndarray, reason: str) -> None:
+        if which[0] and self._failure is None:
+            self._failure = SimulationFailed(reason)
+
+    def restart(self) -> None:
+        self._failure = None
+        self._tried(self.simulation.restart)
+
+    def start_from(self, names: Sequence[str], values: np.ndarray) -> None:
+        from roadrunner import SelectionRecord
+
+        self.restart()
+        self.set(names, values)
+        if self.simulation.runner.model.getNumEvents():
+            self.simulation.runner.reset(SelectionRecord.TIME)
+
+    def sample(self, times: ArrayLike, variables: Sequence[str]) -> np.ndarray:
+        times = np.ravel(times)
+        course = self._tried(self.simulation.sample, times, variables)
+        return np.full((1, len(times), len(variables)), np.nan) if course is None else course[None]
+
+    def steps(self, until: ArrayLike, variables: Sequence[str], most: int) -> Steps:
+        simulation, end = self.simulation, _only(until)
+        rows = self._tried(simulation.steps, end, variables, most) if end > simulation.time else None
+        if rows is None:
+            return Steps(self.time, self.get(variables), np.array([0, 1]))
+        return Steps(rows[:, 0], rows[:, 1:], np.array([0, len(rows)]))
+
+    def advance(self, until: ArrayLike) -> None:
+        self._tried(self.simulation.advance, _only(until))
+
+    def get(self, names: Sequence[str]) -> np.ndarray:
+        values = self._tried(lambda: [self.simulation[name] for name in names])
+        return np.full((1, len(names)), np.nan) if values is None else np.array([values])
+
+    def set(self, names: Sequence[str], values: np.ndarray) -> None:
+        for name, value in zip(names, values[0].tolist(), strict=True):
+            self.simulation[name] = value
+
+    @cached_property
+    def states(self) -> list[str]:
+        runner = self.simulation.runner
+        return [runner.model.getStateVectorId(index) for index in range(len(runner.getRatesOfChange()))]
+
+    def amounts(self) -> np.ndarray:
+        compiled = self.simulation.runner.model
+        return np.array([[compiled.getValue(name) for name in self.states]])
+
+    def place(self, amounts: np.ndarray) -> None:
+        compiled = self.simulation.runner.model
+        for name, value in zip(self.states, amounts[0].tolist(), strict=True):
+            compiled.setValue(name, value)
+
+    def rates(self) -> np.ndarray:
+        return np.array([self.simulation.runner.getRatesOfChange()])
+
+    def stoichiometry(self) -> np.ndarray | None:
+        runner = self.simulation.runner
+        if runner.model.getNumRateRules() or not self.model.reactions:
+            return None
+        named = runner.getFullStoichiometryMatrix()
+        rows = {name: index for index, name in enumerate(named.rownames)}
+        matrix = np.array(named)[[rows[name] for name in self.states]]
+        return matrix if np.isfinite(matrix).all() else None  # a computed entry reads as NaN
+
+    def _tried(self, call: Callable[..., Any], *arguments: Any) -> Any:
+        """None if the run has failed, by now or before."""
+        if self._failure is None:
+            try:
+                return call(*arguments)
+            except SimulationFailed as failure:
+                self._failure = failure
+        return None
+
+
+class SerialModel(CompiledModel):
+    """A `Simulator` as a compiled model."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self.simulator, self.model = simulator, simulator.model
+
+    def evaluate(
+        self,
+        values: np.ndarray,
+        observe: Observe,
+        shape: tuple[int, ...] = (),
+        *,
+        group: int = 1,
+        strict: bool = False,
+    ) -> np.ndarray:
+        results = np.full((len(values), *shape), np.nan)
+        for row, each in enumerate(values):
+            try:
+                results[row] = self.simulator.evaluate(each, partial(_observed, observe, row))
+            except SimulationFailed:
+                if strict:
+                    raise
+        return results
+
+
+def _observed(observe: Observe, row: int, simulation: Simulation) -> Any:
+    return SingleRun(simulation, row).observed(observe)
+
+
+def _only(value: ArrayLike) -> float:
+    return np.asarray(value, float).item()

@@ -1,0 +1,1 @@
+"""The built-in analyses of a viable region."""
