@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+from operator import methodcaller
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from pydantic import Field, PositiveFloat, PrivateAttr
 import viaspace
 from viaspace import dynamics
 from viaspace.errors import listing
-from viaspace.studies import Setup
+from viaspace.studies import BatchCost, Setup
 
 if TYPE_CHECKING:
     from viaspace.model import Simulator
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 NEGLIGIBLE = 1e-12  # of the largest variable; a smaller one is solver noise
 
 
-class TimeCourse(viaspace.Cost):
+class TimeCourse(BatchCost):
     """The time courses stay close to those at the model's own values.
 
     The cost is the largest deviation of any variable at any time, in units of that variable's tolerance.
@@ -64,11 +64,11 @@ class TimeCourse(viaspace.Cost):
         courses = simulator.evaluate((), lambda simulation: simulation.sample(self._times(), variables))
         return dict(zip(variables, courses.T.tolist(), strict=True))
 
-    def bind(self, setup: Setup) -> Callable[[np.ndarray], float]:
+    def bind_batch(self, setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
         cost = self.resolved(setup)
-        simulator, times, variables = setup.simulator(), cost._times(), list(cost._courses)
+        times, variables = cost._times(), list(cost._courses)
         for name, course in cost._courses.items():
-            simulator.model.selection(name)
+            setup.require_model().selection(name)
             if len(course) != len(times):
                 raise viaspace.UserError(
                     f"cost.reference.{name} has {len(course)} values for {len(times)} times. Remove the "
@@ -85,9 +85,8 @@ class TimeCourse(viaspace.Cost):
             )
         allowed = np.maximum(self.tolerance * np.ptp(reference, axis=0), self.floor * largest)
         kept = [name for name, keep in zip(variables, present, strict=True) if keep]
-        return partial(
-            simulator.evaluate, observe=_Deviation(times, kept, reference[:, present], allowed[present])
-        )
+        deviation = methodcaller("deviation", times, kept, reference[:, present], allowed[present])
+        return partial(setup.compiled().evaluate, observe=deviation)
 
     def rule(self) -> str:
         which = listing(self.variables) if self.variables else "every variable"
@@ -96,16 +95,3 @@ class TimeCourse(viaspace.Cost):
             f"its range (at least {100 * self.floor * self.threshold:g}% of its maximum) of its time course "
             "at the model's own values"
         )
-
-
-@dataclass(frozen=True)
-class _Deviation:
-    times: np.ndarray
-    variables: list[str]
-    reference: np.ndarray
-    allowed: np.ndarray
-
-    def __call__(self, simulation: viaspace.Simulation) -> float:
-        course = simulation.sample(self.times, self.variables)
-        with np.errstate(over="ignore"):
-            return float((np.abs(course - self.reference) / self.allowed).max())
