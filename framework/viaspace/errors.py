@@ -1,6 +1,9 @@
 """The two errors that viaspace expects, and the wording that they share."""
 
 import difflib
+import os
+import shlex
+import subprocess
 from collections.abc import Collection, Iterable
 
 
@@ -35,3 +38,9 @@ def listing(names: Iterable[str], most: int = 12) -> str:
     """Names separated by commas, cut short with a count of the rest."""
     names = list(names)
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def command(*arguments: object) -> str:
+    """A `viaspace` command to suggest, in backticks, quoted so that it can be pasted into a shell."""
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return f"`{join(['viaspace', *map(str, arguments)])}`"

@@ -18,7 +18,7 @@ from viaspace.exploration.result import Exploration
 from viaspace.exploration.settings import CHANGEABLE, ExploreSettings
 from viaspace.exploration.study_runs import begin_run, require_same_function, stored_study
 from viaspace.exploration.uniform import walked_points
-from viaspace.runs import RunFolder
+from viaspace.runs import RunFolder, load, store
 from viaspace.studies.box import Box, Parameter
 
 if TYPE_CHECKING:
@@ -65,8 +65,6 @@ def explore(
     call["settings"] = {key: value for key, value in chosen.table().items() if key not in CHANGEABLE}
     limits = chosen.model_dump(include=set(CHANGEABLE))
     folder = _taken_up(out, call, limits) or RunFolder.create(out, "explore", {}, seed=chosen.seed, call=call)
-    from viaspace.exploration.stored import store
-
     with folder.writing():
         require_same_function(task, folder)
         folder.update_manifest(finished=False, limits=limits)
@@ -108,8 +106,6 @@ def uniform_points(
     executor: Cluster | None = None,
 ) -> pd.DataFrame:
     """Any number of distinct, uniform viable points, from a finished exploration or its run folder."""
-    from viaspace.exploration.stored import load
-
     if not isinstance(result, Exploration):
         result = load(RunFolder.open(result, "explore"))
     if count < 1 or not len(result.weights):

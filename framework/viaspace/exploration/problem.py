@@ -33,7 +33,7 @@ def known_points(start: Any, box: Box, base: Path = Path()) -> np.ndarray:
     An earlier run's points count where they lie in the box; any other point has to.
     """
     from viaspace.exploration.result import Exploration
-    from viaspace.reopening import open_run
+    from viaspace.runs import open_run
 
     if isinstance(start, str | Path):
         start = open_run(base / start)

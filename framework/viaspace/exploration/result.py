@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,17 +14,23 @@ import pandas as pd
 from viaspace.driver import Task
 from viaspace.exploration.contracts import Estimate
 from viaspace.exploration.uniform import effective_size
-from viaspace.runs import Result
+from viaspace.runs import RunResult
 from viaspace.studies.box import Box
 
 if TYPE_CHECKING:
+    import xarray as xr
+
     from viaspace.studies import Study
 
 Ending = Literal["converged", "budget", "wall time", "nothing viable", "estimator ended"]
+_PLAIN_FIELDS = (
+    "name", "rule", "threshold", "settings", "ending", "log_fraction", "rel_error", "fraction_bound",
+    "best_cost", "outcomes", "failed_share", "doubts", "remarks", "rule_shift",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Exploration(Result):
+class Exploration(RunResult):
     """A viable volume with its error. Points and volumes are on the parameters' scales."""
 
     name: str
@@ -56,7 +63,7 @@ class Exploration(Result):
     """Likewise the study, if there is one."""
     estimate: Estimate | None = None
     """Likewise the estimator's last word."""
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    cost_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """What the cost has to show, such as `fit`: the best fit beside the data."""
     remarks: list[str] = field(default_factory=list)
     """The cost's own warnings."""
@@ -175,7 +182,7 @@ class Exploration(Result):
         return "\n".join(lines + [f"Run folder: {self.folder}"] * (self.folder is not None))
 
     def _repr_html_(self) -> str:
-        from viaspace.exploration.report import notebook_view
+        from viaspace.workflows.exploration_report import notebook_view
 
         return notebook_view(self)
 
@@ -191,3 +198,45 @@ class Exploration(Result):
             "seed": self.settings["seed"],
         }
         return {key: getattr(self, key) for key in keys.split()} | extra
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"points": self.points, **self.cost_tables}
+
+    @property
+    def is_finished(self) -> bool:
+        return self.ending != "wall time"
+
+    def to_dataset(self) -> xr.Dataset:
+        import xarray as xr
+
+        facts = {name: getattr(self, name) for name in _PLAIN_FIELDS}
+        facts["parameters"] = self.box.table()
+        facts["tables"] = {name: table.to_dict("list") for name, table in self.cost_tables.items()}
+        headline = {key: getattr(self, key) for key in ("volume", "volume_error", "fraction", "evaluations")}
+        return xr.Dataset(
+            {
+                "points": (("point", "parameter"), self.points.to_numpy()),
+                "weighted_points": (("draw", "parameter"), self.weighted_points),
+                "weights": ("draw", self.weights),
+                "best_point": ("parameter", self.best_point),
+                "history": (("round", "figure"), self.history.to_numpy()),
+            },
+            coords={"parameter": self.box.names, "figure": list(self.history.columns)},
+            attrs={"facts": json.dumps(facts), **headline},
+        )
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset, folder: Path) -> Exploration:
+        facts = json.loads(dataset.attrs["facts"])
+        box = Box.of_table(facts["parameters"])
+        return cls(
+            **{name: facts[name] for name in _PLAIN_FIELDS},
+            box=box,
+            cost_tables={name: pd.DataFrame(columns) for name, columns in facts["tables"].items()},
+            points=pd.DataFrame(dataset["points"].values, columns=box.names),
+            weighted_points=dataset["weighted_points"].values,
+            weights=dataset["weights"].values,
+            best_point=dataset["best_point"].values,
+            history=pd.DataFrame(dataset["history"].values, columns=dataset["figure"].values.tolist()),
+            folder=folder,
+        )

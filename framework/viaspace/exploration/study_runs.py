@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import hashlib
 import os
+from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from viaspace.driver import Cluster, Execution, Journal, OutOfTime, Task
-from viaspace.errors import UserError
+from viaspace.errors import UserError, command
 from viaspace.exploration.pipeline import execution_for, explore_problem
 from viaspace.exploration.problem import Problem, known_points
 from viaspace.exploration.result import Exploration
-from viaspace.exploration.settings import ExploreSettings
-from viaspace.runs import RunFolder
+from viaspace.exploration.settings import CHANGEABLE, ExploreSettings
+from viaspace.runs import RunFolder, RunKind, load, run_kind, store
 from viaspace.studies.calibration import Calibration
 
 if TYPE_CHECKING:
+    import xarray as xr
+
     from viaspace.studies import Study
 
 STUDY = "study.toml"
@@ -29,12 +32,38 @@ CALIBRATION_SHARE = 0.5  # of the budget, at most
 ROWS_COMPARED = 8
 
 
+class ExplorationKind(RunKind[Exploration]):
+    """How an exploration is read and finished. The registered subclass adds the analyses and the report."""
+
+    changeable = (*(f"explore.{key}" for key in CHANGEABLE), FUNCTION)
+
+    @abstractmethod
+    def check(self, study: Study) -> None:
+        """Refuse a study now whose later steps would fail, as it cannot be edited after the run."""
+
+    @abstractmethod
+    def complete(self, result: Exploration, execution: Execution) -> Exploration:
+        """A study's fresh result, after the steps that follow every exploration."""
+
+    def read(self, dataset: xr.Dataset, folder: RunFolder) -> Exploration:
+        return Exploration.from_dataset(dataset, folder.path)
+
+    def finish(
+        self, folder: RunFolder, workers: int | None, executor: Cluster | None, settings: Mapping[str, Any]
+    ) -> Exploration:
+        if set(settings) == {FUNCTION} and folder.is_finished:
+            return load(folder)
+        return continue_run(folder, settings, workers, executor)
+
+
+def _kind() -> ExplorationKind:
+    return cast(ExplorationKind, run_kind("explore"))
+
+
 def begin_run(
     study: Study, settings: ExploreSettings, execution: Execution, out: str | os.PathLike[str] | None
 ) -> Exploration:
-    from viaspace.analyses import check_tables
-
-    check_tables(study)
+    _kind().check(study)
     if out is None:
         return _explored(study, study.name, settings, execution, None)
     files = study.files(explore=settings.table())
@@ -73,7 +102,7 @@ def stored_study(folder: RunFolder, settings: Mapping[str, Any] | None = None) -
         if _checksums({name: stored})[0] not in manifest["inputs"]:
             raise UserError(
                 f"'{folder.path / name}' was changed after the run began, so its evaluations no longer "
-                f"apply. Undo that, or start a new run with `viaspace explore {folder.path / STUDY}`."
+                f"apply. Undo that, or start a new run with {command('explore', folder.path / STUDY)}."
             )
     study = load_study(folder.path / STUDY, settings)
     if manifest.get("calibrated"):
@@ -105,8 +134,6 @@ def known_of(study: Study, settings: ExploreSettings) -> np.ndarray:
 def _explored(
     study: Study, name: str, settings: ExploreSettings, execution: Execution, folder: RunFolder | None
 ) -> Exploration:
-    from viaspace.analyses import completed
-
     spent = _calibrate(study, settings, execution, folder)
     cost, setup = study.calibrated_cost, study.setup
     offered = [point for values in cost.known_values(setup) if (point := study.point_of(values)) is not None]
@@ -114,14 +141,12 @@ def _explored(
     problem = Problem(name, study.box, study.task, study.threshold, cost.rule(), known, spent)
     result = explore_problem(problem, settings, execution, folder)
     remarks = cost.remarks(setup, study.box.values_of(result.best_point))
-    result = replace(result, study=study, tables=cost.tables(setup), remarks=remarks)
+    result = replace(result, study=study, cost_tables=cost.tables(setup), remarks=remarks)
     try:
-        result = result if result.ending == "wall time" else completed(result, execution)
+        result = result if result.ending == "wall time" else _kind().complete(result, execution)
     except OutOfTime:
         result = replace(result, ending="wall time")
     if folder is not None:
-        from viaspace.exploration.stored import store
-
         store(result, folder)
     return result
 
@@ -136,7 +161,7 @@ def _calibrate(
         study.calibrate(calibration)
     except OutOfTime:
         remedy = (
-            f"`viaspace resume {folder.path}` goes on from here." if folder else "Raise explore.wall_time."
+            f"{command('resume', folder.path)} goes on from here." if folder else "Raise explore.wall_time."
         )
         raise UserError(f"The wall time ended during the search for the best fit. {remedy}") from None
     if folder is None:

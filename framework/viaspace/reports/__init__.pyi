@@ -1,7 +1,12 @@
 from .citing import references as references
 from .citing import software as software
+from .drawing import canvas as canvas
+from .drawing import table_figure as table_figure
+from .page import Page as Page
 from .page import Picture as Picture
 from .page import Section as Section
 from .page import fragment as fragment
 from .page import plain as plain
 from .page import write_report as write_report
+from .panels import grid as grid
+from .panels import titled_panels as titled_panels

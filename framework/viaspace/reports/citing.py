@@ -1,6 +1,6 @@
 """The software and the literature behind a methods paragraph."""
 
-from viaspace.runs import RunFolder
+from viaspace.reports.page import Folder
 
 _WORKS = {
     "Dayarian et al. 2009": (
@@ -27,7 +27,7 @@ def references(text: str) -> list[str]:
     return [reference for citation, reference in _WORKS.items() if citation in text]
 
 
-def software(folder: RunFolder, simulated: bool = True) -> str:
+def software(folder: Folder, simulated: bool = True) -> str:
     """A sentence with the versions that wrote a run."""
     versions = folder.manifest["versions"]
     simulator = f", which simulated with libRoadRunner {versions['libroadrunner']} (Welsh et al. 2023)"

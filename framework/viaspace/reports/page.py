@@ -7,13 +7,21 @@ import warnings as python_warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
 import jinja2
 import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from viaspace.runs import RunFolder
+
+class Folder(Protocol):
+    """What a report needs of a run folder."""
+
+    @property
+    def manifest(self) -> dict[str, Any]: ...
+
+    def write(self, name: str, data: str | bytes) -> Path: ...
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,15 @@ class Section:
     content: Sequence[str | pd.DataFrame | Picture]
 
 
+class Page(NamedTuple):
+    """A report: the answer in a sentence, any warnings, then the sections."""
+
+    title: str
+    answer: str
+    sections: Sequence[Section]
+    warnings: Sequence[str] = ()
+
+
 def plain(text: object) -> str:
     """A user's text as a matplotlib label, which would read dollar signs as mathematics."""
     return "".join(each if each.isprintable() or each == "\n" else " " for each in str(text)).replace(
@@ -41,7 +58,7 @@ def plain(text: object) -> str:
 
 
 def write_report(
-    folder: RunFolder, title: str, answer: str, sections: Iterable[Section], warnings: Sequence[str] = ()
+    folder: Folder, title: str, answer: str, sections: Iterable[Section], warnings: Sequence[str] = ()
 ) -> Path:
     """Write `report.html`: the answer in a sentence, any warnings, then the sections."""
     return folder.write("report.html", _rendered("page.html", folder, title, answer, sections, warnings))
@@ -54,7 +71,7 @@ def fragment(answer: str, sections: Iterable[Section], warnings: Sequence[str] =
 
 def _rendered(
     template: str,
-    folder: RunFolder | None,
+    folder: Folder | None,
     title: str,
     answer: str,
     sections: Iterable[Section],
@@ -67,11 +84,11 @@ def _rendered(
     )
 
 
-def _block(folder: RunFolder | None, item: str | pd.DataFrame | Picture) -> dict[str, object]:
+def _block(folder: Folder | None, item: str | pd.DataFrame | Picture) -> dict[str, object]:
     if isinstance(item, str):
         return {"text": item}
     if isinstance(item, pd.DataFrame):
-        rows = [[_cell(value) for value in row] for row in item.itertuples(index=False)]
+        rows = [[cell_text(value) for value in row] for row in item.itertuples(index=False)]
         numeric = [dtype.kind in "iuf" for dtype in item.dtypes]
         return {"columns": list(item.columns), "rows": rows, "numeric": numeric}
     drawing = io.BytesIO()
@@ -88,7 +105,7 @@ def _block(folder: RunFolder | None, item: str | pd.DataFrame | Picture) -> dict
     return {"image": base64.b64encode(drawing.getvalue()).decode(), "caption": item.caption}
 
 
-def _cell(value: object) -> str:
+def cell_text(value: object) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
     if isinstance(value, bool):

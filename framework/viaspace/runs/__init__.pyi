@@ -1,4 +1,13 @@
 from .folder import RunFolder as RunFolder
 from .folder import fresh_path as fresh_path
 from .result import Result as Result
+from .result import RunResult as RunResult
 from .spreadsheets import csv_text as csv_text
+from .storage import RunKind as RunKind
+from .storage import load as load
+from .storage import open_run as open_run
+from .storage import report as report
+from .storage import resume as resume
+from .storage import run_kind as run_kind
+from .storage import store as store
+from .storage import write_page as write_page

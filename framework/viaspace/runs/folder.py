@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 
 import filelock
 
-from viaspace.errors import UserError
+from viaspace.errors import UserError, command
 from viaspace.runs.files import explained, write_whole
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
+MANIFEST, RESULT = "manifest.json", "result.nc"
 RECORDED_PACKAGES = ("viaspace", "libroadrunner", "python-libsbml", "numpy", "scipy", "scikit-learn")
 LOCK = ".lock"
 
@@ -117,6 +117,11 @@ class RunFolder:
     def manifest(self) -> dict[str, Any]:
         return json.loads((self.path / MANIFEST).read_text("utf-8"))
 
+    @property
+    def is_finished(self) -> bool:
+        # In format 1, `identify` may have left no mark but its report.
+        return self.manifest.get("finished", self.has("report.html")) and self.has(RESULT)
+
     def update_manifest(self, **changes: Any) -> None:
         self.write(MANIFEST, json.dumps(self.manifest | changes, indent=2))
 
@@ -137,7 +142,7 @@ class RunFolder:
             yield
         except KeyboardInterrupt:
             if lock.lock_counter == 1:
-                log.warning("Interrupted. `viaspace resume %s` goes on from here.", self.path)
+                log.warning("Interrupted. %s goes on from here.", command("resume", self.path))
             raise
         finally:
             lock.release()
@@ -162,11 +167,21 @@ class RunFolder:
         dataset.to_netcdf(image, engine="h5netcdf")
         self.write(name, image.getbuffer())
 
+    def write_result(
+        self, name: str, dataset: xr.Dataset, tables: Mapping[str, pd.DataFrame], prefix: str = ""
+    ) -> None:
+        """The dataset as the file `name`, and each table as `PREFIX` + `TITLE.csv`."""
+        for title, table in tables.items():
+            self.write_table(f"{prefix}{title}.csv", table)
+        self.write_dataset(name, dataset)
+
     def read_dataset(self, name: str) -> xr.Dataset:
         import xarray as xr
 
         if not self.has(name):
-            raise UserError(f"'{self.path}' has no {name} yet. Finish it with `viaspace resume {self.path}`.")
+            raise UserError(
+                f"'{self.path}' has no {name} yet. Finish it with {command('resume', self.path)}."
+            )
         try:
             return xr.load_dataset(self.path / name, engine="h5netcdf")
         except (OSError, ValueError) as error:

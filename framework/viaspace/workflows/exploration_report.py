@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
@@ -15,21 +15,25 @@ from viaspace.exploration.fit_section import fit_sections
 from viaspace.exploration.result import Exploration
 from viaspace.figures.planes import CHOSEN_OF_MORE, MOST_PARAMETERS
 from viaspace.plugins import installed
-from viaspace.reports import Picture, Section, fragment, references, software, write_report
+from viaspace.reports import Page, Picture, Section, fragment, references, software
 from viaspace.runs import RunFolder
 
 
-def write(result: Exploration, folder: RunFolder) -> Path:
+def page(result: Exploration, folder: RunFolder) -> Page:
     found = findings(folder.path)
     if len(result.weights):
         found = {"geometry": geometry(result), **found}
     rule = found.get("rule")
-    sections = [_overview(result), *fit_sections(result), *_region(result, found)]
+    sections = [
+        _overview(result),
+        *fit_sections(SimpleNamespace(tables=result.cost_tables)),
+        *_region(result, found),
+    ]
     sections += [each.section() for name, each in found.items() if name != "geometry"]
     sections += [_evaluations(result), _methods(result, folder, found)]
     answer = " ".join([result.answer(), *([rule.answer()] if rule else [])])
     warnings = dict.fromkeys([*result.warnings, *(note for each in found.values() for note in each.warnings)])
-    return write_report(folder, f"Viable space of {result.name}", answer, sections, list(warnings))
+    return Page(f"Viable space of {result.name}", answer, sections, list(warnings))
 
 
 def notebook_view(result: Exploration) -> str:
@@ -38,7 +42,11 @@ def notebook_view(result: Exploration) -> str:
     content = [*_overview(result).content]
     if len(result.weights):
         content.append(Picture("marginals", figures.marginals(result), "Each parameter's viable values."))
-    return fragment(answer, [Section("", content), *fit_sections(result)], result.warnings)
+    return fragment(
+        answer,
+        [Section("", content), *fit_sections(SimpleNamespace(tables=result.cost_tables))],
+        result.warnings,
+    )
 
 
 def _overview(result: Exploration) -> Section:
