@@ -1,9 +1,17 @@
 """Questions about the mathematics in an SBML model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 
 import libsbml
+
+TIME = "(time)"  # no id can be spelled so
+
+
+def number(value: float) -> libsbml.ASTNode:
+    node = libsbml.ASTNode(libsbml.AST_REAL)
+    node.setValue(float(value))
+    return node
 
 
 def nodes(formula: libsbml.ASTNode | None) -> Iterator[libsbml.ASTNode]:
@@ -33,6 +41,69 @@ def formulas(model: libsbml.Model) -> Iterator[tuple[libsbml.ASTNode, dict[str, 
 
 def local_parameters(law: libsbml.KineticLaw) -> libsbml.ListOf:
     return law.getListOfLocalParameters() if law.getLevel() >= 3 else law.getListOfParameters()
+
+
+def references(model: libsbml.Model) -> list[libsbml.SpeciesReference]:
+    """The reactants and products of all reactions."""
+    reactions = model.getListOfReactions()
+    return [each for r in reactions for each in (*r.getListOfReactants(), *r.getListOfProducts())]
+
+
+class Dependencies:
+    """What the formulas of a model read: ids, the functions that they call, and `TIME`."""
+
+    def __init__(self, model: libsbml.Model) -> None:
+        self.of_values: dict[str, set[str]] = {}
+        """For what a rule, a rate law or a function computes."""
+        self.of_rates: dict[str, set[str]] = {}
+        """For each state that anything moves."""
+        self.of_events: set[str] = set()
+        for function in model.getListOfFunctionDefinitions():
+            arguments = {function.getArgument(n).getName() for n in range(function.getNumArguments())}
+            self.of_values[function.getId()] = _read(function.getBody()) - arguments
+        for reaction in model.getListOfReactions():
+            law = reaction.getKineticLaw()
+            local = {each.getId() for each in local_parameters(law)} if law is not None else set()
+            self.of_values[reaction.getId()] = _read(law.getMath()) - local if law is not None else set()
+        for reference in references(model):
+            species = model.getSpecies(reference.getSpecies())
+            if species is not None and not (species.getBoundaryCondition() or species.getConstant()):
+                reaction = reference.getParentSBMLObject().getParentSBMLObject()
+                read = {reaction.getId(), reference.getId()} - {""}
+                self.of_rates.setdefault(species.getId(), set()).update(read)
+        for rule in model.getListOfRules():
+            formula = rule.getMath()
+            if rule.isAssignment():
+                self.of_values[rule.getVariable()] = _read(formula)
+            elif rule.isAlgebraic():  # any of its variables may be the one that it gives
+                for name in names_in(formula):
+                    if (element := model.getElementBySId(name)) is not None and _is_free(element):
+                        self.of_values.setdefault(name, set()).update(_read(formula))
+            elif formula is not None and not (formula.isNumber() and formula.getValue() == 0):
+                self.of_rates[rule.getVariable()] = _read(formula)
+        for event in model.getListOfEvents():
+            parts = (event.getTrigger(), event.getDelay(), event.getPriority())
+            for part in (*parts, *event.getListOfEventAssignments()):
+                self.of_events |= _read(part.getMath()) if part is not None else set()
+
+    def behind(self, names: Iterable[str]) -> set[str]:
+        """These names, and all that they are computed from, however indirectly."""
+        found = set(names)
+        pending = list(found)
+        while pending:
+            pending += (new := self.of_values.get(pending.pop(), set()) - found)
+            found |= new
+        return found
+
+
+def _read(formula: libsbml.ASTNode | None) -> set[str]:
+    kinds = (libsbml.AST_NAME, libsbml.AST_FUNCTION, libsbml.AST_NAME_TIME)
+    found = [node for node in nodes(formula) if node.getType() in kinds]
+    return {TIME if node.getType() == libsbml.AST_NAME_TIME else node.getName() for node in found}
+
+
+def _is_free(element: libsbml.SBase) -> bool:
+    return not isinstance(element, libsbml.Reaction) and not element.getConstant()
 
 
 def used_names(model: libsbml.Model) -> set[str]:

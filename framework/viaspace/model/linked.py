@@ -30,3 +30,6 @@ class LinkedSimulator(Simulator):
 
     def own_values(self, names: Sequence[str]) -> np.ndarray:
         return self._compiled.own_values(names)
+
+    def time_scale(self) -> float:
+        return self._compiled.time_scale()

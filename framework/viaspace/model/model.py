@@ -1,13 +1,14 @@
 """A loaded model: its SBML, and the names that can be set and observed."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 import libsbml
 
 from viaspace.errors import UserError, listing, suggestion
+from viaspace.model.forcing import is_forced, stop_clocks
 from viaspace.model.formulas import local_parameters, names_in, used_names
 
 Kind = Literal["parameter", "local parameter", "species", "compartment"]
@@ -78,6 +79,23 @@ class Model:
         document = self.document()
         used = used_names(document.getModel()) if unset else set()
         return [each.name for each in unset if each.is_state or each.name in used]
+
+    @cached_property
+    def is_forced(self) -> bool:
+        """Whether its rates or events read the time, or a clock: a state whose rate depends on no state."""
+        document = self.document()
+        return is_forced(document.getModel())
+
+    def unforced(self) -> "Model":
+        """The same model with its time and clocks held at their start, so that no timed input acts.
+
+        It has all the quantities and states of this one, and is this one if that is not forced.
+        """
+        if not self.is_forced:
+            return self
+        document = self.document()
+        stop_clocks(document.getModel())
+        return replace(self, sbml=libsbml.writeSBMLToString(document))
 
     def has(self, name: str) -> bool:
         """Whether `name` is a quantity's full name or a local parameter's bare one."""

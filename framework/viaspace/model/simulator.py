@@ -100,6 +100,24 @@ class Simulator:
                     values[index] = plain._runner.model.getValue(f"init({selection})")
         return np.array(values, float)
 
+    def time_scale(self) -> float:
+        """A time in which the model, at its own values, changes appreciably. It follows the unit of time."""
+        own = np.nan_to_num(self.own_values(self.varied), nan=1.0)
+        self._started(np.append(own, [*self.fixed.values()]), second_try=False)
+        compiled, sizes = self._runner.model, self._starter.sizes
+        if not len(sizes):
+            return 1.0
+        rates, moved = self._runner.getRatesOfChange().copy(), []
+        for index, size in enumerate(sizes.tolist()):
+            amount = compiled.getValue(name := compiled.getStateVectorId(index))
+            compiled.setValue(name, amount + 1e-6 * size)
+            moved.append(self._runner.getRatesOfChange().copy())
+            compiled.setValue(name, amount)
+        for speeds in (np.abs(np.diag(moved - rates)) / (1e-6 * sizes), np.abs(rates) / sizes):
+            if len(speeds := speeds[(speeds > 0) & (speeds < np.inf)]):
+                return float(1 / np.median(speeds))
+        return 1.0
+
     def _started(self, numbers: np.ndarray, second_try: bool) -> Simulation:
         self._simulation.start(numbers)
         sizes = self._starter.sizes

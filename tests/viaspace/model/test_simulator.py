@@ -12,15 +12,6 @@ from viaspace import SimulationFailed, UserError
 from viaspace.model import Simulator, SolverOptions, load_model
 
 
-@pytest.fixture
-def model(tmp_path):
-    def load(text):
-        (tmp_path / "model.ant").write_text(text)
-        return load_model(tmp_path / "model.ant")
-
-    return load
-
-
 def course(simulator, values, times, variable="A"):
     return simulator.evaluate(values, lambda simulation: simulation.sample(times, [variable]))[:, 0]
 
