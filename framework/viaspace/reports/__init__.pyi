@@ -2,6 +2,8 @@ from .citing import references as references
 from .citing import software as software
 from .drawing import canvas as canvas
 from .drawing import table_figure as table_figure
+from .fits import fit_section as fit_section
+from .fits import numbered as numbered
 from .page import Page as Page
 from .page import Picture as Picture
 from .page import Section as Section

@@ -2,9 +2,14 @@ from .box import Box as Box
 from .box import Parameter as Parameter
 from .calibration import Calibration as Calibration
 from .cost import BatchCost as BatchCost
+from .cost import BestFit as BestFit
 from .cost import Cost as Cost
 from .cost import as_inputs as as_inputs
+from .experiments import CompiledExperiments as CompiledExperiments
+from .experiments import Courses as Courses
+from .experiments import Experiment as Experiment
 from .loading import load_study as load_study
+from .residuals import Residuals as Residuals
 from .setup import Condition as Condition
 from .setup import Multiple as Multiple
 from .setup import Setup as Setup

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import ConfigDict, Field, FiniteFloat
@@ -15,13 +15,31 @@ from viaspace.driver import Task
 from viaspace.errors import SimulationFailed
 from viaspace.plugins import Component
 from viaspace.simulation import Runs, SingleRun
+from viaspace.studies.experiments import Experiment
+from viaspace.studies.residuals import Residuals
 from viaspace.studies.setup import Setup
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from viaspace.model import Simulation
+    from viaspace.reports import Section
     from viaspace.studies.calibration import Calibration
+
+
+class BestFit(NamedTuple):
+    """How well a model fits some measurements. Its numbers are twice the negative log-likelihood."""
+
+    subject: str
+    """What is fitted, in words."""
+    data: str
+    """A checksum of the measurements. Fits can be compared if they share it."""
+    measurements: int
+    value: float
+    """At this model's own best fit."""
+    reference: float
+    """What the cost is measured from: a point is viable below `reference + threshold`."""
+    threshold: float
 
 
 class Cost(Component):
@@ -47,6 +65,18 @@ class Cost(Component):
         """The same for rows of values, with NaN where the solver fails."""
         return partial(_row_by_row, self.bind(setup))
 
+    def bind_residuals(self, setup: Setup) -> Residuals | None:
+        """The terms that the cost is made of, if it is a sum of squares. Descents then need fewer steps."""
+        return None
+
+    def experiments(self, setup: Setup) -> list[Experiment]:
+        """What the resolved cost simulates and looks at, for bands and reports to show."""
+        return [Experiment(setup)]
+
+    def stricter(self, horizon_factor: float) -> Self:
+        """This cost when it waits so many times as long for its verdict; itself if it has no horizon."""
+        return self
+
     def rule(self) -> str:
         """What viable means, as a clause that is printed beside the volume."""
         return f"the cost '{self.name}' is below {self.threshold:g}"
@@ -67,6 +97,14 @@ class Cost(Component):
         """The calibrated cost, such that it means the same in another model or box."""
         return self
 
+    def best_fits(self, setup: Setup) -> list[BestFit]:
+        """One for each set of measurements that the calibrated cost fits."""
+        return []
+
+    def measured_from(self, setup: Setup, references: Mapping[str, BestFit]) -> Self:
+        """The calibrated cost with the `reference` and `threshold` of other fits, given by their `data`."""
+        return self
+
     def packed(self, base: Path) -> tuple[Self, dict[str, bytes]]:
         """This cost reading copies of its files, and those copies by their names; see `as_inputs`."""
         return self, {}
@@ -78,6 +116,10 @@ class Cost(Component):
     def tables(self, setup: Setup) -> dict[str, pd.DataFrame]:
         """Tables for the result and its run folder, by name."""
         return {}
+
+    def sections(self, setup: Setup, tables: Mapping[str, pd.DataFrame]) -> list[Section]:
+        """Its part of the report, given its own `tables`. The run stores them as they are drawn."""
+        return []
 
     def remarks(self, setup: Setup, best_values: np.ndarray) -> list[str]:
         """Warnings to print beside the volume, given where the run found its lowest cost."""

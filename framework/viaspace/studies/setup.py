@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -66,7 +66,7 @@ class Setup:
 
         return self._shared(
             conditions,
-            lambda varied, fixed: Simulator(self.require_model(), varied, fixed, self.solver),
+            lambda names: Simulator(self.require_model(), names, self._fixed_beside(names), self.solver),
             lambda compiled, sources, factors: LinkedSimulator(compiled, self.box.names, sources, factors),
         )
 
@@ -76,6 +76,10 @@ class Setup:
 
     def compiled_under(self, conditions: Sequence[Condition]) -> list[CompiledModel]:
         """One for each condition. They share compiled code, so use one at a time."""
+        return self._shared(conditions, self.compiled_for, partial(LinkedModel, self.require_model()))
+
+    def compiled_for(self, names: Sequence[str]) -> CompiledModel:
+        """The model on the study's simulator, for rows of values of these quantities, in no condition."""
         from viaspace.model import SolverOptions
 
         model, solver = self.require_model(), self.solver or SolverOptions()
@@ -85,30 +89,49 @@ class Setup:
                 f"The simulator '{simulator.name}' cannot run {model.name}, which uses {reason}. "
                 'Set simulation.use = "auto".'
             )
-        return self._shared(
-            conditions, partial(simulator.compile, model, solver=solver), partial(LinkedModel, model)
-        )
+        return simulator.compile(model, names, self._fixed_beside(names), solver)
+
+    @cached_property
+    def varied(self) -> dict[str, Link]:
+        """What the box and the condition set, by full name."""
+        own = {self._full(name): Link(name, 1.0) for name in self.box.names}
+        return own | dict(sorted(self.links.items()))
+
+    def link(self, name: str) -> Link | None:
+        """How a quantity's initial value follows from the box; None if the model has to work it out."""
+        quantity = self.require_model().settable(name)
+        if quantity.name in self.varied:
+            return self.varied[quantity.name]
+        is_plain = quantity.set_by == "value" and quantity.kind != "species"
+        is_fixed = quantity.name in map(self._full, self.fixed)
+        return Link(None, self.own_value(name)) if is_plain or is_fixed else None
+
+    def as_arrays(self, links: Iterable[Link]) -> tuple[np.ndarray, np.ndarray]:
+        """The links' places in a row of the box's values that ends with an added 1, and their factors."""
+        links, places = list(links), {name: place for place, name in enumerate(self.box.names)}
+        sources = [places[source] if source else -1 for source, _ in links]
+        return np.array(sources, int), np.array([factor for _, factor in links])
+
+    def _fixed_beside(self, names: Sequence[str]) -> dict[str, float]:
+        taken = set(map(self._full, names))
+        return {name: value for name, value in self.fixed.items() if self._full(name) not in taken}
 
     def _shared(
         self,
         conditions: Sequence[Condition],
-        compile: Callable[[Sequence[str], Mapping[str, float]], T],
+        compile: Callable[[Sequence[str]], T],
         link: Callable[[T, np.ndarray, np.ndarray], T],
     ) -> list[T]:
         """Conditions that set the same quantities share one compiled model."""
         compiled: dict[tuple[str, ...], T] = {}
-        varied, results = {self._full(name): Link(name, 1.0) for name in self.box.names}, []
-        for condition in conditions:
-            links = varied | dict(sorted(self.under(condition).links.items()))
-            fixed = {name: value for name, value in self.fixed.items() if self._full(name) not in links}
-            if links == varied:
-                results.append(compile(self.box.names, fixed))
+        results = []
+        for own in map(self.under, conditions):
+            if not own.links:
+                results.append(compile(self.box.names))
                 continue
-            if (names := tuple(links)) not in compiled:
-                compiled[names] = compile(names, fixed)
-            sources = [self.box.names.index(source) if source else -1 for source, _ in links.values()]
-            factors = [factor for _, factor in links.values()]
-            results.append(link(compiled[names], np.array(sources), np.array(factors)))
+            if (names := tuple(own.varied)) not in compiled:
+                compiled[names] = compile(names)
+            results.append(link(compiled[names], *self.as_arrays(own.varied.values())))
         return results
 
     def reference(self, condition: Condition | None = None) -> Simulator:
@@ -145,9 +168,8 @@ class Setup:
             return Link(None, float(value))
         source, factor = (value, 1.0) if isinstance(value, str) else (name, value.times)
         source = self._full(source)
-        known = {self._full(each): Link(each, 1.0) for each in self.box.names} | dict(self.links)
-        if source in known:
-            return Link(known[source].source, known[source].factor * factor)
+        if known := self.varied.get(source):
+            return Link(known.source, known.factor * factor)
         is_fixed = source in map(self._full, self.fixed)
         if self.require_model().quantities[source].set_by != "value" and not is_fixed:
             raise UserError(

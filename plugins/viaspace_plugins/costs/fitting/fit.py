@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,13 +15,14 @@ from pydantic import Field, FiniteFloat, PrivateAttr
 
 import viaspace
 from viaspace import driver
-from viaspace.studies import Setup
+from viaspace.studies import BestFit, Setup
 from viaspace_plugins.costs.fitting.best_fit import best_fit
 from viaspace_plugins.costs.fitting.likelihood import Likelihood, deviance
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from viaspace.reports import Section
     from viaspace.studies import Calibration
 
 log = logging.getLogger("viaspace")
@@ -40,6 +41,14 @@ class Best(viaspace.Options):
         None, description="The box that it is the best of. Without, `value` is taken as given."
     )
     converged: bool = Field(True, description="Whether the search for it came to an end.")
+    reference: FiniteFloat | None = Field(
+        None, description="The value of a better model's fit, if the cost is measured from that."
+    )
+
+    @property
+    def level(self) -> float:
+        """What the cost is measured from."""
+        return self.value if self.reference is None else self.reference
 
 
 class Fit(viaspace.Cost):
@@ -77,13 +86,13 @@ class Fit(viaspace.Cost):
         return {key: value for key, value in super().table().items() if key != "threshold" or not is_default}
 
     def bind(self, setup: Setup) -> Callable[[np.ndarray], float]:
-        return partial(_above, self.likelihood(setup), self.best.value if self.best else 0.0)
+        return partial(_above, self.likelihood(setup), self.best.level if self.best else 0.0)
 
     def rule(self) -> str:
         reason = (
             f" (χ² at {100 * self.confidence:g}% for {self._degrees} parameters)" if self._degrees else ""
         )
-        best = f", {self.best.value:.6g}" if self.best else ""
+        best = f", {self.best.level:.6g}" if self.best else ""
         return (
             f"twice the negative log-likelihood of {self.subject()} is less than "
             f"{self.threshold:.4g}{reason} above that of the best fit{best}"
@@ -120,11 +129,33 @@ class Fit(viaspace.Cost):
         log.info("The best fit of %s has twice the negative log-likelihood %.6g.", self.subject(), value)
         if stored and stored.ranges is None:
             return self.model_copy(update={"best": Best(value=stored.value, at=at)})
-        return self.model_copy(update={"best": Best(value=value, at=at, ranges=ranges, converged=converged)})
+        reference = stored and stored.reference
+        best = Best(value=value, at=at, ranges=ranges, converged=converged, reference=reference)
+        return self.model_copy(update={"best": best})
 
     def pinned(self) -> Self:
-        best = self.best and Best(value=self.best.value, at=self.best.at)
+        best = self.best and Best(value=self.best.level, at=self.best.at)
         cost = self.model_copy(update={"best": best, "threshold": self.threshold})
+        cost._degrees = 0
+        return cost
+
+    def best_fits(self, setup: Setup) -> list[BestFit]:
+        if self.best is None:
+            return []
+        likelihood, value = self.likelihood(setup), self.best.value
+        if self.best.ranges is None and (known := self.known_values(setup)):
+            value = likelihood(known[0])
+        data = likelihood.measurements
+        return [
+            BestFit(self.subject(), data.checksum, len(data.value), value, self.best.level, self.threshold)
+        ]
+
+    def measured_from(self, setup: Setup, references: Mapping[str, BestFit]) -> Self:
+        other = references.get(self.likelihood(setup).measurements.checksum)
+        if self.best is None or other is None:
+            return self
+        best = self.best.model_copy(update={"reference" if self.best.ranges else "value": other.reference})
+        cost = self.model_copy(update={"best": best, "threshold": other.threshold})
         cost._degrees = 0
         return cost
 
@@ -138,6 +169,11 @@ class Fit(viaspace.Cost):
 
         known = self.known_values(setup)
         return fit_tables(self.likelihood(setup), setup.box.names, known[0]) if known else {}
+
+    def sections(self, setup: Setup, tables: Mapping[str, pd.DataFrame]) -> list[Section]:
+        from viaspace.reports import fit_section
+
+        return [fit_section(tables["fit"], tables["fit_curves"], tables["fit_parameters"])] if tables else []
 
     def remarks(self, setup: Setup, best_values: np.ndarray) -> list[str]:
         from scipy.special import chdtrc

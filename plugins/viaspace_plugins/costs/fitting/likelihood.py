@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -46,6 +47,11 @@ class Measurements:
     @cached_property
     def target(self) -> np.ndarray:
         return self.transformed(self.value)
+
+    @property
+    def checksum(self) -> str:
+        """Of the values alone, as models of the same data may name and time them differently."""
+        return hashlib.sha256(np.sort(self.value.astype(float)).tobytes()).hexdigest()[:16]
 
     @cached_property
     def constant(self) -> float:

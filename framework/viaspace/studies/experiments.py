@@ -1,0 +1,252 @@
+"""A simulation as it is run at the bench: in a condition, perhaps after coming to rest in another."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from viaspace import dynamics
+from viaspace.simulation import Runs
+from viaspace.studies.setup import Condition, Setup
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from viaspace.model import Quantity
+
+Scales = Mapping[str, tuple[np.ndarray, np.ndarray]]
+"""By observable, a scale and an offset for each row of values."""
+
+
+class Observable(Protocol):
+    """A function of arrays by name: those of its `names`, and `time`. A `Formula` is one."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    def __call__(self, values: Mapping[str, Any], /) -> Any: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """One course of a model, and what a study looks at in it. It holds no compiled model."""
+
+    setup: Setup
+    """The study in this experiment's condition; see `Setup.under`."""
+    before: Setup | None = None
+    """The study in the condition under which the model first comes to rest, without its timed inputs."""
+    anew: frozenset[str] = frozenset()
+    """What does not take its value from that rest, by full name."""
+    label: str = ""
+    until: float | None = None
+    """The last finite time that matters, if the study has one."""
+    observables: Mapping[str, Observable] = field(default_factory=dict)
+    """By their labels. If there are none, the model's variables are what it shows."""
+    measurements: pd.DataFrame | None = None
+    """The columns `observable`, `time` and `measured`. A time may be infinite, for rest."""
+    scales: Callable[[np.ndarray], Scales] | None = None
+    """For data in relative units: what takes the observables to them, at rows of the box's values."""
+
+    @classmethod
+    def stimulated(cls, setup: Setup, unstimulated: Condition | None, **details: Any) -> Experiment:
+        """It comes to rest with the `unstimulated` values, if any. They are lifted at time 0, and so are the
+        species that only an initial assignment sets, as those are inputs."""
+        if unstimulated is None:
+            return cls(setup, **details)
+        model = setup.require_model()
+        lifted = [model.settable(name).name for name in unstimulated]
+        inputs = [name for name, each in model.quantities.items() if not each.changes]
+        return cls(setup, setup.under(unstimulated), frozenset(lifted + inputs), **details)
+
+    def bind(
+        self, observe: Callable[[Runs], np.ndarray], shape: tuple[int, ...] = ()
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """From rows of the box's values to what `observe` makes of their runs; NaN where one fails."""
+        return partial(_alone, CompiledExperiments([self]), observe, shape)
+
+    def observable(self, name: str) -> Observable:
+        """One of its own by its label, or else a formula of the model's names."""
+        from viaspace.model import Formula
+
+        return self.observables.get(name) or Formula(name, self.setup.require_model())
+
+
+class CompiledExperiments:
+    """Experiments of one study, ready to run. Those that can share a compiled model go as one batch."""
+
+    def __init__(self, experiments: Sequence[Experiment]) -> None:
+        self.count = len(experiments)
+        model = experiments[0].setup.require_model()
+        self._carried = [name for name, each in model.quantities.items() if _is_carried(each)]
+        befores = {_identity(each.before): each.before for each in experiments if each.before}
+        places = {identity: place for place, identity in enumerate(befores)}
+        self._rest_of = np.array(
+            [places[_identity(each.before)] if each.before else -1 for each in experiments]
+        )
+        unforced = {each: each.unforced() for each in {each.require_model() for each in befores.values()}}
+        resting = [
+            Experiment(replace(each, model=unforced[each.require_model()])) for each in befores.values()
+        ]
+        self._rests, self._batches = _batches(resting, []), _batches(experiments, self._carried)
+
+    def evaluate(
+        self,
+        values: np.ndarray,
+        observe: Callable[[Runs, np.ndarray], np.ndarray],
+        shape: tuple[int, ...] = (),
+        *,
+        group: int = 1,
+        strict: bool = False,
+    ) -> np.ndarray:
+        """Experiments × rows × `shape`. `observe` is given runs at time 0, and the experiment of each.
+
+        All else is as in `CompiledModel.evaluate`.
+        """
+        values = np.column_stack([values, np.ones(len(values))])
+        rests = np.empty((self._rest_of.max() + 1, len(values), len(self._carried)))
+        for batch in self._rests:
+            rests[batch.members] = batch.evaluate(values, None, self._at_rest, rests.shape[2:], group, strict)
+        results = np.empty((self.count, len(values), *shape))
+        for batch in self._batches:
+            rested = rests[self._rest_of[batch.members]] if batch.started else None
+            results[batch.members] = batch.evaluate(values, rested, observe, shape, group, strict)
+        return results
+
+    def _at_rest(self, runs: Runs, _: np.ndarray) -> np.ndarray:
+        dynamics.come_to_rest(runs)
+        return runs.get(self._carried)
+
+
+class Courses:
+    """From rows of the box's values to rows × times × the variables of all the experiments, end to end.
+
+    Each experiment has its own row of `times`, and its own `variables`: labels of its observables, or
+    formulas. A failed run gives NaN. Scales and offsets are those that fit at the rows `scaled_at`, if given.
+    """
+
+    def __init__(
+        self, experiments: Sequence[Experiment], times: np.ndarray, variables: Sequence[Sequence[str]]
+    ) -> None:
+        self._compiled, self._times = CompiledExperiments(experiments), np.asarray(times, float)
+        self._columns = [
+            (number, name, each.observable(name), each.scales if name in each.observables else None)
+            for number, (each, names) in enumerate(zip(experiments, variables, strict=True))
+            for name in names
+        ]
+        self._names = list(dict.fromkeys(name for column in self._columns for name in column[2].names))
+
+    def __call__(self, values: np.ndarray, scaled_at: np.ndarray | None = None) -> np.ndarray:
+        sampled = self._compiled.evaluate(values, self._sampled, (self._times.shape[1], len(self._names)))
+        functions = {scales for *_, scales in self._columns if scales}
+        scalings = {each: each(values if scaled_at is None else scaled_at) for each in functions}
+        courses = np.empty((len(values), self._times.shape[1], len(self._columns)))
+        with np.errstate(all="ignore"):
+            for column, (number, name, observable, scales) in enumerate(self._columns):
+                read = dict(zip(self._names, sampled[number].transpose(2, 0, 1), strict=True))
+                course = observable({"time": self._times[number]} | read)
+                if scales and name in scalings[scales]:
+                    scale, offset = scalings[scales][name]
+                    course = scale[:, None] * course + offset[:, None]
+                courses[:, :, column] = course
+        return courses
+
+    def _sampled(self, runs: Runs, experiments: np.ndarray) -> np.ndarray:
+        return runs.sample(self._times[experiments], self._names)
+
+
+class _Batch:
+    """Experiments that differ only in the values that they give to one compiled model."""
+
+    def __init__(self, experiments: Mapping[int, Experiment], carried: list[str]) -> None:
+        self.members = np.array(list(experiments))
+        first, setups = experiments[self.members[0]], [each.setup for each in experiments.values()]
+        names = list(dict.fromkeys(name for each in setups for name in each.varied))
+        self._compiled, self._varied = first.setup.compiled_for(names), _Linked(setups, names)
+        self.started = _started(first, carried)
+        """What `Runs.start_from` is given, in this order."""
+        anew = [name for name in self.started if name in first.anew]
+        self._anew, columns = _Linked(setups, anew), [*carried, *anew]
+        self._places = [{name: place for place, name in enumerate(columns)}[name] for name in self.started]
+
+    def evaluate(
+        self,
+        values: np.ndarray,
+        rested: np.ndarray | None,
+        observe: Callable[[Runs, np.ndarray], np.ndarray],
+        shape: tuple[int, ...],
+        group: int,
+        strict: bool,
+    ) -> np.ndarray:
+        count = len(values)
+        if rested is not None:
+            rested = np.hstack([np.concatenate(rested), self._anew(values)])[:, self._places]
+
+        def observed(runs: Runs) -> np.ndarray:
+            if rested is not None:
+                runs.start_from(self.started, np.nan_to_num(rested[runs.rows]))
+                runs.fail(np.isnan(rested[runs.rows, 0]), "The model has not come to rest.")
+            return observe(runs, self.members[runs.rows // count])
+
+        results = self._compiled.evaluate(self._varied(values), observed, shape, group=group, strict=strict)
+        return results.reshape(len(self.members), count, *shape)
+
+
+class _Linked:
+    """From rows of the box's values and a 1 to the initial values of `names`, for each setup in turn."""
+
+    def __init__(self, setups: Sequence[Setup], names: Sequence[str]) -> None:
+        arrays = [each.as_arrays(filter(None, map(each.link, names))) for each in setups]
+        self._sources, self._factors = map(np.array, zip(*arrays, strict=True))
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        linked = (values[:, self._sources] * self._factors).transpose(1, 0, 2)
+        return linked.reshape(len(self._sources) * len(values), self._sources.shape[1])
+
+
+def _batches(experiments: Sequence[Experiment], carried: list[str]) -> list[_Batch]:
+    """A quantity with a plain value of its own needs no model of its own where a condition leaves it."""
+    names = {name for each in experiments for name in each.setup.varied}
+    groups: dict[Hashable, dict[int, Experiment]] = {}
+    for number, each in enumerate(experiments):
+        computed = frozenset(name for name in names if each.setup.link(name) is None)
+        anew = each.before and each.anew.intersection(carried)
+        groups.setdefault((each.setup.model, computed, anew), {})[number] = each
+    return [_Batch(group, carried) for group in groups.values()]
+
+
+def _identity(setup: Setup) -> Hashable:
+    return setup.model, tuple(setup.varied.items())
+
+
+def _is_carried(quantity: Quantity) -> bool:
+    return quantity.set_by != "assignment rule" and (quantity.changes or quantity.kind == "species")
+
+
+def _started(experiment: Experiment, carried: list[str]) -> list[str]:
+    """Concentrations come last, as the size of a compartment turns them into amounts.
+
+    If a size may be other than the initial one, those that start anew are set again, too. A rule may compute
+    it from a concentration elsewhere, which takes one more round for each such rule.
+    """
+    if experiment.before is None:
+        return []
+    quantities = experiment.setup.require_model().quantities
+    moving = [each.set_by for each in quantities.values() if each.kind == "compartment" and each.changes]
+    kept = [name for name in carried if name not in experiment.anew]
+    again = [name for name in carried if moving and name in experiment.anew and experiment.setup.link(name)]
+    concentrations = [name for name in kept + again if quantities[name].is_concentration]
+    others = [name for name in kept if not quantities[name].is_concentration]
+    return others + concentrations * (1 + moving.count("assignment rule"))
+
+
+def _alone(
+    compiled: CompiledExperiments,
+    observe: Callable[[Runs], np.ndarray],
+    shape: tuple[int, ...],
+    values: np.ndarray,
+) -> np.ndarray:
+    return compiled.evaluate(values, lambda runs, _: observe(runs), shape)[0]
