@@ -1,7 +1,10 @@
+from .courses import whole_courses as whole_courses
 from .cycles import Cycle as Cycle
+from .cycles import CycleDetector as CycleDetector
 from .cycles import Swings as Swings
 from .interpolation import vertex as vertex
 from .oscillation import CycleRule as CycleRule
 from .oscillation import find_cycle as find_cycle
+from .oscillation import find_cycles as find_cycles
 from .survey import Behaviour as Behaviour
 from .survey import survey as survey

@@ -14,7 +14,7 @@ import numpy as np
 
 from viaspace.dynamics.anderson import Anderson
 from viaspace.dynamics.cycles import Cycle, Swings
-from viaspace.dynamics.interpolation import STENCIL, crossing, evened, interpolated, trough_time
+from viaspace.dynamics._old import STENCIL, crossing, evened, interpolated, trough_time
 from viaspace.dynamics.oscillation import CycleRule
 from viaspace.errors import SimulationFailed
 from viaspace.model import Model, Simulation

@@ -1,79 +1,66 @@
-"""Reading between the solver's steps. `rows` hold the time, and then the variables."""
-
-import math
-from itertools import pairwise
+"""Reading between the solver's steps, at many places at once."""
 
 import numpy as np
 
-STENCIL = 6  # solver steps to interpolate through, which matches the solver's order
+from viaspace.dynamics.courses import each_row, first_rows, only_course
+from viaspace.simulation import Steps
+
+_AROUND_ROW, _AROUND_STEP = np.arange(-2, 3)[:, None], np.arange(-1, 3)[:, None]
+
+
+def rows_around(steps: Steps, runs: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`rows`, with one column for each of `runs`, held within that run's own."""
+    return np.minimum(np.maximum(rows, steps.starts[runs]), steps.starts[runs + 1] - 1)
+
+
+def _parabolas(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The length, slope and curvature of the inner steps of each column.
+
+    Of the curvatures at a step's two ends the smaller counts (Harten et al. 1987), so that the corner of a
+    flat top or an event bends neither of its sides.
+    """
+    lengths = times[1:] - times[:-1]
+    slopes = (values[1:] - values[:-1]) / lengths
+    bends = (slopes[1:] - slopes[:-1]) / (lengths[1:] + lengths[:-1])
+    before, after = bends[:-1], bends[1:]
+    return lengths[1:-1], slopes[1:-1], np.fmax(np.fmin(before, after), np.fmin(np.fmax(before, after), 0.0))
+
+
+@np.errstate(all="ignore")
+def vertices(
+    steps: Steps, runs: np.ndarray, rows: np.ndarray, signs: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The times and values of the peaks (sign 1) or troughs (sign -1) that lie next to `rows`."""
+    near = rows_around(steps, runs, rows + _AROUND_ROW)
+    times, values = steps.times[near], steps.values[near] * signs
+    length, slope, bend = _parabolas(times, values)
+    offset = np.minimum(np.maximum((length - slope / bend) / 2, 0.0), length)
+    heights = values[1:3] + offset * (slope + bend * (offset - length))
+    height = np.fmax(np.fmax(heights[0], heights[1]), values[2])
+    moments = np.where(heights == height, times[1:3] + offset, times[2])
+    return np.where(heights[0] == height, moments[0], moments[1]), height * signs
 
 
 def vertex(times: np.ndarray, values: np.ndarray, index: int) -> tuple[float, float]:
-    """The time and value of a turn, from the parabola through three steps, unless an event made a corner."""
-    (t0, t1, t2), (y0, y1, y2) = times[index - 1 : index + 2].tolist(), values[index - 1 : index + 2].tolist()
-    before, after = t1 - t0, t2 - t1
-    if min(before, after) * 12 <= max(before, after):
-        return t1, y1
-    curvature = ((y2 - y1) / after - (y1 - y0) / before) / (before + after)
-    slope = (y1 - y0) / before + curvature * before
-    return (t1 - slope / (2 * curvature), y1 - slope * slope / (4 * curvature)) if curvature else (t1, y1)
+    """The time and value of the turn next to row `index`, from a parabola, unless an event made a corner."""
+    sign = 1.0 if 2 * values[index] > values[index - 1] + values[index + 1] else -1.0
+    time, value = vertices(only_course(times, values), np.array([0]), np.array([index]), sign)
+    return time.item(), value.item()
 
 
-def crossing(rows: np.ndarray, index: int, level: float) -> np.ndarray:
-    """The row at which the first variable passes `level`, after row `index`."""
-    near = _around(rows, index)
-    values = near[:, 1].tolist()
-    if not (_is_regular(values) and _is_regular(near[:, 0].tolist())):
-        near = rows[index : index + 2]
-        values = near[:, 1].tolist()
-    # While the variable rises, every column is a function of it. Plain floats are quicker at this size.
-    weights = [math.prod((level - b) / (a - b) for b in values if b != a) for a in values]
-    return weights @ near
+def highest(steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+    """The time and value of each run's highest point."""
+    tops = np.maximum.reduceat(steps.values, steps.starts[:-1])
+    rows = first_rows(steps, steps.values == each_row(steps, tops))
+    return vertices(steps, np.arange(len(rows)), rows, 1.0)
 
 
-def trough_time(rows: np.ndarray, period: float, is_smooth: bool) -> float:
-    """When the first variable is lowest, which is between the solver's steps."""
-    index = int(rows[:, 1].argmin())
-    near = _around(rows, index)[:, :2]
-    if not is_smooth and not _is_regular(near[:, 0].tolist()):
-        return rows[index, 0] + 1e-4 * period  # safely after the event that made this corner
-    middle, lowest = rows[index, :2]
-    # Where the steps are short, the solver's noise would show in the slope: fit the whole bottom.
-    above = np.flatnonzero(rows[:, 1] - lowest > 1e-3 * min(abs(lowest), np.ptp(rows[:, 1])))
-    first, last = above[above < index].max(initial=0), above[above > index].min(initial=len(rows) - 1)
-    near = rows[first : last + 1, :2] if last - first > STENCIL else near
-    unit = np.abs(near[:, 0] - middle).max()
-    polynomial = np.linalg.lstsq(np.vander((near[:, 0] - middle) / unit, STENCIL), near[:, 1])[0]
-    turns = np.roots(np.polyder(polynomial))
-    place = np.real(turns[np.abs(turns).argmin()]) if len(turns) else 0.0
-    return middle + unit * (place if abs(place) <= 1 else 0.0)
-
-
-def interpolated(rows: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """The rows at `times`, by Lagrange's formula through the nearest steps."""
-    first = np.clip(np.searchsorted(rows[:, 0], times) - STENCIL // 2, 0, len(rows) - STENCIL)
-    near = first + np.arange(STENCIL)[:, None]
-    nodes, diagonal = rows[near, 0], np.arange(STENCIL)
-    gaps = nodes[:, None] - nodes
-    gaps[diagonal, diagonal] = 1
-    ratios = (times - nodes) / gaps
-    ratios[diagonal, diagonal] = 1
-    return (ratios.prod(axis=1).T[:, None, :] @ rows.take(near.T, axis=0))[:, 0]
-
-
-def evened(rows: np.ndarray) -> np.ndarray:
-    """Without the minute steps that the solver takes at each restart, which would magnify its noise."""
-    gaps = np.diff(rows[:, 0])
-    around = np.convolve(gaps, np.ones(9) / 9)[4:-4]
-    return rows[np.append(True, gaps * 50 > around)]
-
-
-def _around(rows: np.ndarray, index: int) -> np.ndarray:
-    first = max(min(index - STENCIL // 2 + 1, len(rows) - STENCIL), 0)
-    return rows[first : first + STENCIL]
-
-
-def _is_regular(nodes: list[float]) -> bool:
-    """Whether the nodes ascend evenly enough for a polynomial. An event's two rows do not."""
-    gaps = [after - before for before, after in pairwise(nodes)]
-    return min(gaps) * 100 > max(gaps) > 0
+@np.errstate(all="ignore")
+def passing_times(steps: Steps, runs: np.ndarray, rows: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """When the values pass `levels`, in the steps that follow `rows`."""
+    near = rows_around(steps, runs, rows + _AROUND_STEP)
+    times, values = steps.times[near], steps.values[near]
+    (length,), (slope,), (bend,) = _parabolas(times, values)
+    offset = (levels - values[1]) / slope
+    offset -= bend * offset * (offset - length) / slope
+    return times[1] + np.fmin(np.fmax(offset, 0.0), length)

@@ -1,15 +1,21 @@
-"""Whether a simulation has settled on a cycle by its horizon, decided as early as is safe."""
+"""Whether runs have settled on a cycle by their horizon, decided as early as is safe."""
 
-import math
 from dataclasses import dataclass
+from typing import Any
 
-from viaspace.dynamics.cycles import Cycle, Swings
+import numpy as np
+
+from viaspace.dynamics.courses import FIRST_PIECE, in_groups
+from viaspace.dynamics.cycles import Cycle, CycleDetector, no_cycles, only_cycle
 from viaspace.model import Simulation
+from viaspace.simulation import Runs, SingleRun
 
-FIRST_PIECE = 1000  # solver steps; a run that does not ring usually reaches its horizon in fewer
-WINDOW = 4.1  # periods that are sure to hold three whole rises
+LONGEST_PIECE = 5000  # solver steps
+MOST_RUNS = 1024  # that are read at once
+WINDOW = 4.2  # periods that are sure to hold three whole rises
 REGULAR = 0.3  # the mismatch below which a trend is worth extrapolating
 LEAP = 2.5  # each look is this many times later than the last
+FORCED_WINDOW = 0.25  # of the horizon
 
 
 @dataclass(frozen=True)
@@ -24,66 +30,106 @@ class CycleRule:
     amplitude_floor: float = 0.01
     settling_tolerance: float = 1e-3
 
-    def accepts(self, cycle: Cycle) -> bool:
-        return cycle.mismatch < self.settling_tolerance and cycle.relative_amplitude > self.amplitude_floor
+    def accepts(self, cycle: Cycle[Any]) -> Any:
+        return (cycle.mismatch < self.settling_tolerance) & (cycle.relative_amplitude > self.amplitude_floor)
+
+
+def find_cycles(
+    runs: Runs, variable: str, rule: CycleRule, wanted: tuple[float, float] | None = None
+) -> tuple[Cycle[np.ndarray], np.ndarray]:
+    """The last cycle seen in each run, and whether `rule` accepts it.
+
+    With a `wanted` range of periods, a run leaps between short windows, and ends once the trend shows
+    whether it will be accepted with a period in that range. Without, it is read to the horizon.
+    """
+    table = in_groups(runs, MOST_RUNS, lambda group: _followed(group, variable, rule, wanted).T).T
+    return Cycle(*table[:-1]), table[-1] > 0
 
 
 def find_cycle(
     simulation: Simulation, variable: str, rule: CycleRule, wanted: tuple[float, float] | None = None
-) -> tuple[Cycle | None, bool]:
-    """The last cycle seen, and whether `rule` accepts it.
+) -> tuple[Cycle[float] | None, bool]:
+    """`find_cycles` for one simulation. The cycle is None if none was seen."""
+    found = SingleRun(simulation).observed(lambda run: _followed(run, variable, rule, wanted).T)
+    return only_cycle(found[:-1, None]), bool(found[-1])
 
-    With a `wanted` range of periods, the run leaps between short windows, and ends once the trend
-    shows whether it will be accepted with a period in that range. Without, it is read to the horizon.
-    """
-    swings, latest, earlier, piece, window_start = Swings(), None, None, FIRST_PIECE, 0.0
-    window_end = rule.horizon
+
+@np.errstate(all="ignore")
+def _followed(runs: Runs, variable: str, rule: CycleRule, wanted: tuple[float, float] | None) -> np.ndarray:
+    """The table of cycles, and a last row that says which are accepted."""
+    count, horizon, piece = len(runs), rule.horizon, FIRST_PIECE
+    results, earlier, detector = np.full((8, count), np.nan), no_cycles(count), CycleDetector(count)
+    results[-1] = False
+    live, window_start, window_end = np.arange(count), np.zeros(count), np.full(count, float(horizon))
     while True:
-        rows = simulation.steps(window_end, (variable,), piece)
-        swings.feed(rows[:, 0], rows[:, 1])
-        cycle = swings.cycle(rule.settling_tolerance)
-        latest, now = cycle or latest, simulation.time
-        ongoing = cycle is not None and cycle.goes_on(now)
-        if simulation.has_reached(rule.horizon):
-            return latest, ongoing and cycle is not None and rule.accepts(cycle)
-        piece, window_end = piece + piece // 2, rule.horizon
-        if wanted is None or cycle is None or not ongoing or cycle.mismatch > REGULAR:
-            continue
-        if cycle.period < wanted[0] and now - window_start < 2.2 * wanted[1]:
-            continue  # these may be the spikes of a burst whose period is wanted
-        if _is_decided(cycle, earlier, rule, wanted, swings.has_approached(cycle)):
-            return cycle, rule.accepts(cycle)
-        earlier, window = cycle, WINDOW * max(cycle.period, 0.55 * wanted[1]) * 1.02
-        look = LEAP * now if LEAP * now < 0.7 * rule.horizon else rule.horizon
-        if look - window > now + window / 2:
-            simulation.advance(look - window)
-            swings, window_start, piece = Swings(), simulation.time, 20 * FIRST_PIECE
-        window_end = min(max(look, now + cycle.period), rule.horizon)
-        piece = piece if window_start == simulation.time else 20 * FIRST_PIECE
+        detector.feed(runs.steps(window_end, (variable,), piece))
+        table, now = detector.cycles(rule.settling_tolerance), runs.time
+        done, at_end = runs.has_reached(horizon) | runs.failed, runs.has_reached(window_end)
+        window_end[at_end] = horizon
+        if np.count_nonzero(seen := table[0] > 0):
+            cycle = Cycle(*table)
+            ongoing = cycle.goes_on(now)
+            results[:-1, live[seen]], results[-1, live] = table[:, seen], ongoing & rule.accepts(cycle)
+            if wanted is not None and np.count_nonzero(due := ongoing & (window_end == horizon) & ~done):
+                # A short period may be that of the spikes of a burst whose period is wanted.
+                due &= (cycle.period >= wanted[0]) | (now - window_start >= 2.2 * wanted[1])
+                due &= cycle.mismatch <= REGULAR
+                if not runs.model.is_forced:  # no trend foretells what an input will do
+                    done |= due & _are_decided(cycle, Cycle(*earlier), rule, wanted, detector)
+                if np.count_nonzero(due := due & ~done):
+                    start, end = _next_windows(cycle.period, now, horizon, wanted[1], runs.model.is_forced)
+                    earlier[:, due], window_end[due] = table[:, due], end[due]
+                    if np.count_nonzero(leaps := due & (start > now)):
+                        runs.advance(np.where(leaps, start, now))
+                        window_start[leaps], results[-1, live[leaps]] = start[leaps], False
+                        detector.forget(leaps)
+        if (ended := np.count_nonzero(done)) == len(live):
+            return results
+        if ended:
+            going = ~done
+            runs, live, earlier = runs.keep(going), live[going], earlier[:, going]
+            window_start, window_end = window_start[going], window_end[going]
+            detector.keep(going)
+        piece = min(piece + piece // 2, LONGEST_PIECE)
 
 
-def _is_decided(
-    cycle: Cycle, earlier: Cycle | None, rule: CycleRule, wanted: tuple[float, float], approached: bool
-) -> bool:
-    cycles_left = (rule.horizon - cycle.time) / cycle.period
-    tolerance = rule.settling_tolerance
-    inside = min(math.log(cycle.period / wanted[0]), math.log(wanted[1] / cycle.period))
-    drift = abs(cycle.period_change) * cycles_left  # if the period went on changing as it does now
-    attracts = approached or earlier is not None  # a model may start on a cycle that repels
-    if cycle.mismatch < tolerance / 10 and attracts and abs(inside) > drift:
-        return True
-    if earlier is None or earlier.peaks != cycle.peaks or cycle.time <= earlier.time:
-        return False
+def _next_windows(
+    periods: np.ndarray, now: np.ndarray, horizon: float, longest: float, is_forced: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """From when and until when to read next."""
+    if is_forced:
+        window, end = np.maximum(WINDOW * np.maximum(periods, longest), FORCED_WINDOW * horizon), horizon
+    else:
+        window = WINDOW * np.maximum(periods, 0.55 * longest)
+        end = np.where(LEAP * now < 0.7 * horizon, LEAP * now, horizon)
+    start = np.where(end - 1.5 * window > now, end - window, now)
+    return start, np.minimum(np.maximum(end, now + periods), horizon)
+
+
+def _are_decided(
+    cycle: Cycle[np.ndarray],
+    earlier: Cycle[np.ndarray],
+    rule: CycleRule,
+    wanted: tuple[float, float],
+    detector: CycleDetector,
+) -> np.ndarray:
+    tolerance, mismatch, time_left = rule.settling_tolerance, cycle.mismatch, rule.horizon - cycle.time
+    inside = np.log(np.minimum(cycle.period / wanted[0], wanted[1] / cycle.period))
+    drift_rate = np.abs(cycle.period_change) / cycle.period
+    margin, drift = np.abs(inside), drift_rate * time_left  # if the period went on changing as it does now
+    settled, seen_before = (mismatch < tolerance / 10) & (margin > drift), cycle.time > earlier.time
+    if np.count_nonzero(settled & ~seen_before):  # a model may start on a cycle that repels
+        settled &= seen_before | detector.have_approached(cycle)
+    if not np.count_nonzero(comparable := seen_before & (earlier.peaks == cycle.peaks) & ~settled):
+        return settled
     # The mismatch, had it gone on shrinking as fast as since the last look. Real ones slow down.
-    rate = math.log(max(cycle.mismatch, 1e-12) / max(earlier.mismatch, 1e-12)) / (cycle.time - earlier.time)
-    final_mismatch = cycle.mismatch * math.exp(min(rate, 0) * (rule.horizon - cycle.time))
-    if rate < 0:
-        drift = min(drift, 3 * abs(cycle.period_change) / (-rate * cycle.period))
-    if cycle.mismatch < tolerance and rate < 0 and abs(inside) > drift:
-        return True
-    if -inside > drift + 10 * cycle.mismatch + 0.05:
-        return True
+    shrunk = np.log(np.maximum(earlier.mismatch, 1e-12) / np.maximum(mismatch, 1e-12))
+    rate = np.maximum(shrunk, 0.0) / (cycle.time - earlier.time)
+    drift = np.fmin(drift, 3 * drift_rate / rate)
+    settling = (mismatch < tolerance) & (rate > 0) & (margin > drift)
+    outside = -inside > drift + 10 * mismatch + 0.05
     # A small loss may be a move from one cycle to another, with a mismatch that rises and falls again.
-    lost = 1 - (cycle.high - cycle.low) / (earlier.high - earlier.low)
-    dying = cycle.amplitude_change < 0 and earlier.amplitude_change < 0 and lost > 0.15
-    return dying and final_mismatch > 3 * tolerance
+    dying = np.maximum(cycle.amplitude_change, earlier.amplitude_change) < 0
+    dying &= cycle.high - cycle.low < 0.85 * (earlier.high - earlier.low)
+    dying &= mismatch * np.exp(-rate * time_left) > 3 * tolerance
+    return settled | (comparable & (settling | outside | dying))

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import math
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+import numpy as np
 from pydantic import Field, PositiveFloat, field_validator
 
 import viaspace
 from viaspace import dynamics
-from viaspace.studies import Setup
+from viaspace.studies import BatchCost, Setup
+
+if TYPE_CHECKING:
+    from viaspace.simulation import Runs
 
 
-class Period(viaspace.Cost):
+class Period(BatchCost):
     """A variable oscillates with a period in a range.
 
     On a settled cycle the cost is the squared distance of the period from the middle of the range, in
@@ -52,22 +56,20 @@ class Period(viaspace.Cost):
             )
         return self.model_copy(update={"horizon": rule.horizon})
 
-    def evaluate(self, simulation: viaspace.Simulation) -> float:
+    def evaluate_runs(self, runs: Runs) -> np.ndarray:
         rule, (low, high) = self._cycle_rule(), self.range
         middle, half_width = (low + high) / 2, (high - low) / 2
         reach = half_width * math.sqrt(max(self.threshold, 1e-12))
         wanted = (max(middle - reach, middle / 1e3), middle + reach)
-        cycle, accepted = dynamics.find_cycle(
-            simulation, self.variable, rule, wanted if self.early_exits else None
+        cycle, accepted = dynamics.find_cycles(
+            runs, self.variable, rule, wanted if self.early_exits else None
         )
-        if cycle is None:
-            return math.inf
-        distance = ((cycle.period - middle) / half_width) ** 2
-        if accepted:
-            return distance
-        unsettled = math.log(max(cycle.mismatch / rule.settling_tolerance, 1.0))
-        too_small = math.log(max(rule.amplitude_floor / cycle.relative_amplitude, 1.0))
-        return distance + self.threshold + (unsettled + too_small) ** 2
+        if not np.count_nonzero(seen := cycle.period > 0):
+            return np.full(len(runs), np.inf)
+        unsettled = np.log(np.maximum(cycle.mismatch / rule.settling_tolerance, 1.0))
+        too_small = np.log(np.maximum(rule.amplitude_floor / cycle.relative_amplitude, 1.0))
+        penalty = np.where(accepted, 0.0, self.threshold + (unsettled + too_small) ** 2)
+        return np.where(seen, ((cycle.period - middle) / half_width) ** 2 + penalty, np.inf)
 
     def rule(self) -> str:
         rule, (low, high) = self._cycle_rule(), self.range
