@@ -1,0 +1,176 @@
+"""Following many runs piece by piece, and what a piece shows of each one's way to rest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from viaspace.dynamics.equilibria.flow import linearised
+from viaspace.simulation import Runs
+
+if TYPE_CHECKING:
+    from viaspace.model import Model
+
+PIECES = (1000, 1000, 2000, *(4000,) * 14)  # their most rows
+MOST_NUMBERS = 2**23  # in one array
+CROSSINGS = 10  # of its mean by a state that rings
+NOISE = 1e-12  # of its scale: a state that stays below has had no amount
+FLOOR = 1e-4  # of a state's size; a smaller amount is judged as if it were this
+UNBOUNDED = 1e24  # times the first amounts; a sink that fills at a steady rate stays below it
+FURTHER = 1e3  # how much longer a run is followed that still moves at its end
+STIFFNESS = 1e3  # the most that a run's time scale exceeds its shortest one; the first step must find that
+
+
+def in_parts(runs: Runs) -> Iterator[Runs]:
+    """The runs in order, in parts whose courses and Jacobians take bounded memory."""
+    states = len(runs.states) or 1
+    size = max(MOST_NUMBERS // (states * (max(PIECES) + 2 * states)), 1)
+    for start in range(0, len(runs), size):
+        yield runs if len(runs) <= size else runs.keep(np.arange(start, min(start + size, len(runs))))
+
+
+def time_scales(runs: Runs) -> np.ndarray:
+    """For each run, a time in which a typical state relaxes from where it stands."""
+    amounts = runs.amounts()
+    sizes = np.maximum(np.abs(amounts), runs.scales())
+    with np.errstate(all="ignore"):
+        rates, jacobian = linearised(runs, amounts, sizes)
+        times = _typical_time(np.abs(jacobian.diagonal(0, 1, 2)))
+        if np.isnan(times).any():  # no state acts on itself
+            speeds = (np.abs(rates) + np.abs(jacobian * sizes[:, None, :]).sum(axis=2)) / sizes
+            times = np.where(np.isnan(times), np.nan_to_num(_typical_time(speeds), nan=1.0), times)
+    return times
+
+
+def _typical_time(speeds: np.ndarray) -> np.ndarray:
+    logs = np.log(speeds)
+    counts = np.isfinite(logs)
+    mean = logs.sum(axis=1, where=counts) / counts.sum(axis=1)
+    return np.minimum(np.exp(-mean), STIFFNESS / speeds.max(axis=1, where=counts, initial=0.0))
+
+
+class Course(NamedTuple):
+    """The amounts of some runs at the solver's steps, end to end: each run has `counts` rows from `first`."""
+
+    times: np.ndarray
+    amounts: np.ndarray
+    first: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, runs: Runs, until: np.ndarray, most: int) -> Course:
+        """Follow the runs. One that fails has NaN."""
+        names, species, volumes = _columns(runs.model, tuple(runs.states))
+        times, values, starts = runs.steps(until, names, most)
+        amounts = values[:, : len(runs.states)]
+        if len(species):
+            amounts = amounts.copy()
+            amounts[:, species] *= values[:, volumes]
+        return cls(times, amounts, starts[:-1], starts[1:] - starts[:-1])
+
+    def keep(self, which: np.ndarray) -> Course:
+        if which.all():
+            return self
+        rows, counts = self.spread(which), self.counts[which]
+        return Course(self.times[rows], self.amounts[rows], counts.cumsum() - counts, counts)
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """Each run's value for each of its rows."""
+        return values.repeat(self.counts, axis=0)
+
+    def end(self) -> np.ndarray:
+        return self.amounts[self.first + self.counts - 1]
+
+    def extremes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each state's lowest amount, and its highest."""
+        return np.minimum.reduceat(self.amounts, self.first), np.maximum.reduceat(self.amounts, self.first)
+
+    def late_change(self, has_arrived: np.ndarray) -> np.ndarray:
+        """How far each state has been from its end since a tenth of the time.
+
+        Where the rows ran out, it is also over half of them: a quiet phase between two doses takes few.
+        """
+        last = self.first + self.counts - 1
+        is_late = self.times >= self.spread(self.times[last] / 10)
+        is_late[:-1] |= is_late[1:] & (self.times[1:] >= self.times[:-1])
+        if not has_arrived.all():
+            is_late |= self._is_in_second_half() & self.spread(~has_arrived)
+        away = np.abs(self.amounts - self.spread(self.amounts[last]))
+        return np.maximum.reduceat(away * is_late[:, None], self.first)
+
+    def rings(self, sizes: np.ndarray) -> np.ndarray:
+        """Whether some state of each run keeps crossing its mean."""
+        away = self.amounts - self.spread(np.add.reduceat(self.amounts, self.first) / self.counts[:, None])
+        crosses = np.diff(away > 0, axis=0, prepend=False)
+        crosses[self.first] = False
+        is_large = np.maximum.reduceat(np.abs(away), self.first) > 1e-6 * sizes
+        return ((np.add.reduceat(crosses, self.first, dtype=int) >= CROSSINGS) & is_large).any(axis=1)
+
+    def has_late_events(self) -> np.ndarray:
+        is_event = (np.diff(self.times, prepend=np.nan) == 0) & self._is_in_second_half()
+        return np.logical_or.reduceat(is_event, self.first)
+
+    def centre(self) -> np.ndarray:
+        """The mean over the time of the second half of the rows."""
+        weights = (np.diff(self.times, prepend=0.0) * self._is_in_second_half())[:, None]
+        return np.add.reduceat(self.amounts * weights, self.first) / np.add.reduceat(weights, self.first)
+
+    def _is_in_second_half(self) -> np.ndarray:
+        return np.arange(len(self.times)) > self.spread(self.first + self.counts // 2)
+
+
+class Way:
+    """Runs on their way to `until`, and what their latest piece shows. Arrays have the runs as first axis."""
+
+    def __init__(self, runs: Runs, until: np.ndarray) -> None:
+        self.runs, self.until, self._scales = runs, until, runs.scales()
+        self.rows, self.extensions = np.arange(len(runs)), np.zeros(len(runs), int)
+        self._start = self._lowest = self._largest = runs.amounts()
+
+    def follow(self, most: int) -> Course:
+        course = Course.of(self.runs, self.until, most)
+        self.end, self.has_arrived = course.end(), self.runs.has_reached(self.until)
+        lowest, highest = course.extremes()
+        self._lowest = np.minimum(self._lowest, lowest)
+        self._largest = np.maximum(self._largest, np.maximum(highest, -lowest))
+        self.runs_away = (self._largest > UNBOUNDED * np.maximum(abs(self._start), self._scales)).any(axis=1)
+        if self.runs_away.any():  # only its start says anything of a steady state
+            for each in (self.end, self._lowest, self._largest):
+                each[self.runs_away] = self._start[self.runs_away]
+        self.sizes = np.where(self._largest > NOISE * self._scales, self._largest, self._scales)
+        self.is_signed = self._lowest < -1e-4 * self.sizes
+        self.scale = np.abs(self.end) + FLOOR * self.sizes
+        self.change = course.late_change(self.has_arrived) / self.scale
+        return course
+
+    def go_on(self, which: np.ndarray, extends: np.ndarray) -> None:
+        """Keep the runs in one mask, and put off the end of those in the other."""
+        self.runs, self.rows = self.runs.keep(which), self.rows[which]
+        self.until = np.where(extends, FURTHER * self.until, self.until)[which]
+        self.extensions, self._scales = (self.extensions + extends)[which], self._scales[which]
+        self._start, self._lowest, self._largest = self._start[which], self._lowest[which], self._largest[which]
+
+
+def volumes(runs: Runs) -> np.ndarray:
+    """Runs × states: the amount that one unit of each state stands for."""
+    names, species, columns = _columns(runs.model, tuple(runs.states))
+    units = np.ones((len(runs), len(runs.states)))
+    if len(species):
+        units[:, species] = runs.get(names)[:, columns]
+    return units
+
+
+@lru_cache(16)
+def _columns(model: Model, states: tuple[str, ...]) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """What to read, which of the states are concentrations, and the columns of their compartments."""
+    document = model.document()
+    homes = {
+        index: document.getModel().getSpecies(name).getCompartment()
+        for index, name in enumerate(states)
+        if model.quantities[name].is_concentration
+    }
+    names = list(dict.fromkeys([*states, *homes.values()]))
+    return names, np.array([*homes], int), np.array([names.index(home) for home in homes.values()], int)

@@ -1,0 +1,175 @@
+"""From where runs stand to the steady states that they reach, or circle."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from viaspace.dynamics.equilibria.courses import PIECES, Course, Way, in_parts, time_scales
+from viaspace.dynamics.equilibria.flow import Flow, Stability, applied, inverted, linearised
+from viaspace.simulation import Runs
+
+FAR = 1e9  # time scales: how far ahead a timed input is looked for
+NEAR = 1e6  # time scales: enough to begin with, where no input can come
+EXTENSIONS = 2  # how often a run's end is put off before Newton's method is believed
+AT_REST, CREEPING = 1e-4, 1e-2  # late changes, as shares of the amount
+RESOLVED = 1e-10  # a motion that is so much slower than the fluxes it is left from drowns in their rounding
+PIECES_TO_REST = 8
+
+
+def come_to_rest(runs: Runs) -> None:
+    """Take each run on until no state changes any more, and fail those that do not get there.
+
+    A run is at rest when its states have stood still while its time grew tenfold, and their rates leave
+    them nowhere to go, however slowly. A run that timed inputs drive is first followed far past its own
+    time scale. The steady state need not be stable, if the run stays on it.
+    """
+    with np.errstate(all="ignore"):
+        for part in in_parts(runs) if runs.states else ():
+            _come_to_rest(part)
+
+
+def _come_to_rest(runs: Runs) -> None:
+    way = Way(runs, 10 * runs.time + (FAR if runs.model.is_forced else NEAR) * time_scales(runs))
+    for most in PIECES[:PIECES_TO_REST]:
+        course = way.follow(most)
+        change = way.change.max(axis=1)
+        way.runs.fail(way.runs_away, "The model grows without bound, and does not come to rest.")
+        if (rests := change <= AT_REST).any():
+            rests &= _has_nowhere_to_go(*linearised(way.runs, way.end, way.sizes), way.scale)
+        if not (goes_on := ~(rests | way.runs.failed)).any():
+            return
+        # Rounding limits the solver's steps, so it cannot follow the slowest motion to its end.
+        if (stalls := goes_on & ~way.has_arrived & (change <= CREEPING) & ~course.rings(way.sizes)).any():
+            end = way.end[stalls]
+            flow = Flow.near(way.runs.keep(stalls), end, way.sizes[stalls], way.is_signed[stalls], None)
+            found, jacobian = _solved(flow, [end])
+            flow.place(np.where(Stability.of(jacobian, flow.free).is_stable[:, None], found, end))
+        way.go_on(goes_on, way.has_arrived)
+    way.runs.fail(np.ones(len(way.runs), bool), "The model does not come to rest.")
+
+
+class SteadyStates(NamedTuple):
+    """What `settle` finds. Every array has the runs as its first axis."""
+
+    flow: Flow
+    course: Course
+    """The first piece of each run's way."""
+    amounts: np.ndarray
+    """NaN for a run that has no steady state, or fails."""
+    jacobian: np.ndarray
+    stability: Stability
+    was_reached: np.ndarray
+    """Whether the simulation itself came to rest there."""
+    pieces: np.ndarray
+    """How many it took."""
+
+    @property
+    def exists(self) -> np.ndarray:
+        return ~np.isnan(self.amounts[:, 0])
+
+    @property
+    def holds(self) -> np.ndarray:
+        """Stable, or reached among a continuum of steady states, as when a substrate is used up."""
+        return self.stability.is_stable | (self.stability.is_neutral_or_stable & self.was_reached)
+
+
+def settle(runs: Runs, until: np.ndarray, observed: Sequence[str] = (), patience: int = 3) -> SteadyStates:
+    """Simulate each run to its `until`, let Newton's method finish, and leave the run at its steady state.
+
+    Ringing is not waited out: the run goes on from the state that it circles, where only inputs or events
+    can move it again. It has no steady state if they do so through `patience` pieces of its course.
+    A state that neither a rate nor an `observed` name reads need not rest. Give one of `in_parts` at a time.
+    """
+    way, strikes = Way(runs, until), np.zeros(len(runs), int)
+    with np.errstate(all="ignore"):
+        for number, most in enumerate(PIECES, 1):
+            course = way.follow(most)
+            flow = Flow.near(way.runs, way.end, way.sizes, way.is_signed, observed)
+            change = way.change.max(axis=1, where=flow.kept, initial=0.0)
+            rests, jacobian = (change <= AT_REST) & ~(way.runs_away | way.runs.failed), np.zeros(flow.link.shape)
+            if rests.any():
+                rates, jacobian = flow.linearised(way.end)
+                rests &= _has_nowhere_to_go(rates, jacobian, way.scale)
+            found, is_final, extends = np.where(rests[:, None], way.end, np.nan), rests, rests
+            if not rests.all():
+                rings = ~way.has_arrived & course.rings(way.sizes)
+                is_due = way.has_arrived | way.runs_away | rings | (change <= CREEPING)
+                solves = (is_due | (number >= len(PIECES) - 1)) & ~(rests | way.runs.failed)
+                if solves.any():
+                    found[solves], jacobian[solves] = _circled(flow.keep(solves), way, course, rings, solves)
+                is_final, extends = _judged(way, flow, found, jacobian, solves)
+                is_final |= rests
+                strikes[way.rows] += rings
+                found[~is_final] = np.nan
+            if number == 1:
+                first, results = course, [*flow[1:], found, jacobian, rests, np.ones(len(runs), int)]
+            else:
+                for whole, part in zip(results, (*flow[1:], found, jacobian, rests, number), strict=True):
+                    whole[way.rows] = part
+            if not (goes_on := ~(is_final | way.runs.failed) & (strikes[way.rows] < patience)).any():
+                break
+            way.go_on(goes_on, extends)
+        *arrays, found, jacobian, rests, pieces = results
+        flow = Flow(runs, *arrays)
+        jacobian[np.isnan(found[:, 0])] = 0.0
+        return SteadyStates(flow, first, found, jacobian, Stability.of(jacobian, flow.free), rests, pieces)
+
+
+def _circled(
+    flow: Flow, way: Way, course: Course, rings: np.ndarray, which: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For the runs in a mask: the steady state that each is heading for or rings around, and its Jacobian."""
+    guesses = [way.end[which]]
+    if (rings := rings & ~way.runs_away).any():
+        guesses.insert(0, np.where(rings[:, None], course.centre(), np.nan)[which])
+    found, jacobian = _solved(flow, guesses)
+    if (is_held_back := (rings & course.has_late_events())[which]).any():
+        # Newton's method knows of no events, and must not carry a run past the threshold that turns it back.
+        lowest, highest = (each[which] for each in course.extremes())
+        is_outside = np.maximum(lowest - found, found - highest) > CREEPING * way.scale[which]
+        found[is_held_back & (is_outside & flow.kept).any(axis=1)] = np.nan
+    return found, jacobian
+
+
+def _judged(
+    way: Way, flow: Flow, found: np.ndarray, jacobian: np.ndarray, solves: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For which runs Newton's answer is final, and which need more time. It places them where they go on."""
+    is_forced, exists = flow.runs.model.is_forced, solves & ~np.isnan(found[:, 0])
+    is_stable = Stability.of(np.where(exists[:, None, None], jacobian, 0.0), flow.free).is_stable & exists
+    # A slow variable is followed as far as may be, since Newton's method could leave its basin.
+    extends = solves & way.has_arrived & (exists | is_forced) & (way.extensions < EXTENSIONS) & ~way.runs_away
+    is_final = solves & ~extends & (way.has_arrived | way.runs_away | (exists & ~is_stable & (not is_forced)))
+    # No run comes back from infinity, and only by resting does a forced one show that its inputs have ended.
+    found[is_final & np.where(way.runs_away, is_stable, is_forced)] = np.nan
+    flow.place(np.where(np.isnan(found) | extends[:, None], way.end, found))
+    return is_final, extends
+
+
+def _solved(flow: Flow, guesses: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """What Newton's method finds from the first guess that works, and the Jacobian there; or NaN and 0."""
+    found = np.full(flow.sizes.shape, np.nan)
+    for guess in guesses:
+        if (is_open := np.isnan(found[:, 0]) & ~np.isnan(guess[:, 0])).any():
+            found[is_open] = flow.keep(is_open).newton(guess[is_open])
+    jacobian = np.zeros(flow.link.shape)
+    if (exists := ~np.isnan(found[:, 0])).any():
+        jacobian[exists] = flow.keep(exists).linearised(found[exists])[1]
+        is_broken = ~np.isfinite(jacobian).all(axis=(1, 2))
+        found[is_broken], jacobian[is_broken] = np.nan, 0.0
+    return found, jacobian
+
+
+def _has_nowhere_to_go(rates: np.ndarray, jacobian: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Whether a Newton step is small.
+
+    Each state is damped by a share of its own fluxes, so that conserved totals and continua of steady
+    states need no inverse, and yet the slowest state counts as much as the fastest.
+    """
+    changes = jacobian * scale[:, None, :]
+    fluxes = np.abs(changes).sum(axis=2) + np.abs(rates) + np.finfo(float).tiny
+    damped = RESOLVED * np.eye(scale.shape[1]) - changes / fluxes[:, :, None]
+    return np.abs(applied(inverted(damped), rates / fluxes)).max(axis=1) <= AT_REST / 10
