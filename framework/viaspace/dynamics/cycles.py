@@ -95,7 +95,7 @@ class CycleDetector:
         return _best_patterns(self._read(self._counts - 1, -np.arange(2 * most + 1)), tolerance)
 
     def have_approached(self, cycles: Cycle[Any]) -> np.ndarray:
-        """Whether the earliest rises were clearly further from the cycles than their last repeats are apart."""
+        """Whether the first rises were clearly further from the cycles than the last repeats are apart."""
         order = np.arange(np.fmax.reduce(cycles.peaks, axis=None, initial=1), dtype=int)
         rises = self._read(np.maximum(self._counts - KEPT_RISES, 0), order)
         _, lows, highs = np.where(order[:, None] < cycles.peaks, rises, rises[:, :1])

@@ -7,6 +7,7 @@ import numpy as np
 
 from viaspace.dynamics.courses import FIRST_PIECE, in_groups
 from viaspace.dynamics.cycles import Cycle, CycleDetector, no_cycles, only_cycle
+from viaspace.dynamics.rises import may_rise_thrice
 from viaspace.model import Simulation
 from viaspace.simulation import Runs, SingleRun
 
@@ -16,6 +17,7 @@ WINDOW = 4.2  # periods that are sure to hold three whole rises
 REGULAR = 0.3  # the mismatch below which a trend is worth extrapolating
 LEAP = 2.5  # each look is this many times later than the last
 FORCED_WINDOW = 0.25  # of the horizon
+_NOTHING = np.vstack([no_cycles(1), [False]])
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,13 @@ def find_cycle(
 def _followed(runs: Runs, variable: str, rule: CycleRule, wanted: tuple[float, float] | None) -> np.ndarray:
     """The table of cycles, and a last row that says which are accepted."""
     count, horizon, piece = len(runs), rule.horizon, FIRST_PIECE
-    results, earlier, detector = np.full((8, count), np.nan), no_cycles(count), CycleDetector(count)
-    results[-1] = False
+    results, steps = _NOTHING.repeat(count, axis=1), runs.steps(horizon, (variable,), piece)
+    if np.count_nonzero(runs.has_reached(horizon)) == count and not may_rise_thrice(steps.values[:, 0]):
+        return results  # the usual end of a lone run, which must not pay for a detector
+    earlier, detector = no_cycles(count), CycleDetector(count)
     live, window_start, window_end = np.arange(count), np.zeros(count), np.full(count, float(horizon))
     while True:
-        detector.feed(runs.steps(window_end, (variable,), piece))
+        detector.feed(steps)
         table, now = detector.cycles(rule.settling_tolerance), runs.time
         done, at_end = runs.has_reached(horizon) | runs.failed, runs.has_reached(window_end)
         window_end[at_end] = horizon
@@ -91,6 +95,7 @@ def _followed(runs: Runs, variable: str, rule: CycleRule, wanted: tuple[float, f
             window_start, window_end = window_start[going], window_end[going]
             detector.keep(going)
         piece = min(piece + piece // 2, LONGEST_PIECE)
+        steps = runs.steps(window_end, (variable,), piece)
 
 
 def _next_windows(
@@ -100,8 +105,9 @@ def _next_windows(
     if is_forced:
         window, end = np.maximum(WINDOW * np.maximum(periods, longest), FORCED_WINDOW * horizon), horizon
     else:
-        window = WINDOW * np.maximum(periods, 0.55 * longest)
-        end = np.where(LEAP * now < 0.7 * horizon, LEAP * now, horizon)
+        is_last = LEAP * now >= 0.7 * horizon  # that window must hold any wanted period
+        window = WINDOW * np.maximum(periods, np.where(is_last, longest, 0.55 * longest))
+        end = np.where(is_last, horizon, LEAP * now)
     start = np.where(end - 1.5 * window > now, end - window, now)
     return start, np.minimum(np.maximum(end, now + periods), horizon)
 

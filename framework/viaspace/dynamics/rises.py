@@ -14,6 +14,14 @@ LONGEST_TAIL = 5000  # rows of an unfinished rise; a longer one is thinned
 _TROUGH_AND_PEAK = np.array([-1.0, 1.0])
 
 
+def may_rise_thrice(values: np.ndarray) -> bool:
+    """False only if no part of `values` holds three whole rises. It is much quicker than finding them."""
+    going_up = values[1:] > values[:-1]
+    turns = values[1:-1][going_up[1:] != going_up[:-1]]
+    # Each of their five moves covers the hysteresis, in one part or in several.
+    return len(turns) > 5 and np.fmin(np.abs(turns[1:] / turns[:-1] - 1) * (2 / HYSTERESIS), 1.0).sum() >= 5
+
+
 class Turns(NamedTuple):
     """Each run's troughs and peaks in turn, starting with a trough. Its last turn may yet move."""
 
