@@ -2,6 +2,14 @@ from .courses import whole_courses as whole_courses
 from .cycles import Cycle as Cycle
 from .cycles import CycleDetector as CycleDetector
 from .cycles import Swings as Swings
+from .equilibria.courses import Course as Course
+from .equilibria.courses import in_parts as in_parts
+from .equilibria.courses import time_scales as time_scales
+from .equilibria.courses import volumes as volumes
+from .equilibria.flow import Flow as Flow
+from .equilibria.settling import SteadyStates as SteadyStates
+from .equilibria.settling import come_to_rest as come_to_rest
+from .equilibria.settling import settle as settle
 from .interpolation import vertex as vertex
 from .oscillation import CycleRule as CycleRule
 from .oscillation import find_cycle as find_cycle

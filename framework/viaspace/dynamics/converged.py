@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from viaspace.dynamics._old import STENCIL, crossing, evened, interpolated, trough_time
 from viaspace.dynamics.anderson import Anderson
 from viaspace.dynamics.cycles import Cycle, Swings
-from viaspace.dynamics._old import STENCIL, crossing, evened, interpolated, trough_time
 from viaspace.dynamics.oscillation import CycleRule
 from viaspace.errors import SimulationFailed
 from viaspace.model import Model, Simulation

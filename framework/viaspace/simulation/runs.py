@@ -66,8 +66,11 @@ class Runs(ABC):
         """Restart with these values in place of the initial ones. Events at time 0 act on them."""
 
     @abstractmethod
-    def sample(self, times: ArrayLike, variables: Sequence[str]) -> np.ndarray:
-        """Runs × times × variables, at ascending times: the same for all, or one row for each run."""
+    def sample(self, times: ArrayLike, variables: Sequence[str], *, finite: bool = True) -> np.ndarray:
+        """Runs × times × variables, at ascending times: the same for all, or one row for each run.
+
+        Times may repeat. Without `finite`, a value that is not finite is given as it is, and fails no run.
+        """
 
     @abstractmethod
     def steps(self, until: ArrayLike, variables: Sequence[str], most: int) -> Steps:
@@ -97,6 +100,10 @@ class Runs(ABC):
     @abstractmethod
     def amounts(self) -> np.ndarray:
         """Runs × states, with species as amounts, in which conservation laws are linear."""
+
+    @abstractmethod
+    def scales(self) -> np.ndarray:
+        """Runs × states: the positive amounts on which the solver's absolute tolerances are built."""
 
     @abstractmethod
     def place(self, amounts: np.ndarray) -> None:

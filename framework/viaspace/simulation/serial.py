@@ -90,6 +90,9 @@ class SingleRun(Runs):
         compiled = self.simulation.runner.model
         return np.array([[compiled.getValue(name) for name in self.states]])
 
+    def scales(self) -> np.ndarray:
+        return self.simulation._starter.sizes[None]
+
     def place(self, amounts: np.ndarray) -> None:
         compiled = self.simulation.runner.model
         for name, value in zip(self.states, amounts[0].tolist(), strict=True):

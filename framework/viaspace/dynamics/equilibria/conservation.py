@@ -11,9 +11,7 @@ STRIDE = 0.05  # of a state; a long one keeps rounding out of the differences
 RANK_TOLERANCE = 1e-11
 
 
-def reduction(
-    runs: Runs, near: np.ndarray, observed: Sequence[str] | None
-) -> tuple[np.ndarray, np.ndarray]:
+def reduction(runs: Runs, near: np.ndarray, observed: Sequence[str] | None) -> tuple[np.ndarray, np.ndarray]:
     """The states that are kept, and the link matrices, around amounts of which none is 0. It moves the runs.
 
     What no rate reads cannot disturb a steady state, however much of it piles up. So it is left out, unless

@@ -151,7 +151,11 @@ class Way:
         self.runs, self.rows = self.runs.keep(which), self.rows[which]
         self.until = np.where(extends, FURTHER * self.until, self.until)[which]
         self.extensions, self._scales = (self.extensions + extends)[which], self._scales[which]
-        self._start, self._lowest, self._largest = self._start[which], self._lowest[which], self._largest[which]
+        self._start, self._lowest, self._largest = (
+            self._start[which],
+            self._lowest[which],
+            self._largest[which],
+        )
 
 
 def volumes(runs: Runs) -> np.ndarray:

@@ -97,7 +97,11 @@ class Flow(NamedTuple):
             found[rows[is_stuck]] = amounts[is_stuck]
             if not (goes_on := share > 0).any():
                 break
-            rows, flow, amounts = rows[goes_on], flow.keep(goes_on), (amounts + share[:, None] * step)[goes_on]
+            rows, flow, amounts = (
+                rows[goes_on],
+                flow.keep(goes_on),
+                (amounts + share[:, None] * step)[goes_on],
+            )
         return found
 
     def _damping(

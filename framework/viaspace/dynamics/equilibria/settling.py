@@ -89,7 +89,10 @@ def settle(runs: Runs, until: np.ndarray, observed: Sequence[str] = (), patience
             course = way.follow(most)
             flow = Flow.near(way.runs, way.end, way.sizes, way.is_signed, observed)
             change = way.change.max(axis=1, where=flow.kept, initial=0.0)
-            rests, jacobian = (change <= AT_REST) & ~(way.runs_away | way.runs.failed), np.zeros(flow.link.shape)
+            rests, jacobian = (
+                (change <= AT_REST) & ~(way.runs_away | way.runs.failed),
+                np.zeros(flow.link.shape),
+            )
             if rests.any():
                 rates, jacobian = flow.linearised(way.end)
                 rests &= _has_nowhere_to_go(rates, jacobian, way.scale)
