@@ -1,7 +1,9 @@
 """One run of a model through time, as a cost function sees it."""
 
+import math
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from numpy.typing import ArrayLike
 from viaspace.errors import SimulationFailed
 from viaspace.model.model import Model
 from viaspace.model.starting import Starter
+from viaspace.model.state_vector import StateVector
 
 SMALLEST_STEP = 4e-16  # of the time
 
@@ -24,6 +27,8 @@ class Simulation:
     def __init__(self, model: Model, runner: roadrunner.RoadRunner, starter: Starter, max_steps: int) -> None:
         self.model = model
         self.time = 0.0
+        self.vector = StateVector(runner)
+        self._value, self._selection = runner.model.getValue, cache(model.selection)
         self._runner, self._integrator, self._starter = runner, runner.integrator, starter
         self._max_steps = self._steps_left = max_steps
         self._values = np.empty(0)
@@ -86,8 +91,8 @@ class Simulation:
 
     def __getitem__(self, name: str) -> float:
         """The current value of a species, parameter, compartment or reaction rate."""
-        value = self._runner.getValue(self.model.selection(name))
-        if not np.isfinite(value):
+        value = self._value(self._selection(name))
+        if not math.isfinite(value):
             raise SimulationFailed(f"'{name}' is {value} at time {self.time:g}.")
         return value
 

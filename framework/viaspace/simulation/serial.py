@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -81,34 +81,27 @@ class SingleRun(Runs):
         for name, value in zip(names, values[0].tolist(), strict=True):
             self.simulation[name] = value
 
-    @cached_property
+    @property
     def states(self) -> list[str]:
-        runner = self.simulation.runner
-        return [runner.model.getStateVectorId(index) for index in range(len(runner.getRatesOfChange()))]
+        return self.simulation.vector.names
 
     def amounts(self) -> np.ndarray:
-        compiled = self.simulation.runner.model
-        return np.array([[compiled.getValue(name) for name in self.states]])
+        return np.array([self.simulation.vector.amounts()])
 
     def scales(self) -> np.ndarray:
         return self.simulation._starter.sizes[None]
 
     def place(self, amounts: np.ndarray) -> None:
-        compiled = self.simulation.runner.model
-        for name, value in zip(self.states, amounts[0].tolist(), strict=True):
-            compiled.setValue(name, value)
+        self.simulation.vector.place(amounts[0])
 
     def rates(self) -> np.ndarray:
-        return np.array([self.simulation.runner.getRatesOfChange()])
+        return self.simulation.vector.rates()[None]
+
+    def jacobian(self, differences: np.ndarray) -> np.ndarray:
+        return self.simulation.vector.jacobian(differences[0])[None]
 
     def stoichiometry(self) -> np.ndarray | None:
-        runner = self.simulation.runner
-        if runner.model.getNumRateRules() or not self.model.reactions:
-            return None
-        named = runner.getFullStoichiometryMatrix()
-        rows = {name: index for index, name in enumerate(named.rownames)}
-        matrix = np.array(named)[[rows[name] for name in self.states]]
-        return matrix if np.isfinite(matrix).all() else None  # a computed entry reads as NaN
+        return self.simulation.vector.stoichiometry
 
     def _tried(self, call: Callable[..., Any], *arguments: Any) -> Any:
         """None if the run has failed, by now or before."""
