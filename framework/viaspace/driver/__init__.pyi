@@ -5,5 +5,7 @@ from .evaluations import Task as Task
 from .journal import Journal as Journal
 from .mapping import Diverged as Diverged
 from .mapping import Driver as Driver
+from .mapping import Mended as Mended
 from .mapping import OutOfTime as OutOfTime
+from .processes import shared_workers as shared_workers
 from .workers import Execution as Execution

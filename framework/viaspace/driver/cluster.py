@@ -3,16 +3,17 @@
 import logging
 import time
 import uuid
-from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, Future, wait
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Protocol
 
 import loky
 import numpy as np
 
 from viaspace.driver import relay
-from viaspace.driver.pool import Timed
+from viaspace.driver.evaluations import Answer
+from viaspace.driver.pool import LONGEST_WAIT, PackedTask
 from viaspace.errors import UserError
 
 log = logging.getLogger("viaspace")
@@ -34,11 +35,12 @@ Cluster = Executor | DaskClient | str
 class Remote:
     """Sends the packed task along with each chunk, so that workers need no shared disk."""
 
-    def __init__(
-        self, cluster: Cluster, packed: bytes, width: int, count: int | None, timeout: float | None
-    ) -> None:
+    round_trip = 0.01  # seconds
+
+    def __init__(self, cluster: Cluster, task: PackedTask, count: int | None) -> None:
         self._cleanup = ExitStack()
-        self._task = (uuid.uuid4().hex, packed, width, timeout)
+        self._key, self._task = uuid.uuid4().hex, task
+        self._futures: set[Future[list[Answer]]] = set()
         self._given_count, self._count, self._counted_at = count, 1, -RECOUNT_SECONDS
         self._client: DaskClient | None = None
         if isinstance(cluster, str):
@@ -58,27 +60,42 @@ class Remote:
                 self._count, self._counted_at = max(threads, 1), time.monotonic()
         return self._given_count or self._count
 
-    def evaluate(self, chunks: Sequence[np.ndarray]) -> Iterator[Timed]:
-        futures = []
-        try:
-            for chunk in chunks:
-                futures.append(self._executor.submit(relay.evaluate, *self._task, chunk))
-            for future in futures:
-                yield future.result()
-        except (Exception, CancelledError) as error:
-            if isinstance(error, BrokenExecutor | CancelledError) or type(error).__name__ in _LOST:
-                raise UserError(
-                    f"The executor lost its workers ({type(error).__name__}). Start it again and resume the "
-                    "run."
-                ) from None
-            raise
-        finally:
-            for future in futures:
-                future.cancel()
+    @property
+    def unanswered(self) -> int:
+        return len(self._futures)
+
+    @property
+    def has_room(self) -> bool:
+        return self.unanswered < 2 * self.count  # a chunk waits at each worker, to hide the round trip
+
+    def submit(self, first: int, rows: np.ndarray) -> None:
+        with _losses_explained():
+            self._futures.add(self._executor.submit(relay.evaluate, self._key, self._task, first, rows))
+
+    def collect(self) -> list[Answer]:
+        wait(self._futures, LONGEST_WAIT, FIRST_COMPLETED)
+        done = {future for future in self._futures if future.done()}  # `wait` overlooks cancelled ones
+        self._futures -= done
+        with _losses_explained():
+            return [answer for future in done for answer in future.result()]
 
     def close(self) -> None:
-        relay.release(self._task[0])  # those of an executor of threads
+        for future in self._futures:
+            future.cancel()
+        relay.release(self._key)  # those of an executor of threads
         self._cleanup.close()
+
+
+@contextmanager
+def _losses_explained() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, BrokenExecutor | CancelledError) or type(error).__name__ in _LOST:
+            raise UserError(
+                f"The executor lost its workers ({type(error).__name__}). Start it again and resume the run."
+            ) from None
+        raise
 
 
 def _connected(address: str) -> Any:

@@ -1,88 +1,156 @@
-"""Worker processes in which a hang or a crash costs one evaluation."""
+"""Worker processes in which a hang or a crash costs one evaluation.
 
-import os
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
-from concurrent.futures.process import BrokenProcessPool
+The calling thread talks to each process through a pipe of its own. A pool with scheduler threads would take
+longer for a round trip than a hundred cheap rows do.
+"""
 
+import math
+import pickle
+import time
+import zlib
+from collections import deque
+from multiprocessing.connection import wait
+from typing import NamedTuple, Self
+
+import cloudpickle
 import numpy as np
-from loky.backend.context import get_context
-from pebble import ProcessExpired, ProcessPool
 
-from viaspace.driver import worker
-from viaspace.driver.evaluations import Evaluations, Status
+from viaspace.driver.evaluations import Answer, Evaluations, Status, Task
+from viaspace.driver.processes import release_process, take_process
+from viaspace.driver.worker import Raised
 from viaspace.errors import UserError
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-MOST_RESTARTS = 3
+MOST_RESTARTS = 3  # in a row for each worker, without an answer
+MOST_PIECES = 256  # of a chunk that hung or crashed: each piece costs a call, and each level a time-out
+LONGEST_WAIT = 1.0  # seconds; then the caller gets a turn, to write its journal and look at the clock
+FIRST_CALL_STARTS = 2  # a first call imports and compiles, and may take so many of its worker's starts longer
 
-Timed = tuple[Evaluations, float]
+
+class PackedTask(NamedTuple):
+    pickled: bytes
+    width: int
+    group: int
+    timeout: float
+    """The seconds that one group of rows is allowed."""
+
+    @classmethod
+    def of(cls, task: Task, timeout: float | None) -> Self:
+        try:
+            pickled = zlib.compress(cloudpickle.dumps(task), 1)
+        except (pickle.PicklingError, TypeError, ValueError) as error:
+            raise UserError(
+                f"The function cannot be sent to worker processes ({error}). Create that object inside the "
+                "function, or use workers=1."
+            ) from None
+        return cls(pickled, task.width, task.group, (timeout or math.inf) * task.group)
+
+
+class WorkerTraceback(Exception):
+    """Where in the worker an exception was raised."""
+
+
+class _Worker:
+    def __init__(self, task: PackedTask) -> None:
+        self.process = take_process()
+        self.process.assign(task.pickled)
+        self.began, self.due = time.monotonic(), math.inf
+        self.is_ready, self.is_first_call, self.allowance = False, True, 0.0
+        self.chunk: tuple[int, np.ndarray] | None = None
+
+    @property
+    def is_idle(self) -> bool:
+        return self.is_ready and self.chunk is None
 
 
 class Pool:
     """`count` processes that hold a packed task. They start at the first request."""
 
-    def __init__(self, packed: bytes, width: int, count: int, timeout: float | None) -> None:
-        self.count = count
-        self._packed, self._width, self._timeout = packed, width, timeout
-        self._processes: ProcessPool | None = None
+    round_trip = 1e-4  # seconds
 
-    def evaluate(self, chunks: Sequence[np.ndarray]) -> Iterator[Timed]:
-        """Each chunk's evaluations in order, with the seconds that they took."""
-        done = 0
-        for _ in range(MOST_RESTARTS):
-            try:
-                for chunk, future in [(chunk, self._submit(chunk)) for chunk in chunks[done:]]:
-                    yield self._collect(chunk, future)
-                    done += 1
-                return
-            except BrokenProcessPool:  # a worker died between chunks, which is no evaluation's fault
-                self.close()
-        raise UserError(
-            "The worker processes keep dying before they evaluate anything, perhaps for lack of memory. "
-            "Use fewer --workers, and resume the run."
-        )
+    def __init__(self, task: PackedTask, count: int) -> None:
+        self.count, self._task = count, task
+        self._workers: list[_Worker] = []
+        self._waiting: deque[tuple[int, np.ndarray]] = deque()
+        self._restarts = 0
+
+    @property
+    def unanswered(self) -> int:
+        return len(self._waiting) + sum(each.chunk is not None for each in self._workers)
+
+    @property
+    def has_room(self) -> bool:
+        return self.unanswered < self.count
+
+    def submit(self, first: int, rows: np.ndarray) -> None:
+        self._waiting.append((first, rows))
+        self._hand_out()
+
+    def collect(self) -> list[Answer]:
+        """Wait for answers. A chunk that hung or crashed is answered in pieces."""
+        busy = {each.process.connection: each for each in self._workers if not each.is_idle}
+        patience = min(LONGEST_WAIT, min(each.due for each in busy.values()) - time.monotonic())
+        replied, now, answers = wait(list(busy), max(patience, 0)), time.monotonic(), []
+        for connection, worker in busy.items():
+            if connection in replied:
+                answers += self._receive(worker)
+            elif now >= worker.due:
+                answers += self._lose(worker, Status.TIME_OUT)
+        self._hand_out()
+        return answers
 
     def close(self) -> None:
-        if self._processes is not None:
-            self._processes.stop()
-            self._processes.join()
-            self._processes = None
+        self._waiting.clear()
+        while self._workers:
+            if (worker := self._workers.pop()).is_idle:
+                release_process(worker.process)
+            else:
+                worker.process.kill()
 
-    def _submit(self, rows: np.ndarray) -> Future:
-        if self._processes is None:
-            self._processes = ProcessPool(
-                self.count,
-                initializer=worker.start,
-                initargs=(os.getpid(), self._packed),
-                context=_SingleThreadedContext(),
-            )
-        if not self._processes.active:
-            raise BrokenProcessPool
-        return self._processes.schedule(worker.evaluate, (rows,), timeout=self._timeout)
+    def _hand_out(self) -> None:
+        for worker in [each for each in self._workers if each.is_idle][: len(self._waiting)]:
+            _, rows = worker.chunk = self._waiting.popleft()
+            try:
+                worker.process.connection.send((len(rows), rows.tobytes()))
+            except OSError:  # it died while it was idle, which is no evaluation's fault
+                self._waiting.appendleft(worker.chunk)
+                worker.chunk = None
+                self._lose(worker, Status.CRASH)
+            worker.due = time.monotonic() + self._task.timeout + worker.is_first_call * worker.allowance
+        while self._waiting and len(self._workers) < self.count:
+            self._workers.append(_Worker(self._task))
 
-    def _collect(self, rows: np.ndarray, future: Future) -> Timed:
+    def _receive(self, worker: _Worker) -> list[Answer]:
         try:
-            return future.result()
-        except (TimeoutError, ProcessExpired) as error:
-            if error.__cause__ is not None:  # it carries a worker's traceback: the task itself raised it
-                raise
-            status = Status.CRASH if isinstance(error, ProcessExpired) else Status.TIME_OUT
-        if len(rows) == 1:
-            return Evaluations.filled(1, self._width, status), 0.0
-        singles = [(row[None], self._submit(row[None])) for row in rows]  # to find the culprit
-        parts, seconds = zip(*(self._collect(*single) for single in singles), strict=True)
-        return Evaluations.joined(parts), sum(seconds)
+            reply = worker.process.connection.recv()
+        except (EOFError, OSError):
+            return self._lose(worker, Status.CRASH)
+        if isinstance(reply, Raised):
+            raise reply.error from WorkerTraceback(reply.traceback)
+        if worker.chunk is None:
+            worker.is_ready, worker.allowance = True, FIRST_CALL_STARTS * (time.monotonic() - worker.began)
+            return []
+        (first, rows), (values, status, seconds), is_first_call = worker.chunk, reply, worker.is_first_call
+        worker.chunk, worker.is_first_call, self._restarts = None, False, 0
+        if is_first_call and seconds > self._task.timeout:  # only a second call tells whose time that was
+            self._waiting.appendleft((first, rows))
+            return []
+        evaluations = Evaluations(np.frombuffer(values).reshape(len(rows), -1), np.frombuffer(status, "u1"))
+        return [Answer(first, evaluations, seconds, is_first_call)]
 
-
-class _SingleThreadedContext:
-    """loky's context, which never imports the user's `__main__` again, with one BLAS thread."""
-
-    def __init__(self) -> None:
-        self._context = get_context("loky")
-
-    def __getattr__(self, name: str) -> object:
-        return getattr(self._context, name)
-
-    def Process(self, **arguments: object) -> object:
-        return self._context.Process(**arguments, env=ONE_THREAD)
+    def _lose(self, worker: _Worker, status: Status) -> list[Answer]:
+        self._workers.remove(worker)
+        worker.process.kill()
+        if worker.chunk is None:
+            self._restarts += 1
+            if self._restarts >= MOST_RESTARTS * self.count:
+                raise UserError(
+                    "The worker processes keep dying before they evaluate anything, perhaps for lack of "
+                    "memory. Use fewer --workers, and resume the run."
+                )
+            return []
+        (first, rows), group = worker.chunk, self._task.group
+        if len(rows) <= group:
+            return [Answer(first, Evaluations.filled(len(rows), self._task.width, status), None)]
+        size = group * math.ceil(len(rows) / group / MOST_PIECES)  # to find the culprit
+        self._waiting.extend((first + at, rows[at : at + size]) for at in range(0, len(rows), size))
+        return []

@@ -36,6 +36,8 @@ class ProgressBar:
         self._bar.update(self._line, description=label, total=total)
 
     def advance(self, count: int) -> None:
+        if self._bar.disable:
+            return
         self._evaluated += count
         rate = self._evaluated / max(time.monotonic() - self._began, 1e-3)
         self._bar.update(self._line, advance=count, rate=rate)

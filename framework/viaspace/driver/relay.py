@@ -13,16 +13,19 @@ from queue import Empty, SimpleQueue
 
 import numpy as np
 
-from viaspace.driver.pool import Pool, Timed
+from viaspace.driver.evaluations import Answer
+from viaspace.driver.pool import PackedTask, Pool
 
 IDLE_SECONDS = 60.0
 
+Request = tuple[int, np.ndarray, Future[list[Answer]]]
 
-def evaluate(key: str, packed: bytes, width: int, timeout: float | None, rows: np.ndarray) -> Timed:
+
+def evaluate(key: str, task: PackedTask, first: int, rows: np.ndarray) -> list[Answer]:
     lender = _lender(os.getpid())
-    relay = lender.take(key) or _Relay(key, Pool(packed, width, 1, timeout), lender)
+    relay = lender.take(key) or _Relay(key, Pool(task, 1), lender)
     try:
-        return relay.evaluate(rows)
+        return relay.evaluate(first, rows)
     finally:
         lender.put_back(relay)
 
@@ -38,13 +41,13 @@ class _Relay:
 
     def __init__(self, key: str, pool: Pool, lender: "_Lender") -> None:
         self.key, self._pool, self._lender = key, pool, lender
-        self._requests: SimpleQueue[tuple[np.ndarray, Future[Timed]] | None] = SimpleQueue()
+        self._requests: SimpleQueue[Request | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
-    def evaluate(self, rows: np.ndarray) -> Timed:
-        answer: Future[Timed] = Future()
-        self._requests.put((rows, answer))
+    def evaluate(self, first: int, rows: np.ndarray) -> list[Answer]:
+        answer: Future[list[Answer]] = Future()
+        self._requests.put((first, rows, answer))
         return answer.result()
 
     def close(self) -> None:
@@ -53,15 +56,19 @@ class _Relay:
 
     def _serve(self) -> None:
         while request := self._next():
-            rows, answer = request
+            first, rows, answer = request
             try:
-                (result,) = self._pool.evaluate([rows])
-                answer.set_result(result)
+                self._pool.submit(first, rows)
+                answers = []
+                while self._pool.unanswered:
+                    answers += self._pool.collect()
+                answer.set_result(answers)
             except BaseException as error:
+                self._pool.close()
                 answer.set_exception(error)
         self._pool.close()
 
-    def _next(self) -> "tuple[np.ndarray, Future[Timed]] | None":
+    def _next(self) -> Request | None:
         while True:
             try:
                 return self._requests.get(timeout=IDLE_SECONDS)

@@ -1,22 +1,17 @@
 """Where a task runs: in this process, in a pool of processes, or on the user's cluster."""
 
 import math
-import pickle
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Generator
 from dataclasses import dataclass
 
-import cloudpickle
 import loky
 import numpy as np
 
+from viaspace.driver.chunks import Chunker
 from viaspace.driver.cluster import Cluster, Remote
-from viaspace.driver.evaluations import Evaluations, Task
-from viaspace.driver.pool import Pool
+from viaspace.driver.evaluations import Answer, Task
+from viaspace.driver.pool import PackedTask, Pool
 from viaspace.errors import UserError
-
-LONGEST_CHUNK = 0.5  # seconds; keeps the progress bar moving
-SHORTEST_CHUNK = {Pool: 0.003, Remote: 0.05}  # seconds; several round trips
 
 
 @dataclass(frozen=True)
@@ -32,7 +27,7 @@ class Execution:
     inline: bool = False
     """With one worker, evaluate in the calling process. A hang or crash is then not survived."""
     deadline: float = math.inf
-    """The `time.monotonic()` after which no further block is begun."""
+    """The `time.monotonic()` at which evaluating stops."""
 
     def __post_init__(self) -> None:
         if self.workers is not None and self.workers < 1:
@@ -48,63 +43,74 @@ class Execution:
 
 
 class Workers:
-    """Evaluates rows in chunks, sized by measured time. Nothing starts before the first request."""
+    """Evaluates rows in chunks. Nothing starts before the first request."""
 
     def __init__(self, task: Task, execution: Execution) -> None:
         self._task, self._execution = task, execution
-        self._place: Pool | Remote | None = None
-        self._rows_timed, self._seconds_timed = 0, 0.0
+        self._place: _ThisProcess | Pool | Remote | None = None
+        self.chunker = Chunker(task, execution.timeout)
 
     @property
     def count(self) -> int:
         return self._place.count if self._place else self._execution.worker_count
 
-    @property
-    def seconds_each(self) -> float:
-        """The mean time of one evaluation inside a worker; 0 before the first."""
-        return self._seconds_timed / max(self._rows_timed, 1)
-
-    def evaluate(self, rows: np.ndarray, advance: Callable[[int], None]) -> Evaluations:
-        if self._execution.in_this_process:
-            answers = iter([self._task.timed(rows)])
-        else:
-            self._place = self._place or self._opened()
-            answers = self._place.evaluate(list(self._chunks(rows, SHORTEST_CHUNK[type(self._place)])))
-        parts = []
-        for part, seconds in answers:
-            parts.append(part)
-            self._rows_timed += len(part.status)
-            self._seconds_timed += seconds
-            advance(len(part.status))
-        return Evaluations.joined(parts)
+    def evaluate(self, rows: np.ndarray) -> Generator[list[Answer], None, None]:
+        """The answers as they come, in any order. The workers have their next chunks by then."""
+        place = self._place = self._place or self._opened()
+        chunks = self.chunker.chunks(len(rows), place.count, place.round_trip)
+        answers: list[Answer] = []
+        try:
+            while True:
+                while place.has_room and (chunk := next(chunks, None)):
+                    place.submit(chunk.start, rows[chunk])
+                yield answers
+                if not place.unanswered:
+                    return
+                answers = place.collect()
+                for answer in answers:
+                    self.chunker.record(answer)
+        finally:
+            if place.unanswered:  # or their answers would be taken for those of the next request
+                self.close()
 
     def close(self) -> None:
         if self._place is not None:
             self._place.close()
             self._place = None
 
-    def _opened(self) -> Pool | Remote:
-        execution, width = self._execution, self._task.width
-        try:
-            packed = zlib.compress(cloudpickle.dumps(self._task), 1)
-        except (pickle.PicklingError, TypeError, ValueError) as error:
-            raise UserError(
-                f"The function cannot be sent to worker processes ({error}). Create that object inside the "
-                "function, or use workers=1."
-            ) from None
+    def _opened(self) -> "_ThisProcess | Pool | Remote":
+        execution = self._execution
+        if execution.in_this_process:
+            return _ThisProcess(self._task)
+        packed = PackedTask.of(self._task, execution.timeout)
         if execution.executor is None:
-            return Pool(packed, width, execution.worker_count, execution.timeout)
+            return Pool(packed, execution.worker_count)
         # A single worker is the default of some calls, and says nothing about a cluster.
-        count = execution.workers if execution.workers != 1 else None
-        return Remote(execution.executor, packed, width, count, execution.timeout)
+        return Remote(execution.executor, packed, execution.workers if execution.workers != 1 else None)
 
-    def _chunks(self, rows: np.ndarray, shortest: float) -> Iterator[np.ndarray]:
-        """Large chunks first and small ones last, so that the workers finish together."""
-        count, seconds = self.count, max(self.seconds_each, 1e-7) if self._rows_timed else 0.02
-        smallest = min(math.ceil(shortest / seconds), math.ceil(len(rows) / count))
-        largest = math.ceil(min(LONGEST_CHUNK, (self._execution.timeout or math.inf) / 4) / seconds)
-        while len(rows):
-            size = len(rows) if count == 1 else math.ceil(len(rows) / (1.5 * count))
-            size = min(max(size, smallest), largest)
-            yield rows[:size]
-            rows = rows[size:]
+
+class _ThisProcess:
+    count, round_trip = 1, 0.0
+
+    def __init__(self, task: Task) -> None:
+        self._task, self._calls = task, 0
+        self._waiting: list[tuple[int, np.ndarray]] = []
+
+    @property
+    def unanswered(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def has_room(self) -> bool:
+        return not self._waiting
+
+    def submit(self, first: int, rows: np.ndarray) -> None:
+        self._waiting.append((first, rows))
+
+    def collect(self) -> list[Answer]:
+        first, rows = self._waiting.pop()
+        self._calls += 1
+        return [Answer(first, *self._task.timed(rows), self._calls == 1)]
+
+    def close(self) -> None:
+        self._waiting.clear()

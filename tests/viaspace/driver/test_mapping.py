@@ -1,5 +1,7 @@
 import ctypes
 import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
@@ -9,7 +11,7 @@ import psutil
 import pytest
 
 from viaspace import SimulationFailed, UserError
-from viaspace.driver import Diverged, Driver, Execution, Journal, OutOfTime, Status, Task
+from viaspace.driver import Diverged, Driver, Execution, Journal, OutOfTime, Status, Task, shared_workers
 
 INLINE = Execution(1, inline=True)
 ROWS = np.arange(12.0)[:, None]
@@ -130,7 +132,78 @@ def test_a_deadline_ends_the_run_after_one_block(tmp_path):
             assert len(journal) == blocks
 
 
-def test_a_damaged_journal_is_explained(tmp_path):
-    (tmp_path / "j").write_bytes(b"not a database" * 100)
-    with pytest.raises(UserError, match="damaged"):
-        Journal(tmp_path / "j")
+def test_groups_stay_together_and_fail_together():
+    def differences(rows):
+        if 301 in rows:
+            os._exit(1)
+        groups = rows.reshape(-1, 3)
+        return groups - groups[:, :1]
+
+    with Driver(Task(differences, vectorized=True, group=3), Execution(2), block=100) as driver:
+        result = driver.map(np.arange(3000.0)[:, None])
+        with pytest.raises(ValueError, match="groups of 3"):
+            driver.map(ROWS[:4])
+    assert np.flatnonzero(result.status == Status.CRASH).tolist() == [300, 301, 302]
+    assert result.values[result.ok, 0].tolist() == [0, 1, 2] * 999
+
+
+def test_a_time_out_is_of_one_row_and_not_of_its_chunk():
+    def slow_later(rows):
+        time.sleep(0.1 * (rows >= 100).sum())
+        return rows
+
+    with Driver(Task(slow_later, vectorized=True), Execution(1, timeout=0.5)) as driver:
+        driver.map(ROWS)
+        assert driver.map(100 + ROWS[:7]).ok.all()
+
+
+@pytest.mark.parametrize("inline", [True, False])
+def test_a_slow_first_call_is_not_taken_for_the_cost_of_a_row(inline):
+    calls = []
+
+    def compiling(row):
+        time.sleep(0 if calls else 0.6)
+        calls.append(row)
+        return row
+
+    with Driver(Task(compiling), Execution(1, inline=inline, deadline=time.monotonic() + 60)) as driver:
+        driver.map(ROWS[:1])
+        assert driver.map(np.zeros((1000, 1))).ok.all()
+        assert driver.seconds_each < 0.6 / 1001
+
+
+def test_drivers_pass_their_workers_on():
+    with shared_workers(1):
+        answers = []
+        for sign in (1, -1):
+            with Driver(Task(lambda row, sign=sign: sign * os.getpid()), Execution(1)) as driver:
+                answers.append(driver.map(ROWS).values[0, 0])
+    assert answers[0] == -answers[1] != os.getpid()
+    assert not workers_left()
+
+
+def test_an_exception_that_cannot_be_unpickled_still_arrives():
+    class Odd(Exception):
+        def __init__(self, first, second):
+            super().__init__(f"{first} and {second}")
+
+    def buggy(row):
+        raise Odd("this", "that")
+
+    with Driver(Task(buggy), Execution(1)) as driver, pytest.raises(RuntimeError, match="this and that"):
+        driver.map(ROWS)
+
+
+def test_a_kill_loses_only_seconds_of_a_block_of_dear_rows(tmp_path):
+    script = f"""
+import os, time, numpy as np
+from viaspace.driver import Driver, Execution, Task
+task = Task(lambda row: os._exit(0) if row[0] == 25 else time.sleep(0.1) or row)
+with Driver(task, Execution(1, inline=True), journal={str(tmp_path / "j")!r}) as driver:
+    driver.map(np.arange(40.0)[:, None])
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    calls, rows = [], np.arange(40.0)[:, None]
+    with Driver(Task(lambda row: calls.append(row[0]) or row), INLINE, journal=tmp_path / "j") as driver:
+        assert driver.map(rows).values.tolist() == rows.tolist()
+    assert 8 <= min(calls) <= 25

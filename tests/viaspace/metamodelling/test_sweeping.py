@@ -49,10 +49,9 @@ def test_an_interrupted_sweep_resumes_to_the_same_result(
 ):
     evaluate = Driver._evaluate
 
-    def interrupted(driver, *arguments):
-        if driver.evaluations:
-            raise KeyboardInterrupt
-        return evaluate(driver, *arguments)
+    def interrupted(driver, rows, result, blocks):
+        evaluate(driver, rows, result, blocks[:1])
+        raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Driver, "_evaluate", interrupted)
