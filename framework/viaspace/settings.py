@@ -1,6 +1,5 @@
 """Dotted keys, as `--set` and `settings=` give them, laid over a nested table."""
 
-import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +10,7 @@ def overridden(table: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[st
     A key that itself holds a dot, such as a local parameter's, is matched whole where the table has it.
     Setting an option of a component that was given by name turns the name into a table with `use`.
     """
-    result = copy.deepcopy(dict(table))
+    result = _copied(table)
     for dotted, value in settings.items():
         level, parts = result, dotted.split(".")
         while True:
@@ -22,5 +21,12 @@ def overridden(table: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[st
             if not isinstance(level.get(key), dict):
                 level[key] = {"use": level[key]} if isinstance(level.get(key), str) else {}
             level = level[key]
-        level[key] = copy.deepcopy(value) if isinstance(value, dict | list) else value
+        level[key] = _copied(value)
     return result
+
+
+def _copied(value: Any) -> Any:
+    """Only the tables and lists are new. What they hold may be a user's function or model."""
+    if isinstance(value, Mapping):
+        return {key: _copied(each) for key, each in value.items()}
+    return [_copied(each) for each in value] if isinstance(value, list) else value

@@ -6,10 +6,13 @@ from .contracts import Estimates as Estimates
 from .contracts import Requests as Requests
 from .contracts import Sampler as Sampler
 from .contracts import VolumeEstimator as VolumeEstimator
+from .problem import function_task as function_task
 from .projection import dry_run as dry_run
 from .result import Exploration as Exploration
+from .result import Shape as Shape
 from .search import Search as Search
 from .settings import ExploreSettings as ExploreSettings
 from .uniform import effective_size as effective_size
+from .uniform import walked_points as walked_points
 from .walking import probit as probit
 from .walking import walk as walk

@@ -17,6 +17,7 @@ from viaspace.exploration.session import OutOfBudget, Session, costs_of
 from viaspace.exploration.settings import ExploreSettings
 from viaspace.exploration.uniform import by_rejection, cheap_count, draw_uniform
 from viaspace.runs import RunFolder
+from viaspace.studies.points import points_table
 
 log = logging.getLogger("viaspace")
 
@@ -38,7 +39,7 @@ def explore_problem(
     """Explore, replaying the folder's journal as far as it goes."""
     inherited = folder.manifest.get("inherited_blocks", 0) if folder else 0
     try:
-        return _Attempt(problem, settings, execution, folder, inherited).result()
+        return _Pipeline(problem, settings, execution, folder, inherited).result()
     except Diverged:
         assert folder is not None
         log.warning(
@@ -50,7 +51,7 @@ def explore_problem(
         return explore_problem(problem, settings, execution, folder)
 
 
-class _Attempt:
+class _Pipeline:
     def __init__(
         self,
         problem: Problem,
@@ -66,6 +67,9 @@ class _Attempt:
             problem.threshold,
             np.random.default_rng([settings.seed, 0]),
             settings.batch_size,
+        )
+        self.walks = Search(
+            problem.box.dimension, problem.threshold, np.random.default_rng([settings.seed, 1])
         )
         self.driver = Driver(
             problem.task,
@@ -155,9 +159,7 @@ class _Attempt:
         if wanted is None:
             wanted = min(cheap_count(estimate.weights), MOST_DEFAULT_POINTS)
         self.driver.progress.describe("Drawing uniform points")
-        search = Search(
-            self.search.dimension, self.search.threshold, np.random.default_rng([self.settings.seed, 1])
-        )
+        search = self.walks
         if not walking:
             return by_rejection(estimate.points, estimate.weights, search.rng)[:wanted]
         session = Session(self.driver, self.problem.box, search, self.settings.budget)
@@ -186,7 +188,9 @@ class _Attempt:
             outcomes={status.name.lower(): int(self.driver.counts[status]) for status in Status},
             failed_share=self.failed_share,
             doubts=[*estimate.doubts, *estimate.caveats],
-            points=pd.DataFrame(box.from_cube(points), columns=box.names),
+            points=points_table(box, box.from_cube(points), fixed=problem.fixed),
+            costs=_recorded_costs(points, [search, self.walks]),
+            fixed=dict(problem.fixed),
             weighted_points=box.from_cube(estimate.points),
             weights=estimate.weights,
             history=pd.DataFrame(history, columns=["evaluations", "log_fraction", "rel_error"]),
@@ -194,3 +198,12 @@ class _Attempt:
             task=problem.task,
             estimate=self.estimate,
         )
+
+
+def _recorded_costs(points: np.ndarray, searches: list[Search]) -> np.ndarray:
+    """The cost that each point was given; NaN for one that an estimator offered without asking for it."""
+    costs = {}
+    for search in searches:
+        alike = np.flatnonzero(np.isin(search.points[:, 0], points[:, 0]))
+        costs |= {search.points[row].tobytes(): search.costs[row] for row in alike}
+    return np.array([costs.get(point.tobytes(), np.nan) for point in points])

@@ -1,7 +1,8 @@
 """What is explored, whether it came from a study or from a Python function."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,10 @@ import numpy as np
 
 from viaspace.driver import Status, Task
 from viaspace.errors import UserError, listing
+from viaspace.exploration.result import Exploration
+from viaspace.runs import RunFolder, load
 from viaspace.studies.box import Box
+from viaspace.studies.points import points_in
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,21 @@ class Problem:
     """Points in the box that may be viable."""
     spent: Sequence[int] = (0,) * len(Status)
     """The evaluations that calibrating the cost took, by their `Status`."""
+    fixed: Mapping[str, float] = field(default_factory=dict)
+
+
+def function_task(function: Callable[[np.ndarray], Any], threshold: float, vectorized: bool) -> Task:
+    """A user's function as a cost. True means viable and False not viable, whatever the threshold."""
+    return Task(partial(_as_cost, function, cost_of_true(threshold)), vectorized=vectorized)
+
+
+def cost_of_true(threshold: float) -> float:
+    return threshold - max(abs(threshold), 1.0)
+
+
+def _as_cost(function: Callable[[np.ndarray], Any], if_true: float, points: np.ndarray) -> Any:
+    answer = function(points)
+    return np.where(answer, if_true, np.inf) if np.asarray(answer).dtype == bool else answer
 
 
 def known_points(start: Any, box: Box, base: Path = Path()) -> np.ndarray:
@@ -32,19 +51,11 @@ def known_points(start: Any, box: Box, base: Path = Path()) -> np.ndarray:
 
     An earlier run's points count where they lie in the box; any other point has to.
     """
-    from viaspace.exploration.result import Exploration
-    from viaspace.runs import open_run
-
     if isinstance(start, str | Path):
-        start = open_run(base / start)
+        start = load(RunFolder.open(base / start, "explore"))
     if isinstance(start, Exploration):
         return _from_run(start, box)
-    if hasattr(start, "to_dict"):  # a DataFrame or a Series
-        start = start.to_dict("records") if start.ndim == 2 else start.to_dict()
-    if start is None or not len(start):
-        return np.empty((0, box.dimension))
-    rows = [start] if isinstance(start, Mapping) or np.isscalar(start[0]) else start
-    points = np.array([_row(row, box) for row in rows])
+    points = points_in(box, [] if start is None else start, "A start")
     for point in points[~box.contains(points)][:1]:
         at = int(np.argmin((point >= box.low) & (point <= box.high)))
         raise UserError(
@@ -54,17 +65,7 @@ def known_points(start: Any, box: Box, base: Path = Path()) -> np.ndarray:
     return points
 
 
-def _row(row: Any, box: Box) -> np.ndarray:
-    if isinstance(row, Mapping):
-        if set(row) != set(box.names):
-            raise UserError(f"A start by name needs exactly the varied parameters: {listing(box.names)}.")
-        row = [row[name] for name in box.names]
-    if np.shape(row) != (box.dimension,):
-        raise UserError(f"A start needs {box.dimension} numbers, one for each parameter, not {np.size(row)}.")
-    return np.asarray(row, float)
-
-
-def _from_run(run: Any, box: Box) -> np.ndarray:
+def _from_run(run: Exploration, box: Box) -> np.ndarray:
     if missing := [name for name in box.names if name not in run.box.names]:
         raise UserError(f"The earlier run did not vary {listing(missing)}, so it cannot give a start.")
     values = run.box.values_of([run.best_point, *run.points.to_numpy()])[

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -12,13 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from viaspace.driver import Cluster, Driver, Execution, Status
-from viaspace.exploration.settings import ExploreSettings
-from viaspace.exploration.study_runs import known_of
+from viaspace.exploration.study_runs import explore_settings, known_of
 from viaspace.runs import Result
 
 if TYPE_CHECKING:
-    from viaspace.model import Model
-    from viaspace.studies import Study
+    from viaspace.studies.loading import StudySource
 
 SECONDS, MOST_EVALUATIONS = 3.0, 400
 NEAR = 0.02  # of a range; most of a run is spent near viable points, which often simulate more slowly
@@ -67,17 +64,40 @@ class Projection(Result):
 
 
 def dry_run(
-    study: str | os.PathLike[str] | Study | Model,
+    study: StudySource,
     *,
     workers: int | None = None,
     executor: Cluster | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Projection:
-    """Time a few evaluations of a study where its run would make them, and project that run."""
+    """Time a few evaluations of a study where its run would make them, and project that run.
+
+    Parameters
+    ----------
+    study : str, path, dict, Study or model
+        Whatever `load_study` takes.
+    workers : int, optional
+        The number of processes; by default the usable cores.
+    executor : Executor, Dask client or str, optional
+        A cluster to evaluate on, or its scheduler's address.
+    settings : dict, optional
+        Study keys to set, such as ``{"explore.rel_error": 0.1}``.
+
+    Returns
+    -------
+    Projection
+        The time of one evaluation, and the evaluations and seconds that the run should take.
+
+    Examples
+    --------
+    >>> import viaspace
+    >>> viaspace.dry_run("A -> ; k * A; A = 1; k = 1", workers=1).parameters
+    ['k']
+    """
     from viaspace.studies import load_study
 
     study = load_study(study, settings)
-    chosen, box, rng = study.section("explore", ExploreSettings), study.box, np.random.default_rng(0)
+    chosen, box, rng = explore_settings(study), study.box, np.random.default_rng(0)
     chosen.table()  # checks the sampler and the estimator
     cube = rng.random((MOST_EVALUATIONS, box.dimension))
     if len(known := box.to_cube(known_of(study, chosen))):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Container
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,14 +14,19 @@ import numpy as np
 import pandas as pd
 
 from viaspace.driver import Task
+from viaspace.errors import command
 from viaspace.exploration.contracts import Estimate
-from viaspace.exploration.uniform import effective_size
 from viaspace.runs import RunResult
 from viaspace.studies.box import Box
+from viaspace.studies.points import points_table
+from viaspace.studies.shape import Shape, effective_size
 
 if TYPE_CHECKING:
     import xarray as xr
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
+    from viaspace.reports import Section
     from viaspace.studies import Study
 
 Ending = Literal["converged", "budget", "wall time", "nothing viable", "estimator ended"]
@@ -52,7 +59,7 @@ class Exploration(RunResult):
     """Failed evaluations for each viable one, while the volume was measured."""
     doubts: list[str]
     points: pd.DataFrame
-    """Distinct, uniform viable points."""
+    """Distinct, uniform viable points, on the parameters' scales: log10 where the scale is "log"."""
     weighted_points: np.ndarray
     weights: np.ndarray
     history: pd.DataFrame
@@ -69,6 +76,19 @@ class Exploration(RunResult):
     """The cost's own warnings."""
     rule_shift: dict[str, Any] | None = None
     """How far the volume moves under a stricter rule, if that was checked."""
+    costs: np.ndarray | None = None
+    """The cost of each of `points`, unless the run did not store them."""
+    fixed: dict[str, float] = field(default_factory=dict)
+    """The values that the study put in place of the model's own."""
+    stored_sections: str | None = None
+    """The cost's part of the report, as a run folder holds it."""
+
+    @cached_property
+    def values(self) -> pd.DataFrame:
+        """The same points as plain values, as the model takes them, and each one's `cost`."""
+        table = points_table(self.box, self.points.to_numpy(), plain=True, fixed=self.fixed)
+        table[_unused("cost", self.box.names)] = np.nan if self.costs is None else self.costs
+        return table
 
     @property
     def fraction(self) -> float:
@@ -101,28 +121,34 @@ class Exploration(RunResult):
         """Solver failures, time-outs and crashes. They count as not viable."""
         return self.evaluations - self.outcomes["ok"]
 
+    @cached_property
+    def shape(self) -> Shape:
+        """The weighted points, with their quantiles and principal axes."""
+        return Shape(self.box, self.weighted_points, self.weights / self.weights.sum())
+
     @property
     def effective_points(self) -> float:
         return effective_size(self.weights)
 
     @property
     def warnings(self) -> list[str]:
-        from viaspace.analyses import pressing
-
         notes = [*self.doubts, *self.remarks]
         reached = math.isfinite(self.log_fraction)
         before = f"a trustworthy error of {self.settings['rel_error']:.1%}" if reached else "it had a volume"
+        run = self.folder or "RUN"
+        more_budget = command("resume", run, "--set", "explore.budget=N")
+        more_time = command("resume", run, "--set", "explore.timeout=SECONDS")
         if self.ending == "budget":
             notes.insert(
                 0,
                 f"The run ended on its budget of {self.settings['budget']:,} evaluations, before {before}. "
-                "Raise explore.budget; `viaspace resume RUN --set explore.budget=N` goes on from here.",
+                f"Raise explore.budget; {more_budget} goes on from here.",
             )
         if self.ending == "wall time":
             notes.insert(
                 0,
                 f"The run ended on its wall time of {self.settings['wall_time']:,g} s, before it was "
-                "finished. `viaspace resume RUN` goes on from here for as long again.",
+                f"finished. {command('resume', run)} goes on from here for as long again.",
             )
         if self.ending == "estimator ended":
             notes.insert(0, "The estimator stopped before it reached the wanted error.")
@@ -136,10 +162,9 @@ class Exploration(RunResult):
         if self.outcomes["time_out"]:
             notes.append(
                 f"{self.outcomes['time_out']:,} evaluations passed the limit of "
-                f"{self.settings['timeout']:g} s. `viaspace resume RUN --set explore.timeout=SECONDS` tries "
-                "them again with a longer one."
+                f"{self.settings['timeout']:g} s. {more_time} tries them again with a longer one."
             )
-        return notes + pressing(self)
+        return notes + self.shape.warnings
 
     def answer(self) -> str:
         """The result in a sentence."""
@@ -181,10 +206,50 @@ class Exploration(RunResult):
         ]
         return "\n".join(lines + [f"Run folder: {self.folder}"] * (self.folder is not None))
 
-    def _repr_html_(self) -> str:
-        from viaspace.workflows.exploration_report import notebook_view
+    def figure(self, ax: Axes | None = None) -> Figure:
+        """The distribution of each parameter over the viable region. `viaspace.figures` has the others."""
+        from viaspace.figures import marginals
+        from viaspace.reports import table_figure
 
-        return notebook_view(self)
+        return marginals(self, ax=ax) if len(self.weights) else table_figure(self._best_table(), ax)
+
+    def sections(self) -> list[Section]:
+        """The rule, and what the cost has to show."""
+        from viaspace.reports import Section
+
+        content: list[str | pd.DataFrame] = [
+            f"Viable means that {self.rule}. The run made {self.evaluations:,} evaluations, of which "
+            f"{self.failures:,} failed, and drew {len(self.points):,} uniform viable points."
+        ]
+        if not len(self.weights):
+            content += [f"The lowest cost was {self.best_cost:.4g}, here:", self._best_table()]
+        return [Section("The rule", content), *self._cost_sections]
+
+    def _best_table(self) -> pd.DataFrame:
+        low, best, high = self.box.values_of([self.box.low, self.best_point, self.box.high])
+        table = {"parameter": self.box.names, "lower_bound": low, "best_point": best, "upper_bound": high}
+        return pd.DataFrame(table)
+
+    @cached_property
+    def _cost_sections(self) -> list[Section]:
+        from viaspace.exploration.fit_section import fit_sections
+        from viaspace.reports import sections_from_json
+
+        if self.stored_sections is not None:
+            return sections_from_json(self.stored_sections)
+        if self.study is None:
+            return fit_sections(self.cost_tables)
+        return self.study.calibrated_cost.sections(self.study.setup, self.cost_tables)
+
+    def _repr_html_(self) -> str:
+        from viaspace.reports import Picture, Section, fragment
+
+        answer = " ".join([self.answer(), *([self.rule_shift["sentence"]] if self.rule_shift else [])])
+        sections = self.sections()
+        if len(self.weights):
+            picture = Picture("marginals", self.figure(), "Each parameter's viable values.")
+            sections.insert(1, Section("", [picture]))
+        return fragment(answer, sections, self.warnings)
 
     def summary(self) -> dict[str, Any]:
         keys = (
@@ -200,7 +265,9 @@ class Exploration(RunResult):
         return {key: getattr(self, key) for key in keys.split()} | extra
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"points": self.points, **self.cost_tables}
+        """`points`, `values`, and those of the cost."""
+        own = {"points": self.points, "values": self.values}
+        return own | {_unused(name, own): table for name, table in self.cost_tables.items()}
 
     @property
     def is_finished(self) -> bool:
@@ -209,13 +276,16 @@ class Exploration(RunResult):
     def to_dataset(self) -> xr.Dataset:
         import xarray as xr
 
+        from viaspace.reports import sections_to_json
+
         facts = {name: getattr(self, name) for name in _PLAIN_FIELDS}
-        facts["parameters"] = self.box.table()
+        facts |= {"parameters": self.box.table(), "sections": sections_to_json(self._cost_sections)}
         facts["tables"] = {name: table.to_dict("list") for name, table in self.cost_tables.items()}
         headline = {key: getattr(self, key) for key in ("volume", "volume_error", "fraction", "evaluations")}
         return xr.Dataset(
             {
                 "points": (("point", "parameter"), self.points.to_numpy()),
+                "costs": ("point", self.values.iloc[:, -1].to_numpy()),
                 "weighted_points": (("draw", "parameter"), self.weighted_points),
                 "weights": ("draw", self.weights),
                 "best_point": ("parameter", self.best_point),
@@ -226,17 +296,24 @@ class Exploration(RunResult):
         )
 
     @classmethod
-    def from_dataset(cls, dataset: xr.Dataset, folder: Path) -> Exploration:
+    def from_dataset(cls, dataset: xr.Dataset, folder: Path, fixed: dict[str, float]) -> Exploration:
         facts = json.loads(dataset.attrs["facts"])
         box = Box.of_table(facts["parameters"])
         return cls(
             **{name: facts[name] for name in _PLAIN_FIELDS},
             box=box,
             cost_tables={name: pd.DataFrame(columns) for name, columns in facts["tables"].items()},
-            points=pd.DataFrame(dataset["points"].values, columns=box.names),
+            points=points_table(box, dataset["points"].values, fixed=fixed),
+            costs=dataset["costs"].values if "costs" in dataset else None,
+            fixed=fixed,
+            stored_sections=facts.get("sections"),
             weighted_points=dataset["weighted_points"].values,
             weights=dataset["weights"].values,
             best_point=dataset["best_point"].values,
             history=pd.DataFrame(dataset["history"].values, columns=dataset["figure"].values.tolist()),
             folder=folder,
         )
+
+
+def _unused(name: str, taken: Container[str]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name

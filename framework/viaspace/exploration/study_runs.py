@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import os
+import tomllib
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -19,6 +21,7 @@ from viaspace.exploration.result import Exploration
 from viaspace.exploration.settings import CHANGEABLE, ExploreSettings
 from viaspace.runs import RunFolder, RunKind, load, run_kind, store
 from viaspace.studies.calibration import Calibration
+from viaspace.studies.parameters import undotted
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -46,7 +49,7 @@ class ExplorationKind(RunKind[Exploration]):
         """A study's fresh result, after the steps that follow every exploration."""
 
     def read(self, dataset: xr.Dataset, folder: RunFolder) -> Exploration:
-        return Exploration.from_dataset(dataset, folder.path)
+        return Exploration.from_dataset(dataset, folder.path, _fixed_values(folder))
 
     def finish(
         self, folder: RunFolder, workers: int | None, executor: Cluster | None, settings: Mapping[str, Any]
@@ -69,7 +72,7 @@ def begin_run(
     files = study.files(explore=settings.table())
     manifest = {"name": study.name, "seed": settings.seed, "inputs": _checksums(files)}
     if study.model is not None:
-        manifest["model"] = dict(study.model.origin)
+        manifest |= {"model": dict(study.model.origin), "fixed": dict(study.setup.fixed)}
     folder = RunFolder.create(out, "explore", files, **manifest)
     with folder.writing():
         return _explored(study, study.name, settings, execution, folder)
@@ -105,9 +108,26 @@ def stored_study(folder: RunFolder, settings: Mapping[str, Any] | None = None) -
                 f"apply. Undo that, or start a new run with {command('explore', folder.path / STUDY)}."
             )
     study = load_study(folder.path / STUDY, settings)
-    if manifest.get("calibrated"):
-        study.calibrate(None)
-    return study
+    return replace(study, final_cost=study.uncalibrated_cost) if manifest.get("calibrated") else study
+
+
+def stored_table(folder: RunFolder) -> dict[str, Any]:
+    """The keys of a run's study, which need no plugin; none if it has no readable one."""
+    try:
+        return tomllib.loads((folder.path / STUDY).read_text("utf-8"))
+    except (OSError, ValueError):
+        return {}
+
+
+def _fixed_values(folder: RunFolder) -> dict[str, float]:
+    return folder.manifest.get("fixed") or dict(undotted(stored_table(folder).get("fixed", {})))
+
+
+def explore_settings(study: Study, seed: int | None = None, start: Any = None) -> ExploreSettings:
+    """The study's [explore] table. The start is spelled out, so that a folder needs no earlier run."""
+    table = study.table.get("explore", {}) | ({} if seed is None else {"seed": seed})
+    start, base = (table.get("start"), study.base) if start is None else (start, Path())
+    return ExploreSettings.parse(table | {"start": known_points(start, study.box, base).tolist()}, "explore")
 
 
 def require_same_function(task: Task, folder: RunFolder) -> None:
@@ -134,11 +154,11 @@ def known_of(study: Study, settings: ExploreSettings) -> np.ndarray:
 def _explored(
     study: Study, name: str, settings: ExploreSettings, execution: Execution, folder: RunFolder | None
 ) -> Exploration:
-    spent = _calibrate(study, settings, execution, folder)
+    study, spent = _calibrated(study, settings, execution, folder)
     cost, setup = study.calibrated_cost, study.setup
     offered = [point for values in cost.known_values(setup) if (point := study.point_of(values)) is not None]
     known = np.vstack([*offered, known_of(study, settings)])
-    problem = Problem(name, study.box, study.task, study.threshold, cost.rule(), known, spent)
+    problem = Problem(name, study.box, study.task, study.threshold, cost.rule(), known, spent, setup.fixed)
     result = explore_problem(problem, settings, execution, folder)
     remarks = cost.remarks(setup, study.box.values_of(result.best_point))
     result = replace(result, study=study, cost_tables=cost.tables(setup), remarks=remarks)
@@ -151,29 +171,29 @@ def _explored(
     return result
 
 
-def _calibrate(
+def _calibrated(
     study: Study, settings: ExploreSettings, execution: Execution, folder: RunFolder | None
-) -> list[int]:
-    """Calibrate the cost, store it before anything is sampled, and give the evaluations that it took."""
+) -> tuple[Study, list[int]]:
+    """The calibrated study, which is stored before anything is sampled, and the evaluations it took."""
     starts = study.box.values_of(known_points(settings.start, study.box, study.base))
     calibration = Calibration(execution, folder, CALIBRATION_SHARE * settings.budget, starts)
     try:
-        study.calibrate(calibration)
+        stated, study = study, study.calibrated(calibration)
     except OutOfTime:
         remedy = (
             f"{command('resume', folder.path)} goes on from here." if folder else "Raise explore.wall_time."
         )
         raise UserError(f"The wall time ended during the search for the best fit. {remedy}") from None
     if folder is None:
-        return calibration.counts.tolist()
+        return study, calibration.counts.tolist()
     spent = folder.manifest.get("calibration", calibration.counts.tolist())
     if not folder.manifest.get("calibrated"):
-        if study.calibrated_cost is not study.uncalibrated_cost:
+        if study is not stated:
             _replace_study(folder, study, settings, calibration=spent)
         folder.update_manifest(calibrated=True, calibration=spent)
     for journal in folder.path.glob("calibration-*.sqlite*"):  # large, and the study now holds their outcome
         journal.unlink()
-    return spent
+    return study, spent
 
 
 def _replace_study(folder: RunFolder, study: Study, settings: ExploreSettings, **manifest: Any) -> None:

@@ -2,24 +2,18 @@
 
 import math
 from collections.abc import Generator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from viaspace.driver import Driver
+from viaspace.exploration.result import Exploration
 from viaspace.exploration.search import Search
 from viaspace.exploration.session import Session
 from viaspace.exploration.walking import walk
-
-if TYPE_CHECKING:
-    from viaspace.exploration.result import Exploration
+from viaspace.studies.shape import effective_size as effective_size
 
 MOVES = 4  # that a walk makes on average
 FEW_COPIES = 0.04  # the share of second copies up to which only they have to move
-
-
-def effective_size(weights: np.ndarray) -> float:
-    return float(weights.sum() ** 2 / (weights**2).sum()) if len(weights) else 0.0
 
 
 def cheap_count(weights: np.ndarray) -> int:
@@ -50,19 +44,19 @@ def draw_uniform(
     if size > cheap:
         # All must move. The copies alone come from where draws were scarce, and would drain it.
         population = yield from walk(search, population, points, MOVES)
-    population = yield from _parted(search, population, points)
+    population = yield from _made_distinct(search, population, points)
     while (missing := count - len(population)) > 0:
         grown = yield from walk(search, rng.permutation(population)[:missing], population, MOVES)
         before, population = (
             len(population),
-            (yield from _parted(search, np.vstack([population, grown]), points)),
+            (yield from _made_distinct(search, np.vstack([population, grown]), points)),
         )
         if len(population) <= before:
             break
     return rng.permutation(population)
 
 
-def _parted(
+def _made_distinct(
     search: Search, population: np.ndarray, guides: np.ndarray
 ) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
     """Move each second copy just enough to be distinct. One that cannot move is dropped."""
@@ -75,7 +69,7 @@ def _parted(
     return np.unique(population, axis=0)
 
 
-def walked_points(result: "Exploration", count: int, driver: Driver, rng: np.random.Generator) -> np.ndarray:
+def walked_points(result: Exploration, count: int, driver: Driver, rng: np.random.Generator) -> np.ndarray:
     """Uniform points of a finished exploration, on the parameters' scales."""
     box, search = result.box, Search(result.box.dimension, result.threshold, rng)
     walks = draw_uniform(search, box.to_cube(result.weighted_points), result.weights, count)

@@ -1,3 +1,4 @@
+from . import style as style
 from .courses import time_courses as time_courses
 from .estimates import convergence as convergence
 from .estimates import ranking as ranking

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from viaspace.analyses.opening import Run, exploration
 from viaspace.figures import style
 from viaspace.figures.style import CHARACTER, COLOURS, FONT, GREY, INK, WIDTH
 
@@ -19,13 +19,13 @@ MOST_STRUCTURES = 30
 MOST_RANKS = 8
 
 
-def convergence(run: Run) -> Figure:
+def convergence(run: Any, *, ax: Axes | None = None) -> Figure:
     """The estimate, as a multiple of the final one, and its error against the evaluations so far."""
-    result = exploration(run)
+    result = style.measured(run)
     history = result.history[np.isfinite(result.history).all(axis=1)]
     spent, error = history["evaluations"], history["rel_error"]
     ratio = np.exp((history["log_fraction"] - result.log_fraction).clip(upper=50))
-    figure, (left, right) = style.panels(1, 2, WIDTH, 3.0, wspace=0.25)
+    figure, (left, right) = style.panels(1, 2, WIDTH, 3.0, ax=ax, wspace=0.25)
     line: dict[str, Any] = {"color": COLOURS[0], "marker": "o", "markersize": 3}
     left.fill_between(
         spent, ratio * (1 - error), ratio * (1 + error), color=COLOURS[0], alpha=0.2, linewidth=0

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from viaspace.figures import style
-from viaspace.figures.style import CHARACTER, COLOURS, FONT, GREY, INK, PALE, WIDTH
+from viaspace.figures.style import CHARACTER, COLOURS, FONT, INK, WIDTH
 from viaspace.studies.box import Box
 
 if TYPE_CHECKING:
@@ -21,11 +21,11 @@ MOST_LOADINGS = 50
 MOST_BY_CLASS = 24
 
 
-def marginals(run: Any) -> Figure:
+def marginals(run: Any, *, ax: Axes | None = None) -> Figure:
     """The distribution of each parameter over its range, for an exploration or its run folder."""
-    shape = style.geometry_of(run)
+    shape = style.shape_of(run)
     height = 0.5 if shape.box.dimension <= 24 else 0.32
-    figure, axes, corners, width = _strips(shape.box, height)
+    figure, axes, corners, width = style.strips(shape.box, height, ax=ax)
     across = np.concatenate([[0, 0], (np.arange(100) + 0.5) / 100, [1, 1]])
     low, _, median, _, high = shape.box.to_cube(shape.quantiles) * width
     hills = []
@@ -33,7 +33,7 @@ def marginals(run: Any) -> Figure:
         rise = np.pad(np.pad(style.profile(shape.cube[:, column], shape.weights), 1, "edge"), 1)
         hills.append(np.column_stack([left + across * width, base - 0.92 * height * rise]))
     axes.add_collection(PolyCollection(hills, facecolors="#a8cbe6", edgecolors=COLOURS[0], linewidths=0.8))
-    _bars(axes, corners[:, 0] + low, corners[:, 0] + high, corners[:, 1], INK, 2)
+    style.bars(axes, corners[:, 0] + low, corners[:, 0] + high, corners[:, 1], INK, 2)
     axes.plot(corners[:, 0] + median, corners[:, 1], "o", color=INK, markersize=4)
     for side, marker in enumerate("<>"):
         pressed = corners[shape.pressed[side]]
@@ -48,21 +48,21 @@ def class_distributions(found: Classification) -> Figure:
     columns = np.sort(style.most_telling(every, found.labels)[:MOST_BY_CLASS])
     box = Box({name: found.box.parameters[name] for name in np.array(found.box.names)[columns].tolist()})
     height = 0.08 + 0.11 * count
-    figure, axes, corners, width = _strips(box, height, style.legend_height(found.classes[:count]))
+    figure, axes, corners, width = style.strips(box, height, style.legend_height(found.classes[:count]))
     for label in range(count):
         cube = every[found.labels == label][:, columns]
         x = corners[:, 0] + width * np.quantile(cube, [0.025, 0.25, 0.5, 0.75, 0.975], axis=0)
         y = corners[:, 1] - height + 0.095 + 0.11 * label
-        _bars(axes, x[0], x[4], y, COLOURS[label], 1)
-        _bars(axes, x[1], x[3], y, COLOURS[label], 5)
+        style.bars(axes, x[0], x[4], y, COLOURS[label], 1)
+        style.bars(axes, x[1], x[3], y, COLOURS[label], 5)
         axes.plot(x[2], y, "o", color="white", markeredgecolor=COLOURS[label], markersize=4.5)
     style.legend(figure, found.classes[:count])
     return figure
 
 
-def directions(run: Any) -> Figure:
+def directions(run: Any, *, ax: Axes | None = None) -> Figure:
     """The spread along each principal axis, beside its loadings. Of many, the stiffest and the sloppiest."""
-    shape = style.geometry_of(run)
+    shape = style.shape_of(run)
     (spreads, vectors), box = shape.axes, shape.box
     rows = np.arange(box.dimension)
     rows = np.delete(rows, rows[MOST_DIRECTIONS // 2 : -MOST_DIRECTIONS // 2])
@@ -76,7 +76,7 @@ def directions(run: Any) -> Figure:
         "bottom": below / height,
         "right": 1 - 0.85 / width,
     }
-    figure, (left, right) = style.panels(1, 2, width, height, **spacing)
+    figure, (left, right) = style.panels(1, 2, width, height, ax=ax, **spacing)
     left.barh(np.arange(len(rows)), spreads[rows], color=COLOURS[0], height=0.7)
     left.set(ylim=(len(rows) - 0.5, -0.5), yticks=np.arange(len(rows)), yticklabels=rows + 1)
     left.locator_params("x", nbins=3)
@@ -94,29 +94,3 @@ def directions(run: Any) -> Figure:
     scale.set_label("loading", size=FONT)
     scale.ax.tick_params(labelsize=FONT)
     return figure
-
-
-def _strips(box: Box, height: float, top: float = 0.05) -> tuple[Figure, Axes, np.ndarray, float]:
-    """A labelled strip for each parameter's range. Gives their lower left corners, and their width."""
-    names = [style.axis_label(box, column) for column in range(box.dimension)]
-    margin = 0.3 + CHARACTER * max(map(len, names))
-    columns = min(1 + (box.dimension > 1) + (box.dimension > 8 and margin < 1.5), 3)
-    rows, pitch = -(-box.dimension // columns), height + 0.28
-    figure, axes = style.sheet(WIDTH, top + rows * pitch + 0.05)
-    width = WIDTH / columns - margin - 0.2
-    column, row = np.divmod(np.arange(box.dimension), rows)
-    corners = np.column_stack([column * WIDTH / columns + margin, top + 0.05 + row * pitch + height])
-    outline = np.array([[0, 0], [width, 0], [width, -height], [0, -height]])
-    axes.add_collection(PolyCollection(list(corners[:, None] + outline), facecolors=PALE))
-    for name, (left, base), low, high in zip(names, corners, box.low, box.high, strict=True):
-        axes.text(left - 0.15, base - height / 2, name, ha="right", va="center", size=FONT, color=INK)
-        axes.text(left, base + 0.05, f"{low:.3g}", ha="left", va="top", size=FONT - 1, color=GREY)
-        axes.text(left + width, base + 0.05, f"{high:.3g}", ha="right", va="top", size=FONT - 1, color=GREY)
-    return figure, axes, corners, width
-
-
-def _bars(
-    axes: Axes, start: np.ndarray, end: np.ndarray, y: np.ndarray, colour: str, thickness: float
-) -> None:
-    segments = np.stack([np.column_stack([start, y]), np.column_stack([end, y])], axis=1)
-    axes.add_collection(LineCollection(list(segments), colors=colour, linewidths=thickness))

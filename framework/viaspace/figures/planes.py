@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
-from viaspace.analyses import Geometry
-from viaspace.analyses.opening import Run, exploration
 from viaspace.figures import style
 from viaspace.figures.style import CHARACTER, COLOURS, FONT, GREY, INK, PALE, WIDTH
 
 if TYPE_CHECKING:
-    from viaspace.analyses import Classification, Connectivity
+    from viaspace.analyses import Connectivity
 
 MOST_PARAMETERS, CHOSEN_OF_MORE = 12, 8
 MOST_POINTS = 1500
@@ -24,11 +23,11 @@ BINS = 80
 
 
 def pair_plot(
-    run: Run, parameters: Sequence[str] | None = None, classes: Classification | None = None
+    run: Any, parameters: Sequence[str] | None = None, classes: Any = None, *, ax: Axes | None = None
 ) -> Figure:
     """Uniform viable points in every plane of `parameters`, by default all or, of many, the most confined."""
-    result = exploration(run)
-    shape, box = Geometry.of(result), result.box
+    result = style.measured(run)
+    shape, box = result.shape, result.box
     if parameters is None:
         most = MOST_PARAMETERS if box.dimension <= MOST_PARAMETERS else CHOSEN_OF_MORE
         columns = np.sort(np.argsort(np.diag(shape.covariance), kind="stable")[:most]).tolist()
@@ -43,7 +42,9 @@ def pair_plot(
     longest = CHARACTER * max(map(len, names))
     cell = min((WIDTH - longest - 0.75) / count, 2.6)
     left, side, upright = longest + 0.65, cell - 0.07, longest < cell + 0.1
-    figure, axes = style.sheet(left + count * cell + 0.1, count * cell + 0.45 + (0.1 if upright else longest))
+    figure, axes = style.sheet(
+        left + count * cell + 0.1, count * cell + 0.45 + (0.1 if upright else longest), ax
+    )
     row, column = np.tril_indices(count, -1)
     corners = np.column_stack([left + column * cell, 0.07 + row * cell])
     outline = side * np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
@@ -89,20 +90,20 @@ def pair_plot(
             axes.text(left - 0.4, y + side / 2, name, ha="right", va="center", size=FONT, color=INK)
     axes.add_collection(PolyCollection(hills, facecolors="#c9d2dd", edgecolors=GREY, linewidths=0.6))
     if classes is not None:
-        style.legend(figure, classes.classes, "Essential", loc="upper right")
+        style.legend(axes, classes.classes, "Essential", loc="upper right")
     return figure
 
 
-def density(run: Any, x: str, y: str) -> Figure:
+def density(run: Any, x: str, y: str, *, ax: Axes | None = None) -> Figure:
     """The density of viable points in the plane of two parameters."""
-    shape = style.geometry_of(run)
+    shape = style.shape_of(run)
     columns = [shape.column(x), shape.column(y)]
     low, high = (each[columns] for each in style.view(shape.box, shape.points))
     shares = (shape.points[:, columns] - low) / (high - low)
     counts = np.histogramdd(shares, BINS, [(0, 1)] * 2, weights=shape.weights)[0]
     across, up = (style.smoothing(BINS, BINS * style.bandwidth(each, shape.weights, 2)) for each in shares.T)
     smooth = (across @ counts @ up.T).T * BINS**2 / np.prod(high - low)
-    figure, (axes,) = style.panels(1, 1, 6.0, 4.4, right=0.8)
+    figure, (axes,) = style.panels(1, 1, 6.0, 4.4, ax=ax, right=0.8)
     extent = (low[0], high[0], low[1], high[1])
     image = axes.imshow(
         smooth, "Blues", origin="lower", extent=extent, aspect="auto", vmin=0, interpolation="bilinear"

@@ -3,20 +3,23 @@
 Making an axes costs matplotlib some 30 ms, so the cells of many parameters are all drawn into one.
 """
 
-import io
+import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from viaspace.analyses import Geometry, geometry
-from viaspace.reports import plain
+from viaspace.errors import UserError
+from viaspace.reports import canvas, plain
+from viaspace.runs import RunFolder, load
 from viaspace.studies.box import Box
+from viaspace.studies.shape import Shape
 
 WIDTH = 9.6  # inches; the report's column
 FONT = 9
@@ -26,37 +29,37 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # 
 LONGEST_LABEL = 26
 
 
-class Drawing(Figure):
-    """A figure that shows itself in a notebook even if pyplot was never imported."""
-
-    def _repr_png_(self) -> bytes:
-        image = io.BytesIO()
-        self.savefig(image, format="png", dpi=100)
-        return image.getvalue()
-
-
 def panels(
-    rows: int, columns: int, width: float, height: float, left: float = 0.8, top: float = 0.25, **spacing: Any
+    rows: int,
+    columns: int,
+    width: float,
+    height: float,
+    left: float = 0.8,
+    top: float = 0.25,
+    ax: Axes | None = None,
+    **spacing: Any,
 ) -> tuple[Figure, list[Axes]]:
     """Plain axes within margins given in inches, which spares a layout engine's second drawing."""
-    figure = Drawing(figsize=(width, height))
     margins = {
         "left": left / width,
         "right": 1 - 0.25 / width,
         "bottom": 0.6 / height,
         "top": 1 - top / height,
     }
-    axes = list(figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins | spacing).flat)
+    blank = Figure()
+    cells = blank.add_gridspec(rows, columns, **margins | spacing)
+    places = [cells[index].get_position(blank).bounds for index in range(rows * columns)]
+    figure, axes = canvas((width, height), places, ax)
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)
         each.tick_params(labelsize=FONT)
     return figure, axes
 
 
-def sheet(width: float, height: float) -> tuple[Figure, Axes]:
+def sheet(width: float, height: float, ax: Axes | None = None) -> tuple[Figure, Axes]:
     """One bare axes whose coordinates are inches from the top left."""
-    figure = Drawing(figsize=(width, height))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0), xticks=[], yticks=[])
+    figure, (axes,) = canvas((width, height), [(0, 0, 1, 1)], ax)
+    axes.set(xlim=(0, width), ylim=(height, 0), xticks=[], yticks=[])
     axes.set_axis_off()
     return figure, axes
 
@@ -65,7 +68,7 @@ def colour(index: int) -> str:
     return COLOURS[index] if index < len(COLOURS) else GREY
 
 
-def legend(figure: Figure, names: Sequence[str], title: str | None = None, **place: Any) -> None:
+def legend(figure: Figure | Axes, names: Sequence[str], title: str | None = None, **place: Any) -> None:
     """A key to the classes' colours; by default in a row along the top."""
     shown = [short(name, 40) for name in names[: len(COLOURS)]] + ["others"] * (len(names) > len(COLOURS))
     marks = [Line2D([], [], marker="o", linestyle="", color=colour(n)) for n in range(len(shown))]
@@ -85,9 +88,20 @@ def axis_label(box: Box, column: int) -> str:
     return "log₁₀ " * bool(box.is_log[column]) + short(box.names[column])
 
 
-def geometry_of(subject: Any) -> Geometry:
-    """Of an exploration, its run folder, or the geometry itself."""
-    return subject if isinstance(subject, Geometry) else geometry(subject)
+def measured(run: Any) -> Any:
+    """An exploration, given as itself or as its run folder, or a shape; it must have viable points."""
+    if isinstance(run, str | os.PathLike):
+        run = load(RunFolder.open(run, "explore"))
+    if not hasattr(run, "weights"):
+        raise UserError(f"This figure needs an exploration or its run folder, not a {type(run).__name__}.")
+    if not len(run.weights):
+        raise UserError(f"There is no measured region to draw. {run.answer()}")
+    return run
+
+
+def shape_of(run: Any) -> Shape:
+    run = measured(run)
+    return getattr(run, "shape", run)
 
 
 def view(box: Box, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -141,3 +155,31 @@ def plain_log_ticks(axis: Axis) -> None:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if abs(high - low) < 2.2 else (1,), numticks=7))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_locator(NullLocator())
+
+
+def strips(
+    box: Box, height: float, top: float = 0.05, ax: Axes | None = None
+) -> tuple[Figure, Axes, np.ndarray, float]:
+    """A labelled strip for each parameter's range. Gives their lower left corners, and their width."""
+    names = [axis_label(box, column) for column in range(box.dimension)]
+    margin = 0.3 + CHARACTER * max(map(len, names))
+    columns = min(1 + (box.dimension > 1) + (box.dimension > 8 and margin < 1.5), 3)
+    rows, pitch = -(-box.dimension // columns), height + 0.28
+    figure, axes = sheet(WIDTH, top + rows * pitch + 0.05, ax)
+    width = WIDTH / columns - margin - 0.2
+    column, row = np.divmod(np.arange(box.dimension), rows)
+    corners = np.column_stack([column * WIDTH / columns + margin, top + 0.05 + row * pitch + height])
+    outline = np.array([[0, 0], [width, 0], [width, -height], [0, -height]])
+    axes.add_collection(PolyCollection(list(corners[:, None] + outline), facecolors=PALE))
+    for name, (left, base), low, high in zip(names, corners, box.low, box.high, strict=True):
+        axes.text(left - 0.15, base - height / 2, name, ha="right", va="center", size=FONT, color=INK)
+        axes.text(left, base + 0.05, f"{low:.3g}", ha="left", va="top", size=FONT - 1, color=GREY)
+        axes.text(left + width, base + 0.05, f"{high:.3g}", ha="right", va="top", size=FONT - 1, color=GREY)
+    return figure, axes, corners, width
+
+
+def bars(
+    axes: Axes, start: np.ndarray, end: np.ndarray, y: np.ndarray, colour: str, thickness: float
+) -> None:
+    segments = np.stack([np.column_stack([start, y]), np.column_stack([end, y])], axis=1)
+    axes.add_collection(LineCollection(list(segments), colors=colour, linewidths=thickness))

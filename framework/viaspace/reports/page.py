@@ -2,10 +2,13 @@
 
 import base64
 import io
+import json
 import math
+import re
 import warnings as python_warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -32,13 +35,53 @@ class Picture:
     figure: Figure
     caption: str
 
+    @cached_property
+    def svg(self) -> str:
+        drawing = io.StringIO()
+        with (
+            matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "viaspace"}),
+            python_warnings.catch_warnings(),
+        ):
+            # The browser draws the text, in its own fonts.
+            python_warnings.filterwarnings("ignore", "Glyph .* missing")
+            self.figure.savefig(drawing, format="svg", dpi=130, metadata={"Date": None})
+        return drawing.getvalue()
+
+
+class StoredPicture(NamedTuple):
+    """A picture as it was drawn."""
+
+    name: str
+    svg: str
+    caption: str
+
 
 @dataclass(frozen=True)
 class Section:
     """A heading over paragraphs, tables and pictures, in the order given."""
 
     title: str
-    content: Sequence[str | pd.DataFrame | Picture]
+    content: Sequence[str | pd.DataFrame | Picture | StoredPicture]
+
+
+def sections_to_json(sections: Iterable[Section]) -> str:
+    """Sections as they are drawn, so that they can be shown without the plugin that made them."""
+
+    def encoded(item: Any) -> Any:
+        if isinstance(item, Picture | StoredPicture):
+            return [item.name, item.svg, item.caption]
+        return item.to_dict("split", index=False) if isinstance(item, pd.DataFrame) else item
+
+    return json.dumps([[each.title, list(map(encoded, each.content))] for each in sections], default=str)
+
+
+def sections_from_json(text: str) -> list[Section]:
+    def decoded(item: Any) -> Any:
+        if isinstance(item, list):
+            return StoredPicture(*item)
+        return pd.DataFrame(item["data"], columns=item["columns"]) if isinstance(item, dict) else item
+
+    return [Section(title, list(map(decoded, content))) for title, content in json.loads(text)]
 
 
 class Page(NamedTuple):
@@ -84,25 +127,17 @@ def _rendered(
     )
 
 
-def _block(folder: Folder | None, item: str | pd.DataFrame | Picture) -> dict[str, object]:
+def _block(folder: Folder | None, item: str | pd.DataFrame | Picture | StoredPicture) -> dict[str, object]:
     if isinstance(item, str):
         return {"text": item}
     if isinstance(item, pd.DataFrame):
         rows = [[cell_text(value) for value in row] for row in item.itertuples(index=False)]
         numeric = [dtype.kind in "iuf" for dtype in item.dtypes]
         return {"columns": list(item.columns), "rows": rows, "numeric": numeric}
-    drawing = io.BytesIO()
-    with (
-        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "viaspace"}),
-        python_warnings.catch_warnings(),
-    ):
-        python_warnings.filterwarnings(
-            "ignore", "Glyph .* missing"
-        )  # the browser draws the text, in its own fonts
-        item.figure.savefig(drawing, format="svg", dpi=130, metadata={"Date": None})
     if folder is not None:
-        folder.write(f"figures/{item.name}.svg", drawing.getvalue())
-    return {"image": base64.b64encode(drawing.getvalue()).decode(), "caption": item.caption}
+        stem = re.sub(r"[^\w-]+", "-", item.name)
+        folder.write(f"figures/{stem}.svg", item.svg)
+    return {"image": base64.b64encode(item.svg.encode()).decode(), "caption": item.caption}
 
 
 def cell_text(value: object) -> str:

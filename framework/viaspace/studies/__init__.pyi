@@ -9,10 +9,14 @@ from .experiments import CompiledExperiments as CompiledExperiments
 from .experiments import Courses as Courses
 from .experiments import Experiment as Experiment
 from .loading import load_study as load_study
+from .points import plain_values as plain_values
+from .points import points_in as points_in
+from .points import points_table as points_table
 from .residuals import Residuals as Residuals
 from .setup import Condition as Condition
 from .setup import Multiple as Multiple
 from .setup import Setup as Setup
+from .shape import Shape as Shape
 from .study import Study as Study
-from .writing import init as init
+from .template import init as init
 from .writing import study_text as study_text

@@ -77,6 +77,11 @@ class Box:
         with np.errstate(divide="ignore", invalid="ignore"):  # such a value is simply outside the box
             return np.log10(points, out=points, where=self.is_log)
 
+    def snapped(self, points: np.ndarray) -> np.ndarray:
+        """The points, with each coordinate that misses a face only by rounding put on it."""
+        inside = points.clip(self.low, self.high)
+        return np.where(np.abs(points - inside) <= 1e-9 * (self.high - self.low), inside, points)
+
     def contains(self, points: ArrayLike) -> np.ndarray:
         points = np.asarray(points, float)
         return ((points >= self.low) & (points <= self.high)).all(axis=-1)

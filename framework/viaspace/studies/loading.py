@@ -11,7 +11,7 @@ from typing import Any
 from viaspace.errors import UserError
 from viaspace.model import Model, load_model
 from viaspace.model.sources import MODEL_SUFFIXES, STUDY_SUFFIXES, Source, is_biomodels_id, locate, read_text
-from viaspace.plugins import build
+from viaspace.plugins import Component, build
 from viaspace.settings import overridden
 from viaspace.studies.automatic import DEFAULT_BUDGET, chosen_cost, chosen_parameters
 from viaspace.studies.box import Box
@@ -19,36 +19,80 @@ from viaspace.studies.keys import StudyKeys, Table
 from viaspace.studies.parameters import entries_of, is_pattern, spelled_out
 from viaspace.studies.study import Study
 
+StudySource = Source | Model | Study | Mapping[str, Any]
 PETAB_SUFFIXES = (".yaml", ".yml")
 
 
 def load_study(
-    source: Source | Model | Study,
+    source: StudySource,
     settings: Mapping[str, Any] | None = None,
     *,
     cost: Callable[..., float] | None = None,
 ) -> Study:
-    """Load a study, with dotted keys in `settings` laid over it. Given a model, choose a study for it.
+    """Load and check a study. Given only a model, choose a study for it.
 
-    `cost`, a function of a `Simulation`, replaces the study's own.
+    Parameters
+    ----------
+    source : str, path, dict, Study or model
+        A study's TOML file, a PEtab problem, a bundled name, or any model that `load_model` takes. A dict
+        has the keys of a study's file. Its "model" may also be Antimony or SBML text, a libsbml document or
+        a RoadRunner object, and its "cost" a function of a `Simulation`.
+    settings : dict, optional
+        Study keys to set, as for ``--set``, such as ``{"explore.rel_error": 0.1}``.
+    cost : callable, optional
+        A function of a `Simulation`, in place of the study's cost.
+
+    Returns
+    -------
+    Study
+        Ready for `run`, or to evaluate points with its `cost` and `costs`.
+
+    Examples
+    --------
+    >>> import viaspace
+    >>> study = viaspace.load_study({
+    ...     "model": "-> P; k; P -> ; d * P; P = 0; k = 2; d = 1",
+    ...     "parameters": {"k": [0.1, 10], "d": [0.1, 10]},
+    ...     "cost": {"use": "steady-state", "variable": "P", "range": [5, 20]},
+    ... })
+    >>> study.cost({"d": 0, "k": 1}) < study.threshold
+    True
     """
-    settings = ({"cost": {"use": "python", "function": cost}} if cost else {}) | dict(settings or {})
+    settings = ({"cost": cost} if cost else {}) | dict(settings or {})
     if isinstance(source, Study) and not settings:
         return source
-    name, table, base, model = _unread(source)
+    name, table, base, model = _located(source)
     # Settings of single parameters amend those that are chosen or supplied, so they wait for them.
     later = {key: value for key, value in settings.items() if key.startswith("parameters.")}
     if "parameters" in table or any(map(is_pattern, later)):
         later = {}
-    table = overridden(table, {key: value for key, value in settings.items() if key not in later})
-    return load_study(_study(name, table, base, None if "model" in settings else model), later)
+    now = {key: value for key, value in settings.items() if key not in later}
+    table = overridden(_with_cost_table(table), _with_cost_table(now))
+    if table.get("model") is not None and (model is None or "model" in settings):
+        model = load_model(table["model"], base)
+        table["model"] = _model_key(table["model"], model)
+    return load_study(_study(name or (model.name if model else "study"), table, base, model), later)
 
 
-def _unread(source: Source | Model | Study) -> tuple[str, Table, Path, Model | None]:
+def _with_cost_table(keys: Table) -> Table:
+    """A cost that is given as a function or a component, as the table that a file would have."""
+    if isinstance(cost := keys.get("cost"), Component):
+        return keys | {"cost": cost.table()}
+    return keys | {"cost": {"use": "python", "function": cost}} if callable(cost) else keys
+
+
+def _model_key(given: Any, model: Model) -> str:
+    """What a study's file says of its model: the file, id or text that was given, or else the SBML."""
+    return os.fspath(given) if isinstance(given, str | os.PathLike) else model.sbml
+
+
+def _located(source: StudySource) -> tuple[str, Table, Path, Model | None]:
     """The name, keys and folder of a study, and its model if that is loaded already."""
     if isinstance(source, Study):
         return source.name, dict(source.table), source.base, source.model
-    if not isinstance(source, Model) and not is_biomodels_id(source):
+    if isinstance(source, Mapping):
+        return "", dict(source), Path.cwd(), None
+    if isinstance(source, str | os.PathLike) and not (is_biomodels_id(source) or ";" in str(source)):
         path = locate(source, STUDY_SUFFIXES + MODEL_SUFFIXES)
         if path.suffix.lower() in PETAB_SUFFIXES:
             return path.stem, {"cost": {"use": "petab", "problem": str(path.resolve())}}, Path.cwd(), None
@@ -56,7 +100,7 @@ def _unread(source: Source | Model | Study) -> tuple[str, Table, Path, Model | N
             name = path.resolve().parent.name if path.stem == "study" else path.stem
             return name, _read(path), path.resolve().parent, None
     model = load_model(source)
-    given = source.name if isinstance(source, Model) else os.fspath(source)
+    given = _model_key(source, model)
     return model.name, {"model": given, "explore": {"budget": DEFAULT_BUDGET}}, Path.cwd(), model
 
 
@@ -77,8 +121,6 @@ def _read(path: Path) -> Table:
 
 def _study(name: str, table: Table, base: Path, model: Model | None) -> Study:
     keys = StudyKeys.parse(table)
-    if model is None and keys.model is not None:
-        model = load_model(keys.model, base)
     if "use" in keys.cost:
         supplied = build("cost", keys.cost).supplies(base)
         model = model or supplied.get("model")

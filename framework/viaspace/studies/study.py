@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,7 +19,9 @@ from viaspace.studies.automatic import chosen_cost
 from viaspace.studies.box import Box
 from viaspace.studies.calibration import Calibration
 from viaspace.studies.cost import Cost, only_cost
+from viaspace.studies.points import Points, points_in
 from viaspace.studies.setup import Setup
+from viaspace.studies.writing import study_text
 
 T = TypeVar("T", bound=Options)
 STUDY_FILE, MODEL_FILE = "study.toml", "model.xml"
@@ -45,10 +47,14 @@ class PointCost:
 
 @dataclass(frozen=True, repr=False)
 class Study:
+    """A model, the ranges of its varied parameters, and the cost that says which points are viable."""
+
     name: str
     table: Mapping[str, Any]
     """The study's keys, with settings applied and the parameters spelled out."""
     setup: Setup
+    final_cost: Cost | None = None
+    """A cost that is calibrated already. It takes the place of the table's."""
 
     def __repr__(self) -> str:
         return f"<Study {self.name}: {self.box.dimension} parameters>"
@@ -67,28 +73,25 @@ class Study:
 
     @cached_property
     def uncalibrated_cost(self) -> Cost:
-        """The cost component before calibration. A study that names none keeps what the model does."""
-        cost = build("cost", chosen_cost(self.table.get("cost", {}), self.setup))
-        return cost.resolved(self.setup)
+        """The cost component as it is stated. A study that names none keeps what the model does."""
+        if self.final_cost is not None:
+            return self.final_cost
+        return build("cost", chosen_cost(self.table.get("cost", {}), self.setup)).resolved(self.setup)
 
     @cached_property
     def calibrated_cost(self) -> Cost:
-        """The cost component. Unless `calibrate` came first, it is calibrated now, in this process."""
-        return self.uncalibrated_cost.calibrated(self.setup, Calibration())
+        """The cost component, after any search for a best fit that it needs. That runs in this process."""
+        return self.final_cost or self.uncalibrated_cost.calibrated(self.setup, Calibration())
 
-    def calibrate(self, calibration: Calibration | None) -> None:
-        """Settle `calibrated_cost` if it is still open. None takes the stated cost as calibrated already."""
-        if "calibrated_cost" not in vars(self):
-            cost = (
-                self.uncalibrated_cost
-                if calibration is None
-                else self.uncalibrated_cost.calibrated(self.setup, calibration)
-            )
-            vars(self)["calibrated_cost"] = cost
+    def calibrated(self, calibration: Calibration) -> Study:
+        """This study with its cost calibrated on the given workers and journals."""
+        cost = self.final_cost or self.uncalibrated_cost.calibrated(self.setup, calibration)
+        return self if cost is self.uncalibrated_cost else replace(self, final_cost=cost)
 
     @property
     def threshold(self) -> float:
-        return vars(self).get("calibrated_cost", self.uncalibrated_cost).threshold
+        """A point is viable when its cost is below this."""
+        return self.calibrated_cost.threshold
 
     @cached_property
     def uncalibrated_point_cost(self) -> PointCost:
@@ -101,21 +104,42 @@ class Study:
             return self.uncalibrated_point_cost
         return PointCost(self.box, self.calibrated_cost.bind_batch(self.setup))
 
-    def cost(self, point: ArrayLike) -> float:
-        """The cost of one point, in the study's order and scales; infinity when the solver fails."""
-        point = np.asarray(point, float)
-        if point.shape != (self.box.dimension,):
-            raise UserError(f"A point of {self.name} has {self.box.dimension} numbers, not {point.size}.")
-        return float(self.costs(point[None])[0])
+    def cost(self, point: Points) -> float:
+        """Evaluate one point, in this process.
 
-    def costs(self, points: ArrayLike) -> np.ndarray:
-        """The cost of each row, in this process; infinity where the solver fails."""
-        points = np.asarray(points, float)
-        if points.ndim != 2 or points.shape[1] != self.box.dimension:
-            raise UserError(
-                f"Points of {self.name} are rows of {self.box.dimension} numbers, not {points.shape}."
-            )
-        costs = self.point_cost.of_points(points)
+        Parameters
+        ----------
+        point : array, dict or Series
+            A number for each varied parameter, on its scale: by name, or else in the study's order.
+            A row of a result's `points` or `values` will do.
+
+        Returns
+        -------
+        float
+            The cost; infinity if the solver fails.
+
+        Examples
+        --------
+        >>> import viaspace
+        >>> study = viaspace.load_study({
+        ...     "model": "A -> ; k * A; A = 1; k = 1",
+        ...     "parameters": {"k": [0.1, 10]},
+        ...     "cost": lambda simulation: simulation["k"],
+        ... })
+        >>> study.cost({"k": 1.0})
+        10.0
+        >>> study.costs([[-1], [0]]).tolist()
+        [0.1, 1.0]
+        """
+        if len(points := points_in(self.box, point)) != 1:
+            raise UserError(f"`cost` takes one point, not {len(points):,}. `costs` takes any number.")
+        return float(self.costs(points)[0])
+
+    def costs(self, points: Points) -> np.ndarray:
+        """The cost of each row of an array or a table, which are read as by `cost`."""
+        if not len(rows := points_in(self.box, points)):
+            return np.empty(0)
+        costs = self.point_cost.of_points(rows)
         return np.where(np.isnan(costs), np.inf, costs)
 
     @property
@@ -131,8 +155,8 @@ class Study:
 
     def point_of(self, values: ArrayLike) -> np.ndarray | None:
         """Plain values as a point, if they lie in the box or miss a face only by rounding."""
-        cube = self.box.to_cube(point := self.box.points_of(values))
-        return point.clip(self.box.low, self.box.high) if (np.abs(cube - 0.5) <= 0.5 + 1e-9).all() else None
+        point = self.box.snapped(self.box.points_of(values))
+        return point if self.box.contains(point) else None
 
     def section(self, name: str, options: type[T]) -> T:
         """One of the study's tables, such as [explore], as the options that a command declares."""
@@ -141,13 +165,11 @@ class Study:
     def files(self, *, with_cost: bool = True, **sections: Mapping[str, Any]) -> dict[str, str | bytes]:
         """The resolved study with all that it reads, for a run folder. `sections` replace the study's own.
 
-        The cost is written as far as it is calibrated by now. Without `with_cost`, none is chosen.
+        Without `with_cost`, no cost is chosen for a study that names none.
         """
-        from viaspace.studies.writing import study_text
-
         table, inputs = {**self.table, **sections}, {}
         if with_cost or "use" in table.get("cost", {}):
-            cost, inputs = vars(self).get("calibrated_cost", self.uncalibrated_cost).packed(self.base)
+            cost, inputs = self.uncalibrated_cost.packed(self.base)
             table["cost"] = cost.table()
         if self.model is None:
             return {STUDY_FILE: study_text(table), **inputs}

@@ -1,21 +1,19 @@
 """The report of an exploration, with whichever analyses its folder holds."""
 
-import tomllib
 from collections.abc import Iterator, Mapping
-from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
 
-from viaspace import figures
+import viaspace.figures as figures
 from viaspace.analyses import Classification, findings, geometry
 from viaspace.analyses.finding import Finding
 from viaspace.errors import UserError
-from viaspace.exploration.fit_section import fit_sections
 from viaspace.exploration.result import Exploration
+from viaspace.exploration.study_runs import stored_table
 from viaspace.figures.planes import CHOSEN_OF_MORE, MOST_PARAMETERS
 from viaspace.plugins import installed
-from viaspace.reports import Page, Picture, Section, fragment, references, software
+from viaspace.reports import Page, Picture, Section, references, software
 from viaspace.runs import RunFolder
 
 
@@ -24,42 +22,12 @@ def page(result: Exploration, folder: RunFolder) -> Page:
     if len(result.weights):
         found = {"geometry": geometry(result), **found}
     rule = found.get("rule")
-    sections = [
-        _overview(result),
-        *fit_sections(SimpleNamespace(tables=result.cost_tables)),
-        *_region(result, found),
-    ]
+    sections = [*result.sections(), *_region(result, found)]
     sections += [each.section() for name, each in found.items() if name != "geometry"]
     sections += [_evaluations(result), _methods(result, folder, found)]
     answer = " ".join([result.answer(), *([rule.answer()] if rule else [])])
     warnings = dict.fromkeys([*result.warnings, *(note for each in found.values() for note in each.warnings)])
     return Page(f"Viable space of {result.name}", answer, sections, list(warnings))
-
-
-def notebook_view(result: Exploration) -> str:
-    """The answer, the rule and the marginals, as HTML."""
-    answer = " ".join([result.answer(), *([result.rule_shift["sentence"]] if result.rule_shift else [])])
-    content = [*_overview(result).content]
-    if len(result.weights):
-        content.append(Picture("marginals", figures.marginals(result), "Each parameter's viable values."))
-    return fragment(
-        answer,
-        [Section("", content), *fit_sections(SimpleNamespace(tables=result.cost_tables))],
-        result.warnings,
-    )
-
-
-def _overview(result: Exploration) -> Section:
-    counts = (
-        f"The run made {result.evaluations:,} evaluations, of which {result.failures:,} failed, and drew "
-        f"{len(result.points):,} uniform viable points."
-    )
-    content: list[str | pd.DataFrame] = [f"Viable means that {result.rule}. {counts}"]
-    if not len(result.weights):
-        low, best, high = result.box.values_of([result.box.low, result.best_point, result.box.high])
-        table = {"parameter": result.box.names, "lower_bound": low, "best_point": best, "upper_bound": high}
-        content += [f"The lowest cost was {result.best_cost:.4g}, here:", pd.DataFrame(table)]
-    return Section("The rule", content)
 
 
 def _region(result: Exploration, found: Mapping[str, Finding]) -> Iterator[Section]:
@@ -126,15 +94,11 @@ def _method(kind: str, table: Mapping[str, Any]) -> str:
 
 
 def _solver(folder: RunFolder) -> list[str]:
-    if not (folder.has("model.xml") and folder.has("study.toml")):
-        return []
-    try:
-        solver = tomllib.loads((folder.path / "study.toml").read_text("utf-8")).get("simulation", {})
-    except ValueError:
+    if not (folder.has("model.xml") and (study := stored_table(folder))):
         return []
     from viaspace.model import SolverOptions
 
-    chosen = SolverOptions.parse(solver, "simulation")
+    chosen = SolverOptions.parse(study.get("simulation", {}), "simulation")
     return [
         f"The solver's relative tolerance was {chosen.relative_tolerance:g}, and its absolute tolerance "
         f"{chosen.absolute_tolerance:g} of each variable's initial size."

@@ -6,12 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from viaspace.errors import UserError, listing, suggestion
-from viaspace.exploration.uniform import effective_size
 from viaspace.studies.box import Box
 
 EDGE = 0.05  # of a range
 DENSE = 0.25  # the density at a face, as a share of that of a parameter that does not matter
 MOST_MISSED = 7  # a gap this empty arises by chance once in a thousand
+
+
+def effective_size(weights: np.ndarray) -> float:
+    return float(weights.sum() ** 2 / (weights**2).sum()) if len(weights) else 0.0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
