@@ -26,15 +26,16 @@ def explore(
     as_json: options.Json = False,
 ) -> None:
     """Measure the viable volume, and draw uniform viable points."""
-    from viaspace import exploration
+    from viaspace.driver import shared_workers
     from viaspace.runs import fresh_path
 
-    loaded = viaspace.load_study(study, options.settings(assignments))
-    if dry_run:
-        options.show(exploration.dry_run(loaded, workers=workers, executor=scheduler), as_json)
-        return
-    out = out or fresh_path(loaded.name)
-    options.show(viaspace.run(loaded, seed=seed, workers=workers, executor=scheduler, out=out), as_json)
+    with shared_workers(0 if scheduler else workers, ["viaspace.studies.study"]):
+        loaded = viaspace.load_study(study, options.settings(assignments))
+        if dry_run:
+            options.show(viaspace.dry_run(loaded, workers=workers, executor=scheduler), as_json)
+            return
+        out = out or fresh_path(loaded.name)
+        options.show(viaspace.run(loaded, seed=seed, workers=workers, executor=scheduler, out=out), as_json)
 
 
 @app.command()

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from viaspace.driver import Cluster, Diverged, Driver, Execution, Journal, OutOfTime, Status
+from viaspace.driver import Cluster, Diverged, Driver, Execution, Journal, Mended, OutOfTime, Status
 from viaspace.exploration.contracts import Estimate, Requests
 from viaspace.exploration.problem import Problem
 from viaspace.exploration.result import Ending, Exploration
@@ -40,11 +40,13 @@ def explore_problem(
     inherited = folder.manifest.get("inherited_blocks", 0) if folder else 0
     try:
         return _Pipeline(problem, settings, execution, folder, inherited).result()
+    except Mended:  # the driver has named the damage
+        return explore_problem(problem, settings, execution, folder)
     except Diverged:
         assert folder is not None
         log.warning(
-            "The journal does not match this version, machine or study, so the run cannot be replayed "
-            "exactly. Going on from its stored evaluations."
+            "The run was begun with another version or on another machine, so it cannot be replayed exactly. "
+            "It goes on from its stored evaluations."
         )
         with Journal(folder.journal()) as journal:
             folder.update_manifest(inherited_blocks=len(journal))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from viaspace.driver import Cluster, Execution, Journal, OutOfTime, Task
+from viaspace.driver import Cluster, Execution, Journal, OutOfTime, Task, shared_workers
 from viaspace.errors import UserError, command
 from viaspace.exploration.pipeline import execution_for, explore_problem
 from viaspace.exploration.problem import Problem, known_points
@@ -104,8 +104,8 @@ def stored_study(folder: RunFolder, settings: Mapping[str, Any] | None = None) -
         stored = (folder.path / name).read_bytes() if folder.has(name) else b""
         if _checksums({name: stored})[0] not in manifest["inputs"]:
             raise UserError(
-                f"'{folder.path / name}' was changed after the run began, so its evaluations no longer "
-                f"apply. Undo that, or start a new run with {command('explore', folder.path / STUDY)}."
+                f"'{folder.path / name}' was changed or damaged after the run began, so its evaluations no "
+                f"longer apply. Undo that, or start a new run with {command('explore', folder.path / STUDY)}."
             )
     study = load_study(folder.path / STUDY, settings)
     return replace(study, final_cost=study.uncalibrated_cost) if manifest.get("calibrated") else study
@@ -151,6 +151,7 @@ def known_of(study: Study, settings: ExploreSettings) -> np.ndarray:
     return np.vstack([*([] if own is None else [own]), known_points(settings.start, study.box, study.base)])
 
 
+@shared_workers()
 def _explored(
     study: Study, name: str, settings: ExploreSettings, execution: Execution, folder: RunFolder | None
 ) -> Exploration:

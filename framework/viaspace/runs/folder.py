@@ -164,7 +164,10 @@ class RunFolder:
 
     def write_dataset(self, name: str, dataset: xr.Dataset) -> None:
         image = io.BytesIO()  # HDF5 can crash the process when its own writing meets a full disk
-        dataset.to_netcdf(image, engine="h5netcdf")
+        checked = [
+            name for name, each in dataset.items() if each.ndim and each.size and each.dtype.kind in "iuf"
+        ]
+        dataset.to_netcdf(image, engine="h5netcdf", encoding={name: {"fletcher32": True} for name in checked})
         self.write(name, image.getbuffer())
 
     def write_result(
