@@ -71,7 +71,7 @@ def cycles(sweep):
         return simulation.sample(start + period * np.arange(200) / 200).T.ravel()
 
     ways = {
-        "converged": lambda x: task.function(x)[1:],
+        "converged": lambda x: task.function(x[None])[0, 1:],
         "fixed 1,500 h": lambda x: simulator.evaluate(x, lambda run: fixed(run, 0)),
         "fixed 1,500 h, unread until 1,150": lambda x: simulator.evaluate(x, lambda run: fixed(run, 1150)),
     }

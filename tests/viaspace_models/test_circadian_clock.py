@@ -4,6 +4,7 @@ import pytest
 import viaspace
 from viaspace.dynamics.converged import CycleSampler
 from viaspace.model import Simulator, SolverOptions
+from viaspace.simulation import SingleRun
 
 TIGHT = SolverOptions(relative_tolerance=1e-10, absolute_tolerance=1e-12)
 
@@ -15,9 +16,8 @@ def study():
 
 def test_the_period_is_that_of_the_biomodels_entry(study):
     sampler = CycleSampler(study.model, study.model.variables, "MB", 200, 5000, 1e-8)
-    assert Simulator(study.model, solver=TIGHT).evaluate((), sampler).period == pytest.approx(
-        24.16858, abs=2e-5
-    )
+    period = Simulator(study.model, solver=TIGHT).evaluate((), lambda run: sampler(SingleRun(run))[0, 0])
+    assert period == pytest.approx(24.16858, abs=2e-5)
 
 
 def test_the_equations_are_those_of_the_biomodels_entry(study, shared):

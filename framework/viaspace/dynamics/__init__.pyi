@@ -1,3 +1,4 @@
+from .courses import largest_of_kind as largest_of_kind
 from .courses import whole_courses as whole_courses
 from .cycles import Cycle as Cycle
 from .cycles import CycleDetector as CycleDetector
@@ -10,6 +11,8 @@ from .equilibria.flow import Flow as Flow
 from .equilibria.settling import SteadyStates as SteadyStates
 from .equilibria.settling import come_to_rest as come_to_rest
 from .equilibria.settling import settle as settle
+from .features import FEATURES as FEATURES
+from .features import window as window
 from .interpolation import vertex as vertex
 from .oscillation import CycleRule as CycleRule
 from .oscillation import find_cycle as find_cycle

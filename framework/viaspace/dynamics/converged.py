@@ -1,4 +1,4 @@
-"""One converged period of a limit cycle, starting at the minimum of a reference variable.
+"""One converged period of each run's limit cycle, starting at the minimum of a reference variable.
 
 The cycle detector gives a rough period. The state is then followed from one rise of the reference
 through its middle to the next, until it returns to where it was. Anderson acceleration of this return
@@ -6,190 +6,206 @@ map skips most of the transient.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
 
-from viaspace.dynamics._old import STENCIL, crossing, evened, interpolated, trough_time
 from viaspace.dynamics.anderson import Anderson
-from viaspace.dynamics.cycles import Cycle, Swings
-from viaspace.dynamics.oscillation import CycleRule
-from viaspace.errors import SimulationFailed
-from viaspace.model import Model, Simulation
+from viaspace.dynamics.courses import continued, cut, each_row, in_groups, largest_of_kind
+from viaspace.dynamics.cycles import Cycle, CycleDetector, no_cycles
+from viaspace.dynamics.interpolation import crossings, lowest_times
+from viaspace.dynamics.oscillation import LONGEST_PIECE, CycleRule
+from viaspace.model import Model
+from viaspace.simulation import Runs, Steps
 
+NO_CYCLE = np.inf
 ROUGHLY, CLOSELY = 0.2, 1e-3  # the mismatch of two cycles from which returns are followed
 MOST_RETURNS = 25
-FIRST_PIECE = 950  # solver steps, which is a few cycles
-KEPT_PIECES = 8
-TIME_SYMBOL = "http://www.sbml.org/sbml/symbols/time"
+FIRST_PIECE = 600  # solver steps, which is a few cycles
+LONGEST_LAP = 100_000  # solver steps
+MOST_COURSES = 4096  # runs times variables, of the laps that are read at once
 
 
-class LimitCycle(NamedTuple):
-    period: float
-    values: np.ndarray
-    """Variables × equal steps through one period, without its end point."""
-
-
-@dataclass(frozen=True)
 class CycleSampler:
-    """Called with a simulation, it gives the limit cycle that this reaches, or None.
+    """Called with runs, it gives each one's period and then each variable at equal steps through it.
 
     `tolerance` is how closely each variable must return, as a share of its amplitude. Nothing is read
     before `warm_up`: far from the cycle extrapolation fails, and plain simulation costs a third as much.
     """
 
-    model: Model
-    variables: Sequence[str]
-    reference: str
-    points: int
-    horizon: float
-    tolerance: float = 2e-5
-    warm_up: float = 0.0
+    def __init__(
+        self,
+        model: Model,
+        variables: Sequence[str],
+        reference: str,
+        points: int,
+        horizon: float,
+        tolerance: float = 2e-5,
+        warm_up: float = 0.0,
+    ) -> None:
+        self.width = 1 + len(variables) * points
+        self._variables, self._points, self._tolerance = variables, points, tolerance
+        self._horizon, self._warm_up = horizon, min(warm_up, horizon / 2)
+        self._followed = list(dict.fromkeys([reference, *variables, *model.states]))
+        self._is_recorded = np.isin(self._followed, [reference, *variables])
+        # Compartments come first, as their size turns a concentration into an amount.
+        self._states = sorted(model.states, key=lambda name: model.quantities[name].kind != "compartment")
+        self._state_columns = [self._followed.index(name) for name in self._states]
+        # Under forcing or events, the integrated states are not all that the future depends on.
+        document = model.document()
+        self._is_smooth = not model.is_forced and not document.getModel().getNumEvents()
 
-    def __call__(self, simulation: Simulation) -> LimitCycle | None:
-        for mismatch in (ROUGHLY, CLOSELY) if self._is_smooth else ():
-            if (laps := self._detect(simulation, mismatch)) is None:
-                return None
-            try:
-                if found := self._converge(simulation, laps, accelerate=True):
-                    return found
-            except SimulationFailed:
-                pass  # an extrapolated state may be one that the model cannot take
-            simulation.restart()
-        while laps := self._detect(simulation, CLOSELY):
-            if found := self._converge(simulation, laps, accelerate=False):
-                return found
-        return None
+    def __call__(self, runs: Runs) -> np.ndarray:
+        return in_groups(runs, max(MOST_COURSES // len(self._followed), 16), self._cycles)
 
-    @cached_property
-    def _is_smooth(self) -> bool:
-        """Under forcing or events, the integrated states are not all that the future depends on."""
-        document = self.model.document()
-        return TIME_SYMBOL not in self.model.sbml and not document.getModel().getNumEvents()
+    @np.errstate(all="ignore")
+    def _cycles(self, runs: Runs) -> np.ndarray:
+        results, live = np.full((len(runs), self.width), NO_CYCLE), np.arange(len(runs))
+        accelerated = [(ROUGHLY, True), (CLOSELY, True)] if self._is_smooth else []
+        for mismatch, accelerate in chain(accelerated, repeat((CLOSELY, False))):
+            cycles = self._detect(runs, mismatch)
+            if not (seen := cycles[0] > 0).any():
+                break
+            runs, live = runs.keep(seen), live[seen]
+            results[live] = self._converge(runs, Cycle(*cycles[:, seen]), accelerate)
+            if not (missed := ~(results[live, 0] < NO_CYCLE)).any():
+                break
+            runs, live = runs.keep(missed), live[missed]
+            if accelerate:  # an extrapolated state may be one that the model cannot take
+                runs.restart()
+        return results
 
-    @cached_property
-    def _followed(self) -> list[str]:
-        return list(dict.fromkeys([self.reference, *self.variables, *self.model.states]))
+    def _detect(self, runs: Runs, mismatch: float) -> np.ndarray:
+        """The table of the first cycle that repeats to `mismatch` in each run, which stops there."""
+        runs.advance(self._warm_up)
+        found, live, detector = no_cycles(len(runs)), np.arange(len(runs)), CycleDetector(len(runs))
+        rule, piece = CycleRule(self._horizon, settling_tolerance=mismatch), FIRST_PIECE
+        going = ~runs.has_reached(self._horizon) & ~runs.failed
+        while going.any():
+            runs, live = runs.keep(going), live[going]
+            detector.keep(going)
+            detector.feed(runs.steps(self._horizon, self._followed[:1], piece))
+            cycle = Cycle(*(table := detector.cycles(mismatch)))
+            accepted = rule.accepts(cycle) & cycle.goes_on(runs.time) & ~runs.failed
+            found[:, live[accepted]] = table[:, accepted]
+            going = ~accepted & ~runs.has_reached(self._horizon) & ~runs.failed
+            piece = FIRST_PIECE // 2 if piece == FIRST_PIECE else min(piece + piece // 4 + 1, LONGEST_PIECE)
+        return found
 
-    def _detect(self, simulation: Simulation, mismatch: float) -> "_Laps | None":
-        simulation.advance(min(self.warm_up, self.horizon / 2))
-        swings, size = Swings(), FIRST_PIECE
-        pieces: list[np.ndarray] = []
-        rule = CycleRule(self.horizon, settling_tolerance=mismatch)
-        while not simulation.has_reached(self.horizon):
-            rows = simulation.steps(self.horizon, self._followed, size)
-            swings.feed(rows[:, 0], rows[:, 1])
-            pieces = [*pieces[-KEPT_PIECES:], rows]
-            cycle = swings.cycle(mismatch)
-            if cycle and rule.accepts(cycle) and cycle.goes_on(simulation.time):
-                rows = np.concatenate([*(piece[:-1] for piece in pieces), rows[-1:]])
-                return _Laps(simulation, self._followed, rows, cycle)
-            size = FIRST_PIECE // 3 if size == FIRST_PIECE else min(size + size // 4 + 1, 10_000)
-        return None
+    def _converge(self, runs: Runs, cycle: Cycle[np.ndarray], accelerate: bool) -> np.ndarray:
+        results, live = np.full((len(runs), self.width), NO_CYCLE), np.arange(len(runs))
+        anderson, tolerance = Anderson(len(runs), len(self._followed)), self._tolerance
+        level, period, start = (cycle.low + cycle.high) / 2, cycle.period, None
+        time = cycle.time + period * np.floor((runs.time - cycle.time) / period + 0.02)
+        for _ in range(1 + MOST_RETURNS):
+            lap = _next_lap(runs, self._followed, level, time, period)
+            going, state, weights = lap.time > 0, lap.state, self._weights(runs.model, lap)
+            if start is not None:
+                miss = np.abs((state - start) * weights).max(axis=1)
+                # Under forcing the same state may come back at another phase of it.
+                in_step = accelerate or np.abs((lap.time - time) / period - 1) < tolerance
+                period = lap.time - time
+                if (close := going & in_step & (miss < tolerance)).any():
+                    multiplier = np.full(len(runs), np.nan)
+                    multiplier[close] = anderson.multipliers(close, weights[close])
+                    going &= ~close | (
+                        (multiplier < 1) & lap.swings(CycleRule(self._horizon).amplitude_floor)
+                    )
+                    # A cycle that attracts weakly is still miss / (1 - multiplier) away.
+                    if (done := going & (miss < tolerance * np.maximum(10 * (1 - multiplier), 0.1))).any():
+                        period = np.where(
+                            done, lap.shortest(period, start, weights / (100 * tolerance)), period
+                        )
+                        results[live[done]] = self._sampled(
+                            runs.keep(done), lap.reference(done), period[done]
+                        )
+                        going &= ~done
+                if accelerate:
+                    anderson.add(start, state)
+            if not going.any():
+                break
+            runs, live, level, period = runs.keep(going), live[going], level[going], period[going]
+            anderson.keep(going)
+            time, start = (
+                lap.time[going],
+                anderson.extrapolate(weights[going]) if accelerate and start is not None else state[going],
+            )
+            if accelerate:  # the clock just goes on
+                runs.set(self._states, start[:, self._state_columns])
+                time = runs.time
+        return results
 
-    def _converge(self, simulation: Simulation, laps: "_Laps", accelerate: bool) -> LimitCycle | None:
-        recorded = np.arange(len(self._followed)) < len({self.reference, *self.variables})
-        anderson = Anderson()
-        if not laps.next():
-            return None
-        for _ in range(MOST_RETURNS):
-            start, period = laps.state, laps.period
-            if not laps.next():
-                return None
-            weights = laps.weights(recorded)
-            # Under forcing the same state may come back at another phase of it.
-            in_step = accelerate or abs(laps.period / period - 1) < self.tolerance
-            miss = np.abs((laps.state - start) * weights).max()
-            if in_step and miss < self.tolerance:
-                multiplier = anderson.multiplier(weights)
-                if multiplier >= 1 or not laps.swings(CycleRule(self.horizon).amplitude_floor):
-                    return None
-                # A cycle that attracts weakly is still miss / (1 - multiplier) away.
-                if miss < self.tolerance * max(10 * (1 - multiplier), 0.1):
-                    laps.shorten(start, weights, 100 * self.tolerance)
-                    return self._sampled(simulation, laps)
-            if accelerate:
-                anderson.add(start, laps.state)
-                if laps.is_current and len(anderson) > 1:
-                    laps.restart_from(anderson.extrapolate(weights), self.model.states)
-        return None
-
-    def _sampled(self, simulation: Simulation, laps: "_Laps") -> LimitCycle:
-        period, rows = laps.period, evened(laps.lap) if self._is_smooth else laps.lap
-        times = trough_time(rows, period, self._is_smooth) + period * np.arange(self.points) / self.points
-        if not self._is_smooth:
-            ahead = period * np.ceil((simulation.time - times[0]) / period)
-            return LimitCycle(period, simulation.sample(times + ahead, self.variables).T)
-        columns = [1 + self._followed.index(name) for name in self.variables]
-        wrapped = laps.time - (laps.time - times) % period
-        return LimitCycle(period, interpolated(rows, wrapped).T[columns])
-
-
-class _Laps:
-    """Follows a simulation from one upward crossing of the first variable's middle to the next.
-
-    It starts two periods back, in `rows` that are there already: time, then the variables `names`.
-    """
-
-    def __init__(self, simulation: Simulation, names: list[str], rows: np.ndarray, cycle: Cycle) -> None:
-        self._simulation, self._names, self._rows = simulation, names, rows
-        self._level = (cycle.low + cycle.high) / 2
-        earlier = np.clip((cycle.time - rows[0, 0]) // cycle.period - 0.5, -1, 2)
-        self.period, self.time = cycle.period, cycle.time - (np.ceil(earlier) + 1) * cycle.period
-        self.state, self.lap = np.empty(0), rows
-
-    @property
-    def is_current(self) -> bool:
-        """Whether the next crossing is yet to be simulated."""
-        return self._simulation.time < self.time + self.period
-
-    def next(self) -> bool:
-        """Go on to the crossing that is nearest to a period from the last. False if there is none."""
-        expected = self.time + self.period
-        self._rows = self._rows[max(np.searchsorted(self._rows[:, 0], self.time) - STENCIL, 0) :]
-        for overshoot in (0.02, 0.3, 1.0):
-            if (until := expected + overshoot * self.period) > self._simulation.time:
-                self._rows = np.concatenate([self._rows[:-1], self._simulation.steps(until, self._names)])
-            crossings = self._crossings(self._rows)
-            misses = np.abs(self._rows[crossings, 0] - expected) / self.period
-            if len(crossings) and misses.min() < min(max(overshoot, 0.05), 0.9):
-                index = crossings[misses.argmin()]
-                row, self.lap = crossing(self._rows, index, self._level), self._rows[: index + STENCIL]
-                self.period = row[0] - self.time if len(self.state) else self.period
-                self.time, self.state = row[0], row[1:]
-                return True
-        return False
-
-    def restart_from(self, state: np.ndarray, settable: Sequence[str]) -> None:
-        """Put the simulation at this point of the section. Its clock just goes on."""
-        for name, value in zip(self._names, state.tolist(), strict=True):
-            if name in settable:
-                self._simulation[name] = value
-        self.time, self.state, self._rows = self._simulation.time, state, self._rows[:0]
-
-    def weights(self, recorded: np.ndarray) -> np.ndarray:
+    def _weights(self, model: Model, lap: "_Lap") -> np.ndarray:
         """1 / amplitude. A state that only piles up, such as waste, gets 0 unless it is recorded."""
-        values = np.ascontiguousarray(self.lap[:, 1:].T)
-        low, high = values.min(axis=1), values.max(axis=1)
+        (_, values, starts), swing = lap.steps, lap.high - lap.low
         # The solver's error is a share of the size, so a small ripple cannot repeat to a share of itself.
-        scale = np.maximum(high - low, 0.3 * np.maximum(-low, high)) + 1e-6 * (high[0] - low[0])
-        piles_up = np.abs(values[:, -1] - values[:, 0]) > 0.999 * (high - low)
-        return (recorded | ~piles_up) / scale
+        scale = np.maximum(swing, 0.3 * np.maximum(-lap.low, lap.high))
+        scale += 1e-6 * largest_of_kind(model, self._followed, swing)
+        piles_up = np.abs(values[starts[1:] - 1] - values[starts[:-1]]) > 0.999 * swing
+        return np.where((self._is_recorded | ~piles_up) & (scale > 0), 1 / scale, 0.0)
 
-    def swings(self, amplitude_floor: float) -> bool:
-        return bool(np.ptp(self.lap[:, 1]) > amplitude_floor * np.abs(self.lap[:, 1]).max())
+    def _sampled(self, runs: Runs, reference: Steps, periods: np.ndarray) -> np.ndarray:
+        """The next period of each run, turned so that it starts at the reference's minimum."""
+        count, now = self._points, runs.time
+        ahead = (lowest_times(reference, 1e-4 * periods * (not self._is_smooth)) - now) / periods * count
+        whole, part = np.divmod(ahead[:, None], 1)
+        values = runs.sample(
+            now[:, None] + periods[:, None] * (part + np.arange(count)) / count, self._variables
+        )
+        turned = values[np.arange(len(runs))[:, None], (whole.astype(int) + np.arange(count)) % count]
+        return np.column_stack([np.where(runs.failed, NO_CYCLE, periods), turned.mT.reshape(len(runs), -1)])
 
-    def shorten(self, start: np.ndarray, weights: np.ndarray, tolerance: float) -> None:
-        """If the lap passed `start` on its way, it held several periods: keep the last."""
-        for index in self._crossings(self.lap)[-2::-1]:
-            row = crossing(self.lap, index, self._level)
-            since = self.time - row[0]
-            if 0.01 < since / self.period < 0.6 and np.abs((row[1:] - start) * weights).max() < tolerance:
-                self.period = since
-                return
 
-    def _crossings(self, rows: np.ndarray) -> np.ndarray:
-        above = rows[:, 1] >= self._level
-        return np.flatnonzero(above[1:] & ~above[:-1])
+class _Lap(NamedTuple):
+    """Each run's course to a rise of its first variable through a level. NaN for a run that has none."""
+
+    steps: Steps
+    low: np.ndarray
+    high: np.ndarray
+    time: np.ndarray
+    state: np.ndarray
+    rises: tuple[np.ndarray, np.ndarray, np.ndarray]
+    """The run, time and state of every such rise in `steps`."""
+
+    def swings(self, floor: float) -> np.ndarray:
+        return self.high[:, 0] - self.low[:, 0] > floor * np.maximum(self.high[:, 0], -self.low[:, 0])
+
+    def reference(self, which: np.ndarray) -> Steps:
+        times, values, starts = self.steps
+        return cut(Steps(times, values[:, 0], starts), starts[:-1][which], starts[1:][which])
+
+    def shortest(self, periods: np.ndarray, starts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """A lap that passed its start on the way, to within 1 / `weights`, held several periods."""
+        (runs, times, states), shortest = self.rises, periods.copy()
+        since = self.time[runs] - times
+        passed = (since > 0.01 * periods[runs]) & (since < 0.6 * periods[runs])
+        passed &= np.abs((states - starts[runs]) * weights[runs]).max(axis=1) < 1
+        np.minimum.at(shortest, runs[passed], since[passed])
+        return shortest
+
+
+def _next_lap(
+    runs: Runs, names: list[str], levels: np.ndarray, since: np.ndarray, periods: np.ndarray
+) -> _Lap:
+    """On to the rise that is nearest to a period after `since`."""
+    expected, steps, missing = since + periods, None, np.ones(len(runs), bool)
+    time, state = np.full(len(runs), np.nan), np.full((len(runs), len(names)), np.nan)
+    for overshoot, allowed in ((0.03, 0.05), (0.3, 0.3), (1.0, 0.9)):
+        more = runs.steps(np.where(missing, expected + overshoot * periods, runs.time), names, LONGEST_LAP)
+        steps = more if steps is None else continued(steps, more)
+        above = steps.values[:, 0] >= each_row(steps, levels)
+        rises = above[1:] > above[:-1]
+        rises[steps.starts[1:-1] - 1] = False
+        rows = rises.nonzero()[0]
+        owners = steps.starts[1:].searchsorted(rows, "right")
+        times, states = crossings(steps, owners, rows, levels[owners])
+        misses = np.abs(times - expected[owners]) / periods[owners]
+        near = (missing[owners] & (misses < allowed) & ~runs.failed[owners]).nonzero()[0]
+        near = near[np.argsort(-misses[near])]  # of several, the last one assigned stays
+        time[owners[near]], state[owners[near]] = times[near], states[near]
+        if not (missing := np.isnan(time) & ~runs.failed).any():
+            break
+    assert steps is not None
+    low, high = (each.reduceat(steps.values, steps.starts[:-1]) for each in (np.minimum, np.maximum))
+    return _Lap(steps, low, high, time, state, (owners, times, states))

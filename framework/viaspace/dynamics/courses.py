@@ -1,9 +1,10 @@
-"""Cutting and joining courses of unequal length, for all runs at once."""
+"""Reading, cutting and joining courses of unequal length, for all runs at once."""
 
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from viaspace.model import Model
 from viaspace.simulation import Runs, Steps
 
 FIRST_PIECE = 1000  # solver steps; a run that does not ring usually ends in fewer
@@ -87,3 +88,17 @@ def whole_courses(runs: Runs, stops: Sequence[float], names: Sequence[str]) -> I
                 pending.append((runs, steps, stops[1:], 4 * FIRST_PIECE))
             else:
                 pending.append((runs, steps, stops, 2 * piece))
+
+
+def largest_of_kind(model: Model, names: Sequence[str], sizes: np.ndarray) -> np.ndarray:
+    """For each of `names`, along the last axis, the largest size among the species or else among the others.
+
+    Only these can be compared: a change in the unit of concentration leaves a voltage as it is.
+    """
+    is_species = np.array(
+        [name in model.quantities and model.quantities[name].kind == "species" for name in names], bool
+    )
+    species, others = (
+        sizes.max(-1, keepdims=True, where=kind, initial=0) for kind in (is_species, ~is_species)
+    )
+    return np.where(is_species, species, others)

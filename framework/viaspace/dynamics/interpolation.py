@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from viaspace.dynamics.courses import each_row, first_rows, only_course
+from viaspace.dynamics.courses import each_row, first_rows, last_rows, only_course
 from viaspace.simulation import Steps
 
+STENCIL = 6  # solver steps to interpolate through, which matches the solver's order
+UNEVEN = 100  # the ratio of two steps from which an event or a restart lies between them
 _AROUND_ROW, _AROUND_STEP = np.arange(-2, 3)[:, None], np.arange(-1, 3)[:, None]
 
 
-def rows_around(steps: Steps, runs: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _within(steps: Steps, runs: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`rows`, with one column for each of `runs`, held within that run's own."""
     return np.minimum(np.maximum(rows, steps.starts[runs]), steps.starts[runs + 1] - 1)
 
@@ -31,7 +33,7 @@ def vertices(
     steps: Steps, runs: np.ndarray, rows: np.ndarray, signs: np.ndarray | float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The times and values of the peaks (sign 1) or troughs (sign -1) that lie next to `rows`."""
-    near = rows_around(steps, runs, rows + _AROUND_ROW)
+    near = _within(steps, runs, rows + _AROUND_ROW)
     times, values = steps.times[near], steps.values[near] * signs
     length, slope, bend = _parabolas(times, values)
     offset = np.minimum(np.maximum((length - slope / bend) / 2, 0.0), length)
@@ -58,9 +60,67 @@ def highest(steps: Steps) -> tuple[np.ndarray, np.ndarray]:
 @np.errstate(all="ignore")
 def passing_times(steps: Steps, runs: np.ndarray, rows: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """When the values pass `levels`, in the steps that follow `rows`."""
-    near = rows_around(steps, runs, rows + _AROUND_STEP)
+    near = _within(steps, runs, rows + _AROUND_STEP)
     times, values = steps.times[near], steps.values[near]
     (length,), (slope,), (bend,) = _parabolas(times, values)
     offset = (levels - values[1]) / slope
     offset -= bend * offset * (offset - length) / slope
     return times[1] + np.fmin(np.fmax(offset, 0.0), length)
+
+
+@np.errstate(all="ignore")
+def crossings(
+    steps: Steps, runs: np.ndarray, rows: np.ndarray, levels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """When the first variable passes `levels` in the steps that follow `rows`, and all the variables then."""
+    times, values = steps.times, steps.values
+    guess = passing_times(steps._replace(values=values[:, 0]), runs, rows, levels)
+    near, is_even = _stencils(steps, runs, rows, 1)
+    state = np.einsum("ij,ijk->jk", _lagrange(times[near], guess), values[near])
+    state, guess = np.where(is_even[:, None], state, values[rows]), np.where(is_even, guess, times[rows])
+    chord = values[rows + 1] - values[rows]
+    share = (levels - state[:, 0]) / chord[:, 0]
+    return guess + share * (times[rows + 1] - times[rows]), state + share[:, None] * chord
+
+
+@np.errstate(all="ignore")
+def lowest_times(steps: Steps, after_corner: np.ndarray) -> np.ndarray:
+    """When each run is lowest, to the solver's order. A flat bottom is lowest at its end.
+
+    A corner is taken `after_corner` later, safely after the event that made it.
+    """
+    (times, values, starts), runs = steps, np.arange(len(steps.starts) - 1)
+    low, high = np.minimum.reduceat(values, starts[:-1]), np.maximum.reduceat(values, starts[:-1])
+    above = values - each_row(steps, low)
+    rows = last_rows(steps, above <= each_row(steps, 1e-6 * (high - low)))
+    # Where the steps are short, the solver's noise would show in the slope: span the whole bottom.
+    sides = np.concatenate(([-1], (above > each_row(steps, 1e-3 * (high - low))).nonzero()[0], starts[-1:]))
+    right = sides.searchsorted(rows)
+    reach = np.minimum(
+        np.minimum(sides[right], starts[1:]) - rows, rows - np.maximum(sides[right - 1], starts[:-1])
+    )
+    near, is_even = _stencils(steps, runs, rows, np.maximum(reach // 3, 1))
+    time, step = times[rows], (times[near[-1]] - times[near[0]]) / 100
+    for _ in range(3):  # Newton's method
+        weights = _lagrange(times[near][:, None], time + step * _AROUND_STEP[:3])
+        before, at, after = (weights * values[near][:, None]).sum(axis=0)
+        time = time - step * (after - before) / (2 * (after - 2 * at + before))
+    is_smooth = is_even & (np.abs(time - times[rows]) < 40 * step)
+    return np.where(is_smooth, time, times[rows] + after_corner)
+
+
+def _stencils(
+    steps: Steps, runs: np.ndarray, rows: np.ndarray, stride: np.ndarray | int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows around each of `rows`, and whether they are even enough for a polynomial."""
+    first = np.minimum(rows - 2 * stride, steps.starts[runs + 1] - 1 - (STENCIL - 1) * stride)
+    near = _within(steps, runs, np.maximum(first, steps.starts[runs]) + stride * np.arange(STENCIL)[:, None])
+    gaps = steps.times[near[1:]] - steps.times[near[:-1]]
+    return near, gaps.min(axis=0) * UNEVEN > gaps.max(axis=0)
+
+
+def _lagrange(nodes: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The weight of each node, along the first axis, in the polynomial's value at `times`."""
+    ratios, diagonal = (times - nodes) / (nodes[:, None] - nodes), np.arange(STENCIL)
+    ratios[diagonal, diagonal] = 1
+    return ratios.prod(axis=1)

@@ -3,24 +3,27 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from viaspace.dynamics.cycles import Cycle, Swings
+from viaspace.dynamics.courses import largest_of_kind
+from viaspace.dynamics.cycles import Cycle, CycleDetector
+from viaspace.dynamics.equilibria.courses import volumes
 from viaspace.dynamics.oscillation import CycleRule
 from viaspace.errors import SimulationFailed
 from viaspace.model import Simulation, Simulator
+from viaspace.simulation import SingleRun, Steps
 
-END_OF_TIME = 1e9
+LONGEST = 1e10  # time scales
 MOST_STEPS = 150_000
 CYCLES_SHOWN = 10
 CYCLES_KEPT = 25
 SETTLED_WITHIN = 0.02  # of a variable's range
-UNBOUNDED = 1e12  # times the initial size of the state
+UNBOUNDED = 1e30  # times the initial sizes; a seed may grow into a mole of molecules
 PUSH = 0.97
-STRICT = CycleRule(END_OF_TIME, settling_tolerance=2e-4)
+STRICT = CycleRule(math.inf, settling_tolerance=2e-4)
 
 
 @dataclass(frozen=True)
@@ -32,25 +35,33 @@ class Behaviour:
     variable: str | None = None
     """The variable that shows the oscillation most clearly."""
     settled_by: float = math.nan
+    is_forced: bool = False
+    """Whether its rates or events depend on the time."""
 
     def describe(self) -> str:
-        if self.kind == "oscillates":
-            return f"oscillates with period {self.period:.5g} (in {self.variable})"
-        if self.kind == "settles":
-            return f"settles to a steady state; its time courses show by time {self.span:g}"
-        if self.kind == "blows up":
-            return f"blows up after time {self.span:g}"
-        return f"keeps changing, without a steady state or a regular cycle; time {self.span:g} shows how"
+        does = {
+            "oscillates": f"oscillates with period {self.period:.5g} (in {self.variable})",
+            "settles": f"settles to a steady state; its time courses show by time {self.span:g}",
+            "blows up": f"blows up after time {self.span:g}",
+            "keeps changing": "keeps changing, without a steady state or a regular cycle; "
+            f"time {self.span:g} shows how",
+        }[self.kind]
+        return f"is forced by an input that depends on time, and {does}" if self.is_forced else does
 
 
 def survey(simulator: Simulator) -> Behaviour:
     """Follow a simulator with nothing varied until it cycles, rests or breaks down."""
-    behaviour = _observed(simulator)
+    return replace(_surveyed(simulator, simulator.time_scale()), is_forced=simulator.model.is_forced)
+
+
+def _surveyed(simulator: Simulator, time_scale: float) -> Behaviour:
+    end = LONGEST * time_scale
+    behaviour = _Watch(end).behaviour(simulator)
     if behaviour is None:  # it starts at rest, so its time scale shows only in the return from a push
         with suppress(SimulationFailed):
-            if (pushed := _observed(simulator, PUSH)) and pushed.kind == "settles":
+            if (pushed := _Watch(end, PUSH).behaviour(simulator)) and pushed.kind == "settles":
                 return pushed
-        return Behaviour("settles", 1.0)
+        return Behaviour("settles", _rounded(time_scale))
     if behaviour.kind == "blows up":  # solver noise can too, as in a compartment that keeps shrinking
         solver = simulator.solver
         tighter = {
@@ -59,89 +70,104 @@ def survey(simulator: Simulator) -> Behaviour:
         }
         careful = Simulator(simulator.model, (), simulator.fixed, solver.model_copy(update=tighter))
         with suppress(SimulationFailed):
-            return _observed(careful) or behaviour
+            return _Watch(end).behaviour(careful) or behaviour
     return behaviour
 
 
-def _observed(simulator: Simulator, push: float = 1.0) -> Behaviour | None:
-    """None if nothing moves."""
-    pieces: list[np.ndarray] = []
-    try:
-        oscillation = simulator.evaluate((), lambda simulation: _follow(simulation, pieces, push))
-    except SimulationFailed:
-        if len(pieces) < 2:
-            raise
-        return _transient(np.concatenate(pieces), broke_down=True)
-    return oscillation or _transient(np.concatenate(pieces), broke_down=False)
+class _Watch:
+    """One run of a model, up to the time `end` at the most."""
 
+    def __init__(self, end: float, push: float = 1.0) -> None:
+        self._end, self._push = end, push
+        self._pieces: list[np.ndarray] = []
+        self._sizes = np.empty(0)
 
-def _follow(simulation: Simulation, pieces: list[np.ndarray], push: float) -> Behaviour | None:
-    """Collect the time course in `pieces`, and give the oscillation if there is one."""
-    variables = simulation.model.states or simulation.model.variables
-    for number, name in enumerate(simulation.model.states if push != 1 else ()):
-        simulation[name] *= push ** (1 + number % 3)
-    start = simulation.sample([0.0], variables)[0]
-    pieces[:] = [np.append(0.0, start)[None]]
-    swings, size, candidate = {name: Swings() for name in variables}, 30, None
-    while simulation.time < END_OF_TIME and sum(map(len, pieces)) < MOST_STEPS:
-        pieces.append(rows := simulation.steps(END_OF_TIME, variables, size))
-        if np.abs(rows[:, 1:]).max(initial=0.0) > UNBOUNDED * np.abs(start).max(initial=1.0):
+    def behaviour(self, simulator: Simulator) -> Behaviour | None:
+        """None if nothing moves."""
+        try:
+            return simulator.evaluate((), self._oscillation) or self._transient(broke_down=False)
+        except SimulationFailed:
+            if len(self._pieces) < 2:
+                raise
+            return self._transient(broke_down=True)
+
+    def _oscillation(self, simulation: Simulation) -> Behaviour | None:
+        """Collect the time course, and give the oscillation if there is one."""
+        model, run = simulation.model, SingleRun(simulation)
+        variables = model.states or model.variables
+        for number, name in enumerate(model.states if self._push != 1 else ()):
+            simulation[name] *= self._push ** (1 + number % 3)
+        start = simulation.sample([0.0], variables)[0]
+        scales = dict(zip(run.states, (run.scales() / volumes(run))[0].tolist(), strict=True))
+        sizes = np.fmax(np.abs(start), [scales.get(name, 0.0) for name in variables])
+        self._pieces, self._sizes = [np.append(0.0, start)[None]], largest_of_kind(model, variables, sizes)
+        if not variables:
             return None
-        for column, each in enumerate(swings.values(), 1):
-            each.feed(rows[:, 0], rows[:, column])
-        # A model may start on a cycle that repels, so a cycle has to last.
-        latest = _oscillation(swings, simulation.time)
-        if latest is None or candidate is None or abs(latest.period / candidate.period - 1) > 1e-3:
-            candidate = latest
-        elif simulation.time > candidate.settled_by + CYCLES_KEPT * candidate.period:
-            return candidate
-        size += size // 4
-    return candidate
+        detector, size = CycleDetector(len(variables)), 30
+        candidate, misses = None, 0
+        while not simulation.has_reached(self._end) and sum(map(len, self._pieces)) < MOST_STEPS:
+            self._pieces.append(rows := simulation.steps(self._end, variables, size))
+            if self._is_unbounded(rows[:, 1:]):
+                return None
+            starts = len(rows) * np.arange(len(variables) + 1)  # each variable is read as a run of its own
+            detector.feed(Steps(np.tile(rows[:, 0], len(variables)), rows[:, 1:].T.ravel(), starts))
+            latest = _agreed(Cycle(*detector.cycles(STRICT.settling_tolerance)), variables, simulation.time)
+            misses, size = 0 if latest else misses + 1, size + size // 4
+            if latest is None:  # over the long watch of a forced model, one look may meet solver noise
+                candidate = candidate if model.is_forced and misses < 2 else None
+            elif candidate is None or abs(latest.period / candidate.period - 1) > 1e-3:
+                # An input may start late, and the time before it belongs to the picture.
+                late = model.is_forced and latest.settled_by > 3 * latest.span
+                candidate = replace(latest, span=_rounded(latest.settled_by)) if late else latest
+            # A model may start on a cycle that repels, so a cycle has to last. An input may change any time.
+            elif not model.is_forced and simulation.time > candidate.settled_by + CYCLES_KEPT * latest.period:
+                break
+        return None if misses and simulation.has_reached(self._end) else candidate
+
+    def _is_unbounded(self, values: np.ndarray) -> bool:
+        return bool(((np.abs(values) > UNBOUNDED * self._sizes) & (self._sizes > 0)).any())
+
+    def _transient(self, broke_down: bool) -> Behaviour | None:
+        course = np.concatenate(self._pieces)
+        times, values = course[:, 0], course[:, 1:]
+        end, ranges, is_unbounded = times[-1], np.ptp(values, axis=0), self._is_unbounded(values[-1])
+        moving = ranges > 1e-5 * np.abs(values).max(axis=0) + 1e-12 * self._sizes
+        if not moving.any():
+            return None
+        values, ranges, sizes = values[:, moving], ranges[moving], self._sizes[moving]
+        away = np.abs(values - values[-1]) > SETTLED_WITHIN * ranges
+        settling = times[np.minimum(len(times) - away[::-1].argmax(axis=0), len(times) - 1)]
+        resting = settling < end / 10
+        growths = np.abs(values) / np.where(sizes > 0, sizes, np.abs(values).max(axis=0))
+        grown = (growth := growths.max(axis=1)) > 100
+        if (is_unbounded and end < self._end / 1e3) or (
+            broke_down and grown[-1] and not resting[growths[-1].argmax()]
+        ):
+            return Behaviour("blows up", _rounded(times[max(grown.argmax() - 1, 1)], math.floor))
+        if resting.any():
+            # One very slow variable must not squeeze all the others into the first instant.
+            span = min(settling[resting].max(), 30 * np.median(settling[resting]))
+            return Behaviour("settles" if resting.all() else "keeps changing", _rounded(span))
+        turns = np.count_nonzero(np.diff(np.sign(np.diff(values, axis=0)), axis=0), axis=0).max()
+        if turns > 4 * CYCLES_SHOWN:
+            return Behaviour("keeps changing", _rounded(end * 2 * CYCLES_SHOWN / turns))
+        span = np.interp(100, np.maximum.accumulate(growth), times) if grown.any() else 0.9 * end
+        return Behaviour("keeps changing", _rounded(span, math.floor))
 
 
-def _oscillation(swings: dict[str, Swings], now: float) -> Behaviour | None:
+def _agreed(cycles: Cycle[np.ndarray], variables: list[str], now: float) -> Behaviour | None:
     """A cycle that most of the swinging variables agree on."""
-    swinging: dict[str, Cycle] = {}
-    for name, each in swings.items():
-        cycle = each.cycle(STRICT.settling_tolerance)
-        if cycle and cycle.goes_on(now) and cycle.relative_amplitude > STRICT.amplitude_floor:
-            swinging[name] = cycle
-    settled = {name: cycle for name, cycle in swinging.items() if STRICT.accepts(cycle)}
-    if 2 * len(settled) <= len(swinging):
+    swinging = cycles.goes_on(now) & (cycles.relative_amplitude > STRICT.amplitude_floor)
+    settled = swinging & STRICT.accepts(cycles)
+    if 2 * settled.sum() <= swinging.sum():
         return None
-    longest = max(cycle.period for cycle in settled.values())  # symmetry can halve one variable's
-    full = {name: cycle for name, cycle in settled.items() if cycle.period > 0.99 * longest}
-    name = min(full, key=lambda name: (full[name].peaks, -round(full[name].relative_amplitude, 1)))
-    period = full[name].period
-    return Behaviour("oscillates", _rounded(CYCLES_SHOWN * period), period, name, now)
-
-
-def _transient(course: np.ndarray, broke_down: bool) -> Behaviour | None:
-    times, values = course[:, 0], course[:, 1:]
-    scale = np.abs(values[0]).max(initial=0.0) or 1.0
-    end, ranges = times[-1], np.ptp(values, axis=0)
-    moving = ranges > 1e-5 * np.abs(values).max(axis=0) + 1e-12 * scale
-    if not moving.any():
-        return None
-    values, ranges = values[:, moving], ranges[moving]
-    away = np.abs(values - values[-1]) > SETTLED_WITHIN * ranges
-    settling = times[np.minimum(len(times) - away[::-1].argmax(axis=0), len(times) - 1)]
-    resting = settling < end / 10
-    largest = np.abs(values).max(axis=1)
-    grown = largest > 100 * scale
-    if (largest[-1] > UNBOUNDED * max(scale, 1.0) and end < END_OF_TIME / 1e3) or (
-        broke_down and grown[-1] and not resting[np.abs(values[-1]).argmax()]
-    ):
-        return Behaviour("blows up", _rounded(times[max(grown.argmax() - 1, 1)], math.floor))
-    if resting.any():
-        # One very slow variable must not squeeze all the others into the first instant.
-        span = min(settling[resting].max(), 30 * np.median(settling[resting]))
-        return Behaviour("settles" if resting.all() else "keeps changing", _rounded(span))
-    turns = np.count_nonzero(np.diff(np.sign(np.diff(values, axis=0)), axis=0), axis=0).max()
-    if turns > 4 * CYCLES_SHOWN:
-        return Behaviour("keeps changing", _rounded(end * 2 * CYCLES_SHOWN / turns))
-    span = np.interp(100 * scale, np.maximum.accumulate(largest), times) if grown.any() else 0.9 * end
-    return Behaviour("keeps changing", _rounded(span, math.floor))
+    full = settled & (cycles.period > 0.99 * cycles.period[settled].max())  # symmetry can halve a period
+    clearest = min(
+        np.flatnonzero(full),
+        key=lambda each: (cycles.peaks[each], -round(cycles.relative_amplitude[each], 1)),
+    )
+    period = float(cycles.period[clearest])
+    return Behaviour("oscillates", _rounded(CYCLES_SHOWN * period), period, variables[clearest], now)
 
 
 def _rounded(time: float, direction: Callable[[float], int] = math.ceil) -> float:

@@ -1,22 +1,24 @@
 """What a sweep records of each run: one limit cycle, or a time course."""
 
 import logging
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from viaspace.driver import Task
-from viaspace.dynamics import Behaviour, survey
+from viaspace.dynamics import Behaviour, largest_of_kind, survey
+from viaspace.dynamics.converged import NO_CYCLE as NO_CYCLE
 from viaspace.dynamics.converged import CycleSampler
 from viaspace.errors import SimulationFailed, UserError, listing
 from viaspace.metamodelling.settings import SweepSettings
 from viaspace.model import Simulation, Simulator
+from viaspace.simulation import Runs
 from viaspace.studies import Setup
 
 HORIZON, WARM_UP = 300, 5  # in periods of the surveyed cycle
-NO_CYCLE = math.inf
 log = logging.getLogger("viaspace")
 
 
@@ -79,15 +81,18 @@ def _survey(simulator: Simulator) -> Behaviour:
 
 def _time_course(setup: Setup, settings: SweepSettings, variables: list[str], until: Any) -> Recording:
     times = np.array(settings.times) if settings.times else np.linspace(0, until, settings.points)
-    simulator = setup.simulator()
+    width = 1 + len(variables) * len(times)
 
-    def run(values: np.ndarray) -> np.ndarray:
-        return np.append(np.nan, simulator.evaluate(values, lambda each: each.sample(times, variables)).T)
+    def courses(runs: Runs) -> np.ndarray:
+        values = runs.sample(times, variables).mT.reshape(len(runs), -1)
+        return np.column_stack([np.full(len(runs), np.nan), values])
 
     chosen = {"record": "time-course", "variables": variables, "until": until, "align": None, "horizon": None}
-    return Recording(
-        settings.model_copy(update=chosen), variables, times, Task(run, 1 + len(variables) * len(times))
-    )
+    return Recording(settings.model_copy(update=chosen), variables, times, _task(setup, courses, width))
+
+
+def _task(setup: Setup, observe: Callable[[Runs], np.ndarray], width: int) -> Task:
+    return Task(partial(setup.compiled().evaluate, observe=observe, shape=(width,)), width, vectorized=True)
 
 
 def _cycle(
@@ -95,12 +100,13 @@ def _cycle(
 ) -> Recording:
     model, align, horizon, warm_up = surveyed.model, settings.align, settings.horizon, 0.0
     if behaviour.kind == "oscillates":
-        horizon, warm_up = horizon or float(f"{HORIZON * behaviour.period:.3g}"), WARM_UP * behaviour.period
+        # An input may start late, so a forced model is not read before its cycle has shown.
+        warm_up = behaviour.settled_by if behaviour.is_forced else WARM_UP * behaviour.period
+        horizon = horizon or float(f"{max(HORIZON * behaviour.period, 2 * warm_up):.3g}")
         candidates = list(dict.fromkeys([*variables, str(behaviour.variable)]))
         curves = surveyed.evaluate((), lambda simulation: _late_period(simulation, behaviour, candidates))
-        drifts = (
-            np.abs(curves[:, -1] - curves[:, 0]) > 0.1 * np.ptp(curves, axis=1) + 1e-6 * np.abs(curves).max()
-        )
+        noise = 1e-6 * largest_of_kind(model, candidates, np.abs(curves).max(axis=1))
+        drifts = np.abs(curves[:, -1] - curves[:, 0]) > 0.1 * np.ptp(curves, axis=1) + noise
         align = align or candidates[int(np.argmax(_sinusoidal_share(curves[:, :-1]) * ~drifts))]
         drifting = [name for name, drifted in zip(variables, drifts, strict=False) if drifted]
         if drifting and settings.variables is None:
@@ -112,15 +118,11 @@ def _cycle(
             'cycles elsewhere give sweep.align and sweep.horizon; or set sweep.record = "time-course".'
         )
     sampler = CycleSampler(model, variables, align, settings.points, horizon, settings.tolerance, warm_up)
-    simulator, width = setup.simulator(), 1 + len(variables) * settings.points
-
-    def run(values: np.ndarray) -> np.ndarray:
-        cycle = simulator.evaluate(values, sampler)
-        return np.full(width, NO_CYCLE) if cycle is None else np.append(cycle.period, cycle.values)
-
     chosen = {"record": "cycle", "variables": variables, "align": align, "horizon": horizon}
     phases = np.arange(settings.points) / settings.points
-    return Recording(settings.model_copy(update=chosen), variables, phases, Task(run, width))
+    return Recording(
+        settings.model_copy(update=chosen), variables, phases, _task(setup, sampler, sampler.width)
+    )
 
 
 def _late_period(simulation: Simulation, behaviour: Behaviour, variables: list[str]) -> np.ndarray:

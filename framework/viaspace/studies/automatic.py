@@ -3,14 +3,15 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from viaspace.driver import Driver, Execution, Task
-from viaspace.dynamics import survey
+from viaspace.dynamics import Behaviour, survey
 from viaspace.errors import UserError, listing
-from viaspace.model import Model
+from viaspace.model import Model, Simulation, SolverOptions
 from viaspace.model.formulas import exponents, used_names
 from viaspace.plugins import build
 from viaspace.studies.box import Box, Parameter
@@ -22,6 +23,7 @@ log = logging.getLogger("viaspace")
 MOST_PARAMETERS = 12
 DEFAULT_BUDGET = 200_000
 PERIOD_WITHIN = 0.1
+CATCH_UP = 5  # periods
 PROBE = 1.5  # the factor by which each constant is raised and lowered to measure its influence
 NO_INFLUENCE = 1e-4  # of the threshold; solver noise stays below it
 
@@ -33,7 +35,9 @@ def chosen_cost(given: Mapping[str, Any], setup: Setup) -> dict[str, Any]:
     simulator = setup.reference()
     behaviour = survey(simulator)
     log.info("At its own values %s %s.", simulator.model.name, behaviour.describe())
-    if behaviour.kind != "oscillates":
+    if behaviour.kind != "oscillates" or (
+        behaviour.is_forced and simulator.evaluate((), partial(_follows_its_input, behaviour))
+    ):
         log.info("Viable will mean that its time courses stay within 10% of their range.")
         return {"use": "time-course", "until": behaviour.span, **given}
     log.info("Viable will mean that this period stays within 10%.")
@@ -48,6 +52,20 @@ def chosen_cost(given: Mapping[str, Any], setup: Setup) -> dict[str, Any]:
     if not simulator.evaluate((), cost.evaluate) < cost.threshold:  # an irregular transient misleads them
         table["early_exits"] = False
     return table | dict(given)
+
+
+def _follows_its_input(behaviour: Behaviour, simulation: Simulation) -> bool:
+    """Whether a cycle that is put out of phase soon catches up. Its period is then that of the input."""
+    states, period = simulation.model.states, behaviour.period
+    simulation.advance(behaviour.settled_by)
+    cycle = simulation.sample(simulation.time + np.linspace(0, period, 61), states)
+    swings = np.ptp(cycle, axis=0)
+    repeats = np.abs(cycle[-1] - cycle[0]) < 0.01 * swings
+    for name, value, is_moved in zip(states, cycle[23].tolist(), repeats, strict=True):
+        if is_moved:
+            simulation[name] = value
+    later = simulation.sample(simulation.time + period * (CATCH_UP + np.linspace(0, 1, 61)), states)
+    return bool((np.abs(later - cycle) <= 0.05 * swings)[:, repeats].mean(axis=0).min(initial=1.0) > 0.9)
 
 
 def chosen_parameters(cost: Cost, setup: Setup) -> dict[str, Parameter]:
@@ -81,6 +99,8 @@ def _constants(model: Model) -> dict[str, float]:
 
 
 def _influence(cost: Cost, setup: Setup, own: np.ndarray) -> dict[str, float]:
+    """On libRoadRunner, so that the study is the same whichever simulator then runs it."""
+    setup = replace(setup, solver=(setup.solver or SolverOptions()).model_copy(update={"use": "roadrunner"}))
     cost = cost.resolved(setup)
     factors = PROBE ** np.concatenate([np.zeros((1, len(own))), np.eye(len(own)), -np.eye(len(own))])
     task = Task(cost.bind_batch(setup), vectorized=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -11,6 +12,7 @@ import numpy as np
 from pydantic import Field, SerializeAsAny, model_validator
 
 import viaspace
+from viaspace import reports
 from viaspace.plugins import build
 from viaspace.studies import Condition, Multiple, Setup
 from viaspace_plugins.costs.ranges import JUST_VIABLE, Requirement, together
@@ -18,7 +20,7 @@ from viaspace_plugins.costs.ranges import JUST_VIABLE, Requirement, together
 if TYPE_CHECKING:
     import pandas as pd
 
-    from viaspace.studies import Calibration
+    from viaspace.studies import BestFit, Calibration, Experiment
 
 
 class Part(viaspace.Options):
@@ -39,11 +41,15 @@ class Part(viaspace.Options):
     def table(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude={"cost"}, exclude_defaults=True) | self.cost.table()
 
-    def rule(self) -> str:
-        values = ", ".join(
+    def setting(self) -> str:
+        """Its condition in words."""
+        return ", ".join(
             f"{name} × {value.times:g}" if isinstance(value, Multiple) else f"{name} = {value}"
             for name, value in self.condition.items()
         )
+
+    def rule(self) -> str:
+        values = self.setting()
         where = " ".join(filter(None, (self.label and f"in {self.label}", values and f"with {values}")))
         return f"{where}, {self.cost.rule()}" if where else self.cost.rule()
 
@@ -64,8 +70,24 @@ class AllOf(Requirement):
     def rule(self) -> str:
         return "; and ".join(part.rule() for part in self.costs)
 
-    def bind(self, setup: Setup) -> Callable[[np.ndarray], float]:
-        return partial(_cost, [(cost.bind(own), cost.threshold) for cost, own in self._each(setup)])
+    def bind_batch(self, setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
+        return partial(_costs, [(cost.bind_batch(own), cost.threshold) for cost, own in self._each(setup)])
+
+    def experiments(self, setup: Setup) -> list[Experiment]:
+        return [
+            replace(each, label=", ".join(filter(None, (part.label or part.setting(), each.label))))
+            for part in self.costs
+            for each in part.cost.experiments(setup.under(part.condition))
+        ]
+
+    def stricter(self, horizon_factor: float) -> Self:
+        return self._with([part.cost.stricter(horizon_factor) for part in self.costs])
+
+    def best_fits(self, setup: Setup) -> list[BestFit]:
+        return [fit for cost, own in self._each(setup) for fit in cost.best_fits(own)]
+
+    def measured_from(self, setup: Setup, references: Mapping[str, BestFit]) -> Self:
+        return self._with([cost.measured_from(own, references) for cost, own in self._each(setup)])
 
     def supplies(self, base: Path) -> dict[str, Any]:
         return {key: value for part in self.costs[::-1] for key, value in part.cost.supplies(base).items()}
@@ -94,6 +116,16 @@ class AllOf(Requirement):
             for name, table in cost.tables(own).items()
         }
 
+    def sections(self, setup: Setup, tables: Mapping[str, pd.DataFrame]) -> list[reports.Section]:
+        sections = []
+        for number, (cost, own) in enumerate(self._each(setup), 1):
+            prefix = f"cost_{number}_"
+            its = {
+                name.removeprefix(prefix): each for name, each in tables.items() if name.startswith(prefix)
+            }
+            sections += [reports.numbered(section, number) for section in cost.sections(own, its)]
+        return sections
+
     def remarks(self, setup: Setup, best_values: np.ndarray) -> list[str]:
         return [remark for cost, own in self._each(setup) for remark in cost.remarks(own, best_values)]
 
@@ -109,10 +141,13 @@ class AllOf(Requirement):
         )
 
 
-def _cost(bound: list[tuple[Callable[[np.ndarray], float], float]], values: np.ndarray) -> float:
-    return together(_in_thresholds(float(cost(values)), threshold) for cost, threshold in bound)
-
-
-def _in_thresholds(cost: float, threshold: float) -> float:
-    scaled = 1 + (cost - threshold) / (abs(threshold) or 1.0)
-    return min(scaled, JUST_VIABLE) if cost < threshold else scaled
+def _costs(bound: list[tuple[Callable[[np.ndarray], np.ndarray], float]], values: np.ndarray) -> np.ndarray:
+    """A row that fails, or costs infinity, is spared the later costs."""
+    table, rows = np.zeros((len(bound), len(values))), np.arange(len(values))
+    for scaled, (costs_of, threshold) in zip(table, bound, strict=True):
+        costs = costs_of(values[rows])
+        excess = 1 + (costs - threshold) / (abs(threshold) or 1.0)
+        scaled[rows] = np.where(costs < threshold, np.minimum(excess, JUST_VIABLE), excess)
+        if not len(rows := rows[costs < np.inf]):
+            break
+    return together(list(table))

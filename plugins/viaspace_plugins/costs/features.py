@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -13,15 +12,15 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 import viaspace
 from viaspace import dynamics, model
-from viaspace.studies import Condition, Setup
-from viaspace_plugins.costs.experiments import stimulated
+from viaspace.simulation import Runs, Steps
+from viaspace.studies import Condition, Experiment, Setup
 from viaspace_plugins.costs.ranges import Range, Requirement, distance, in_words, together
 
 if TYPE_CHECKING:
-    from viaspace.model import Formula
+    from viaspace.model import Formula, SolverOptions
 
-UNMOVED = 1e-6  # a response below this share of the level is solver noise
-REGULAR = 0.05  # how closely two cycles must agree to have a phase
+NOISE = 10  # the solver's error over a whole course, in its tolerances for one step
+LEVELS = {"peak", "trough", "final", "mean"}
 
 
 class Feature(viaspace.Options):
@@ -68,7 +67,7 @@ class Features(Requirement):
             until = self.after + dynamics.survey(setup.reference()).span
         return self.model_copy(update={"until": until})
 
-    def bind(self, setup: Setup) -> Callable[[np.ndarray], float]:
+    def bind_batch(self, setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
         cost, readings = self.resolved(setup), []
         for each in self.features:
             after, until = cost._window(each)
@@ -81,8 +80,14 @@ class Features(Requirement):
             readings.append(
                 _Reading(each, [model.Formula(t, setup.require_model()) for t in texts], after, until)
             )
-        (experiment,) = stimulated(setup, [{}], self.preequilibrate)
-        return partial(experiment.run, observe=partial(_cost, readings))
+        (experiment,) = cost.experiments(setup)
+        return experiment.bind(_Costs(readings, setup.solver or model.SolverOptions()))
+
+    def experiments(self, setup: Setup) -> list[Experiment]:
+        texts = [text for each in self.features for text in (each.variable, each.reference) if text]
+        shown = {text: model.Formula(text, setup.require_model()) for text in texts}
+        until = max(self._window(each)[1] for each in self.features)
+        return [Experiment.stimulated(setup, self.preequilibrate, until=until, observables=shown)]
 
     def rule(self) -> str:
         clauses = [
@@ -104,65 +109,65 @@ class _Reading:
     after: float
     until: float
 
-    def cost(self, columns: dict[str, np.ndarray], times: np.ndarray) -> float:
-        inside = (times >= self.after * (1 - 1e-12)) & (times <= self.until * (1 + 1e-12))
-        times, bounds = times[inside], self.feature.range
-        window = {"time": times} | {name: column[inside] for name, column in columns.items()}
-        courses = [np.broadcast_to(formula.finite(window), times.shape) for formula in self.formulas]
-        if math.isnan(value := FEATURES[self.feature.feature](times, *courses)):
-            return math.inf
+    def cost(
+        self, runs: Runs, steps: Steps, names: list[str], nudged: np.ndarray | None, tolerance: float
+    ) -> np.ndarray:
+        """`nudged` holds the last values of `names`, had every state been off by the solver's tolerance."""
+        courses, noises = [], []
+        for formula in self.formulas:
+            values = _computed(formula, steps.times, steps.values, names)
+            course = dynamics.window(Steps(steps.times, values, steps.starts), self.after, self.until)
+            size = np.maximum.reduceat(np.abs(course.values), course.starts[:-1])
+            runs.fail(~np.isfinite(size), f"'{formula.text}' is not a finite number.")
+            noise = tolerance * size
+            if nudged is not None:
+                last = steps.starts[1:] - 1
+                noise = np.fmax(
+                    noise, np.abs(_computed(formula, steps.times[last], nudged, names) - values[last])
+                )
+            courses.append(course)
+            noises.append(NOISE * noise)
+        found = dynamics.FEATURES[self.feature.feature](*courses, *noises)
+        low, high = self.feature.range
         if self.feature.feature == "phase":  # the turn of the circle that is nearest to the range
-            middle = (bounds[0] + bounds[1]) / 2
-            return abs((value - middle + 0.5) % 1 - 0.5) / (bounds[1] - middle)
-        return distance(value, bounds)
+            costs = np.abs((found - (low + high) / 2 + 0.5) % 1 - 0.5) / ((high - low) / 2)
+        else:
+            is_level = self.feature.feature in LEVELS
+            costs = distance(found, (low, high), noises[0] / NOISE if is_level else 0.0)
+        return np.fmin(costs, np.inf)  # NaN: the course has no such feature
 
 
-def _cost(readings: list[_Reading], simulation: viaspace.Simulation) -> float:
+class _Costs:
     """On the solver's own steps, which no spike can slip between."""
-    names = list(dict.fromkeys(name for each in readings for f in each.formulas for name in f.names))
-    first, *edges = sorted({time for each in readings for time in (each.after, each.until)})
-    simulation.advance(first)
-    pieces = []
-    for edge in edges:
-        while not simulation.has_reached(edge):
-            pieces.append(simulation.steps(edge, names))
-    times, *columns = np.concatenate(pieces).T
-    return together(each.cost(dict(zip(names, columns, strict=True)), times) for each in readings)
+
+    def __init__(self, readings: list[_Reading], solver: SolverOptions) -> None:
+        self._readings, self._solver = readings, solver
+        self._names = list(
+            dict.fromkeys(name for each in readings for f in each.formulas for name in f.names)
+        )
+        self._first, *self._stops = sorted({time for each in readings for time in (each.after, each.until)})
+        self._needs_noise = any(each.feature.feature not in LEVELS for each in readings)
+
+    @np.errstate(all="ignore")
+    def __call__(self, runs: Runs) -> np.ndarray:
+        if self._first:
+            runs.advance(self._first)
+        costs, tolerance = [], self._solver.relative_tolerance
+        for some, steps in dynamics.whole_courses(runs, self._stops, self._names):
+            nudged = self._nudged(some) if self._needs_noise else None
+            costs.append(
+                together([each.cost(some, steps, self._names, nudged, tolerance) for each in self._readings])
+            )
+        return np.concatenate(costs)
+
+    def _nudged(self, runs: Runs) -> np.ndarray:
+        """The states move by unequal shares, so that their errors do not cancel in a difference."""
+        amounts, solver = runs.amounts(), self._solver
+        errors = solver.relative_tolerance * np.abs(amounts) + solver.absolute_tolerance * runs.scales()
+        runs.place(amounts + errors * (1 + np.arange(amounts.shape[1]) * 0.618 % 1))
+        return runs.get(self._names)
 
 
-def peak(times: np.ndarray, values: np.ndarray) -> tuple[float, float]:
-    """The time and height of the highest point."""
-    at = int(values.argmax())
-    return dynamics.vertex(times, values, at) if 0 < at < len(times) - 1 else (times[at], values[at])
-
-
-def adaptation(times: np.ndarray, values: np.ndarray) -> float:
-    """The share of the largest excursion from the first value that is undone by the end."""
-    response = peak(times, np.abs(values - values[0]))[1]
-    return 1 - abs(values[-1] - values[0]) / response if response > UNMOVED * abs(values[0]) else math.nan
-
-
-def phase(times: np.ndarray, values: np.ndarray, reference: np.ndarray) -> float:
-    """By what share of the period the highest peak follows that of the reference, in the last cycles."""
-    peaks = []
-    for course in (reference, values):
-        (swings := dynamics.Swings()).feed(times, course)
-        cycle = swings.cycle(REGULAR)
-        if cycle is None or cycle.mismatch > REGULAR or not cycle.goes_on(times[-1]):
-            return math.nan
-        # From one rise to the same rise a period later, so that no peak lies at an edge.
-        first, last = np.searchsorted(times, [cycle.time - cycle.period, cycle.time])
-        peaks.append((peak(times[first:last], course[first:last])[0], cycle.period))
-    return (peaks[1][0] - peaks[0][0]) / peaks[0][1] % 1
-
-
-FEATURES: dict[str, Callable[..., float]] = {
-    "amplitude": lambda times, values: peak(times, values)[1] + peak(times, -values)[1],
-    "peak": lambda times, values: peak(times, values)[1],
-    "trough": lambda times, values: -peak(times, -values)[1],
-    "peak-time": lambda times, values: peak(times, values)[0],
-    "final": lambda times, values: values[-1],
-    "mean": lambda times, values: np.trapezoid(values, times) / (times[-1] - times[0]),
-    "adaptation": adaptation,
-    "phase": phase,
-}
+def _computed(formula: Formula, times: np.ndarray, rows: np.ndarray, names: list[str]) -> np.ndarray:
+    values = formula({"time": times} | dict(zip(names, rows.T, strict=True)))
+    return values if np.ndim(values) else np.full(len(times), values)

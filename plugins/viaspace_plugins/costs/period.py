@@ -9,11 +9,13 @@ import numpy as np
 from pydantic import Field, PositiveFloat, field_validator
 
 import viaspace
-from viaspace import dynamics
-from viaspace.studies import BatchCost, Setup
+from viaspace import dynamics, model
+from viaspace.studies import BatchCost, Experiment, Setup
 
 if TYPE_CHECKING:
     from viaspace.simulation import Runs
+
+PERIODS_SHOWN = 10
 
 
 class Period(BatchCost):
@@ -70,6 +72,15 @@ class Period(BatchCost):
         too_small = np.log(np.maximum(rule.amplitude_floor / cycle.relative_amplitude, 1.0))
         penalty = np.where(accepted, 0.0, self.threshold + (unsettled + too_small) ** 2)
         return np.where(seen, ((cycle.period - middle) / half_width) ** 2 + penalty, np.inf)
+
+    def experiments(self, setup: Setup) -> list[Experiment]:
+        horizon, loaded = self._cycle_rule().horizon, setup.require_model()
+        until = min(PERIODS_SHOWN * sum(self.range) / 2, horizon)
+        shown = {name: model.Formula(name, loaded) for name in (self.variable, *loaded.variables)}
+        return [Experiment(setup, until=until, observables=shown)]
+
+    def stricter(self, horizon_factor: float) -> Self:
+        return self.model_copy(update={"horizon": self._cycle_rule().horizon * horizon_factor})
 
     def rule(self) -> str:
         rule, (low, high) = self._cycle_rule(), self.range

@@ -55,6 +55,11 @@ class PythonFunction(viaspace.Cost):
     def resolved(self, setup: Setup) -> Self:
         return self if isinstance(self.function, str) else self.model_copy(update={"file": None})
 
+    def stricter(self, horizon_factor: float) -> Self:
+        if not isinstance(horizon := self.options.get("horizon"), int | float):
+            return self
+        return self.model_copy(update={"options": self.options | {"horizon": horizon * horizon_factor}})
+
     def packed(self, base: Path) -> tuple[Self, dict[str, bytes]]:
         if self.file is None:
             return self, {}
@@ -67,11 +72,11 @@ class PythonFunction(viaspace.Cost):
 
     def _cost(self, function: Callable[..., Any], simulation: viaspace.Simulation) -> float:
         cost = function(simulation, **self.options)
-        if isinstance(cost, bool | np.bool_):
-            return self.threshold - 1 if cost else math.inf
         if cost is None or np.size(cost) != 1:
             raise viaspace.UserError(f"The cost function returned {cost!r:.60}. Make it return one number.")
-        return float(np.ravel(cost)[0])
+        if isinstance(cost := np.ravel(cost)[0], np.bool_):
+            return min(self.threshold - 1, math.nextafter(self.threshold, -math.inf)) if cost else math.inf
+        return float(cost)
 
 
 @dataclass(frozen=True)

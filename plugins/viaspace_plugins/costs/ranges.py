@@ -1,12 +1,14 @@
 """Requirements that a number lies in a range, as costs that are below 1 exactly when they are met."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Annotated
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import AfterValidator, Field
 
-import viaspace
+from viaspace.studies import BatchCost
 
 JUST_VIABLE = 1 - 1e-9
 DECADES = 30  # below a positive range, the logarithm gives the slope for so many
@@ -24,35 +26,41 @@ Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
 """Both ends belong to it, and either may be infinite."""
 
 
-class Requirement(viaspace.Cost):
+class Requirement(BatchCost):
     """A cost whose options alone say what is viable."""
 
     threshold: float = Field(1.0, ge=1, le=1, description="Always 1: the other options say what is viable.")
 
 
-def distance(value: float, bounds: Range) -> float:
-    """0 in the middle of the range and 1 at its ends; outside, it grows with the logarithm."""
-    low, high = bounds
+@np.errstate(all="ignore")
+def distance(values: ArrayLike, bounds: Range, noise: ArrayLike = 0.0) -> np.ndarray:
+    """0 in the middle of the range and 1 at its ends; outside, it grows with the logarithm. NaN stays NaN.
+
+    A species that has run out may be a little below 0, so an end at 0 gives way by the solver's `noise`.
+    """
+    values, (low, high) = np.asarray(values, float), bounds
     width = high - low
-    unit = width if width < math.inf else min(abs(low), abs(high)) or 1.0
-    noise = 1e-9 * min(unit, 1e300)  # a species that has run out may be a little below 0
-    if low - noise * (low == 0) <= value <= high + noise * (high == 0):
-        return min(abs(2 * value - low - high) / width, JUST_VIABLE) if width < math.inf else 0.0
-    if value > high > 0:
-        return 1 + math.log(value / high)
-    if value < low and low > 0:
-        return 1 + math.log(low / max(value, low * 10.0**-DECADES)) + math.asinh(max(-value, 0) / unit)
-    return 1 + math.asinh(max(low - value, value - high) / unit)
+    unit = width if width < math.inf else min(abs(low), abs(high))
+    slack = np.maximum(noise, 1e-9 * unit) if 0 in bounds else 0.0
+    inside = (values >= (low or -slack)) & (values <= (high or slack))
+    within = (
+        np.minimum(np.abs(values - (low + high) / 2) / (width / 2), JUST_VIABLE) if width < math.inf else 0.0
+    )
+    if np.count_nonzero(inside) == inside.size:
+        return inside * within
+    scale = unit or np.where(slack > 0, slack, 1.0)  # it sets the slope, and no verdict
+    above = np.log(values / high) if high > 0 else np.arcsinh((values - high) / scale)
+    below = np.arcsinh((min(low, 0.0) - np.minimum(values, 0.0)) / scale)
+    if low > 0:
+        below += np.log(low / np.maximum(values, low * 10.0**-DECADES))
+    return np.where(inside, within, 1 + np.where(values > high, above, below))
 
 
-def together(costs: Iterable[float]) -> float:
-    """Below 1 if all are. Otherwise every unmet one adds to it, so that each keeps its slope."""
-    worst, excess = -math.inf, 0.0
-    for cost in costs:
-        if not cost < math.inf:
-            return cost
-        worst, excess = max(worst, cost), excess + math.log(max(cost, 1.0))
-    return worst if worst < 1 else 1 + excess
+def together(costs: Sequence[ArrayLike]) -> np.ndarray:
+    """Below 1 where all are. Elsewhere every unmet one adds to it, so that each keeps its slope."""
+    table = np.array(costs, float)
+    worst = table.max(axis=0)
+    return np.where(worst < 1, worst, 1 + np.log(np.maximum(table, 1.0)).sum(axis=0))
 
 
 def in_words(bounds: Range) -> str:

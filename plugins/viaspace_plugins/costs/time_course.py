@@ -5,20 +5,30 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from operator import methodcaller
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PrivateAttr
 
 import viaspace
-from viaspace import dynamics
+from viaspace import dynamics, model
 from viaspace.errors import listing
-from viaspace.studies import BatchCost, Setup
+from viaspace.studies import BatchCost, Experiment, Residuals, Setup
 
 if TYPE_CHECKING:
     from viaspace.model import Simulator
+    from viaspace.simulation import CompiledModel
 
-NEGLIGIBLE = 1e-12  # of the largest variable; a smaller one is solver noise
+NEGLIGIBLE = 1e-12  # of the largest variable of its kind; a smaller one is solver noise
+
+
+class _Target(NamedTuple):
+    """The arguments of `Runs.deviation`."""
+
+    times: np.ndarray
+    variables: list[str]
+    reference: np.ndarray
+    allowed: np.ndarray
 
 
 class TimeCourse(BatchCost):
@@ -65,10 +75,21 @@ class TimeCourse(BatchCost):
         return dict(zip(variables, courses.T.tolist(), strict=True))
 
     def bind_batch(self, setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
-        cost = self.resolved(setup)
+        return partial(setup.compiled().evaluate, observe=methodcaller("deviation", *self._target(setup)))
+
+    def bind_residuals(self, setup: Setup) -> Residuals:
+        target = self._target(setup)
+        return Residuals(partial(_deviations, setup.compiled(), target), target.reference.size, largest=True)
+
+    def experiments(self, setup: Setup) -> list[Experiment]:
+        shown = {name: model.Formula(name, setup.require_model()) for name in self.variables or ()}
+        return [Experiment(setup, until=self.until, observables=shown)]
+
+    def _target(self, setup: Setup) -> _Target:
+        cost, loaded = self.resolved(setup), setup.require_model()
         times, variables = cost._times(), list(cost._courses)
         for name, course in cost._courses.items():
-            setup.require_model().selection(name)
+            loaded.selection(name)
             if len(course) != len(times):
                 raise viaspace.UserError(
                     f"cost.reference.{name} has {len(course)} values for {len(times)} times. Remove the "
@@ -76,7 +97,8 @@ class TimeCourse(BatchCost):
                 )
         reference = np.reshape(list(cost._courses.values()), (-1, len(times))).T
         largest = np.abs(reference).max(axis=0)
-        present = largest > (0 if self.variables else NEGLIGIBLE * largest.max(initial=0.0))
+        peers = dynamics.largest_of_kind(loaded, variables, largest)
+        present = largest > (0 if self.variables else NEGLIGIBLE * peers)
         if not present.any() or (self.variables and not present.all()):
             absent = listing(np.array(variables)[~present]) or "there is no variable, so everything"
             raise viaspace.UserError(
@@ -85,8 +107,7 @@ class TimeCourse(BatchCost):
             )
         allowed = np.maximum(self.tolerance * np.ptp(reference, axis=0), self.floor * largest)
         kept = [name for name, keep in zip(variables, present, strict=True) if keep]
-        deviation = methodcaller("deviation", times, kept, reference[:, present], allowed[present])
-        return partial(setup.compiled().evaluate, observe=deviation)
+        return _Target(times, kept, reference[:, present], allowed[present])
 
     def rule(self) -> str:
         which = listing(self.variables) if self.variables else "every variable"
@@ -95,3 +116,9 @@ class TimeCourse(BatchCost):
             f"its range (at least {100 * self.floor * self.threshold:g}% of its maximum) of its time course "
             "at the model's own values"
         )
+
+
+def _deviations(compiled: CompiledModel, target: _Target, values: np.ndarray, group: int) -> np.ndarray:
+    sample = methodcaller("sample", target.times, target.variables)
+    courses = compiled.evaluate(values, sample, target.reference.shape, group=group)
+    return ((courses - target.reference) / target.allowed).reshape(len(values), target.reference.size)

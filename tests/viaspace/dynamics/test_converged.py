@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 
 from viaspace.dynamics.converged import CycleSampler
 from viaspace.model import Simulator, load_model
+from viaspace.simulation import SerialModel
 
 PHASES = 2 * np.pi * np.arange(50) / 50
 
@@ -28,7 +31,8 @@ def cycle_of(tmp_path_factory):
             path.write_text(text)
             simulators[text] = Simulator(load_model(path), list(values))
         sampler = CycleSampler(simulators[text].model, variables, variables[0], 50, horizon)
-        return simulators[text].evaluate(list(values.values()), sampler)
+        (row,) = SerialModel(simulators[text]).evaluate([list(values.values())], sampler, (sampler.width,))
+        return None if row[0] == np.inf else SimpleNamespace(period=row[0], values=row[1:].reshape(-1, 50))
 
     return find
 

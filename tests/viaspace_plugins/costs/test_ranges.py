@@ -20,5 +20,5 @@ def test_together_is_viable_exactly_when_all_are(costs):
 
 
 def test_the_slope_goes_on_through_zero():
-    costs = [distance(value, (1, 2)) for value in (0.5, 1e-6, 0, -1, -5)]
+    costs = distance([0.5, 1e-6, 0, -1, -5], (1, 2)).tolist()
     assert costs == sorted(set(costs))
