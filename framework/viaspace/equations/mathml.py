@@ -8,7 +8,7 @@ from typing import Any
 
 import libsbml
 
-from viaspace.model.graph import Node, Value, apply, folded, less, ordered, select, symbol, truth
+from viaspace.equations.graph import Node, Value, apply, folded, less, ordered, select, symbol, truth
 
 TIME = symbol("(time)")  # no id can be spelled so
 MOST_FACTORS = 20  # of a factorial that changes

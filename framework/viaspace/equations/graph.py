@@ -6,6 +6,7 @@ Numbers stay Python floats and are worked out at once. True is 1 and false is 0.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from graphlib import TopologicalSorter
 from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
@@ -97,6 +98,8 @@ def apply(op: str, *args: Value) -> Value:
             return -a
     elif b.op == "neg" and op in ("add", "sub", "neg"):
         return b.args[0] if op == "neg" else apply("sub" if op == "add" else "add", a, b.args[0])
+    elif op == "add" and isinstance(a, Node) and a.op == "neg":
+        return apply("sub", b, a.args[0])
     elif a == 0 and op == "sub":
         return -b
     return Node(op, args)
@@ -165,6 +168,24 @@ def substituted(roots: Sequence[Value], values: Mapping[Node, Value]) -> list[Va
         elif not new.keys().isdisjoint(node.args):
             new[node] = apply(node.op, *(new.get(each, each) for each in node.args))
     return [new.get(root, root) for root in roots]
+
+
+def resolve(wanted: list[Node], definition: Callable[[Node], Value | None], known: dict[Node, Value]) -> None:
+    """Enter in `known` the wanted symbols' definitions, with those of the symbols in them written out.
+
+    It raises `graphlib.CycleError` if a symbol is defined by itself.
+    """
+    formulas: dict[Node, Value] = {}
+    needs: dict[Node, list[Node]] = {}
+    while wanted:
+        node = wanted.pop()
+        if node not in known and node not in formulas and (formula := definition(node)) is not None:
+            formulas[node] = formula
+            needs[node] = [each for each in ordered([formula]) if each.op == "symbol"]
+            wanted += needs[node]
+    for node in TopologicalSorter(needs).static_order():
+        if node in formulas:
+            known[node] = substituted([formulas[node]], known)[0]
 
 
 def gradients(roots: Sequence[Value], variables: Collection[Node]) -> list[dict[Node, Value]]:

@@ -4,25 +4,24 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from graphlib import CycleError, TopologicalSorter
+from graphlib import CycleError
 from typing import Any
 
 import libsbml
 
-from viaspace.model.formulas import local_parameters
-from viaspace.model.graph import (
+from viaspace.equations.graph import (
     Node,
     Value,
     apply,
     folded,
     gradients,
     ordered,
+    resolve,
     substituted,
     symbol,
     truth,
 )
-from viaspace.model.mathml import TIME, Untranslatable, from_ast
-from viaspace.model.model import means_concentration
+from viaspace.equations.mathml import TIME, Untranslatable, from_ast
 
 
 @dataclass(frozen=True)
@@ -57,6 +56,9 @@ class Equations:
         computed |= {rule.getVariable(): self._formula(rule) for rule in rules if rule.isAssignment()}
         self.has_algebraic_rules = any(rule.isAlgebraic() for rule in rules)
         rates = {rule.getVariable(): self._formula(rule) for rule in rules if rule.isRate()}
+        for name in rates.keys() & self.volumes.keys():
+            size = self.volumes[name]
+            rates[name] = rates[name] * size + symbol(name) * self._called(None, size)
         for name, entries in list(self.stoichiometry.items()):
             if name in computed or name in rates:
                 del self.stoichiometry[name]
@@ -65,7 +67,7 @@ class Equations:
         self._computed, self._rates = computed, rates
         self._written: dict[Node, Value] = {}
         self.rates = dict(zip(rates, self._written_out(list(rates.values())), strict=True))
-        """Of each state: of its amount if it is in `stoichiometry`, and else of its symbol."""
+        """Of each state; for a species, of its amount."""
         self.declared = {name: self._written_out([each])[0] for name, each in self.declared.items()}
         self.volumes = {name: self._written_out([each])[0] for name, each in self.volumes.items()}
         for entries in self.stoichiometry.values():
@@ -211,7 +213,7 @@ class Equations:
             (slopes,) = gradients([inner], {each for each in ordered([inner]) if each.op == "symbol"})
             return folded("add", (slope * self._called(None, each) for each, slope in slopes.items()))
         rate = self._rates.get(of.name, 0.0)
-        if of.name in self.volumes and (of.name in self.stoichiometry or of.name not in self._rates):
+        if of.name in self.volumes:
             size = symbol(self._sbml.getSpecies(of.name).getCompartment())
             return apply("div", rate - of * self._called(None, size), size)
         return rate
@@ -228,18 +230,17 @@ def _is_rate(node: Node) -> bool:
 def _resolve(
     wanted: list[Node], definition: Callable[[Node], Value | None], known: dict[Node, Value]
 ) -> None:
-    """Enter in `known` the wanted symbols' definitions, with those of the symbols in them written out."""
-    formulas: dict[Node, Value] = {}
-    needs: dict[Node, list[Node]] = {}
-    while wanted:
-        node = wanted.pop()
-        if node not in known and node not in formulas and (formula := definition(node)) is not None:
-            formulas[node] = formula
-            needs[node] = [each for each in ordered([formula]) if each.op == "symbol"]
-            wanted += needs[node]
     try:
-        for node in TopologicalSorter(needs).static_order():
-            if node in formulas:
-                known[node] = substituted([formulas[node]], known)[0]
+        resolve(wanted, definition, known)
     except CycleError as error:
         raise Untranslatable(f"formulas that define '{error.args[1][0].name}' by itself") from None
+
+
+def local_parameters(law: libsbml.KineticLaw) -> libsbml.ListOf:
+    return law.getListOfLocalParameters() if law.getLevel() >= 3 else law.getListOfParameters()
+
+
+def means_concentration(species: libsbml.Species) -> bool:
+    compartment = species.getModel().getCompartment(species.getCompartment())
+    has_size = compartment is not None and compartment.getSpatialDimensionsAsDouble() != 0
+    return has_size and not species.getHasOnlySubstanceUnits()

@@ -8,8 +8,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from viaspace.model.equations import Equations
-from viaspace.model.graph import (
+from viaspace.equations.graph import (
     JUMPS,
     RELATIONS,
     Node,
@@ -25,7 +24,8 @@ from viaspace.model.graph import (
     select,
     substituted,
 )
-from viaspace.model.mathml import TIME
+from viaspace.equations.mathml import TIME
+from viaspace.equations.system import Equations
 
 STEEP = (
     8.0  # widths from 0 to a sigmoid, or a Hill exponent; the error control sees the tail of a flatter one

@@ -1,0 +1,5 @@
+"""A model's formulas as a graph of arithmetic, with its derivatives and its switches."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
