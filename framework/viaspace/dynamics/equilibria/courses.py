@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from viaspace.dynamics.equilibria.flow import linearised
+from viaspace.dynamics.equilibria.flow import STEP
 from viaspace.simulation import Runs
 
 if TYPE_CHECKING:
     from viaspace.model import Model
 
-PIECES = (1000, 1000, 2000, *(4000,) * 14)  # their most rows
+PIECES = (1000, 2000, *(4000,) * 14)  # their most rows
 MOST_NUMBERS = 2**23  # in one array
 CROSSINGS = 10  # of its mean by a state that rings
 NOISE = 1e-12  # of its scale: a state that stays below has had no amount
@@ -24,32 +23,30 @@ FURTHER = 1e3  # how much longer a run is followed that still moves at its end
 STIFFNESS = 1e3  # the most that a run's time scale exceeds its shortest one; the first step must find that
 
 
-def in_parts(runs: Runs) -> Iterator[Runs]:
-    """The runs in order, in parts whose courses and Jacobians take bounded memory."""
-    states = len(runs.states) or 1
-    size = max(MOST_NUMBERS // (states * (max(PIECES) + 2 * states)), 1)
-    for start in range(0, len(runs), size):
-        yield runs if len(runs) <= size else runs.keep(np.arange(start, min(start + size, len(runs))))
+def most_at_once(runs: Runs) -> int:
+    """How many runs to settle together, so that their courses and Jacobians take bounded memory."""
+    states = len(runs.states)
+    return max(MOST_NUMBERS // (states * (max(PIECES) + 2 * states)), 1)
 
 
 def time_scales(runs: Runs) -> np.ndarray:
     """For each run, a time in which a typical state relaxes from where it stands."""
-    amounts = runs.amounts()
-    sizes = np.maximum(np.abs(amounts), runs.scales())
+    sizes = np.maximum(np.abs(runs.amounts()), runs.scales())
     with np.errstate(all="ignore"):
-        rates, jacobian = linearised(runs, amounts, sizes)
+        jacobian = runs.jacobian(STEP * sizes)
         times = _typical_time(np.abs(jacobian.diagonal(0, 1, 2)))
         if np.isnan(times).any():  # no state acts on itself
-            speeds = (np.abs(rates) + np.abs(jacobian * sizes[:, None, :]).sum(axis=2)) / sizes
+            speeds = (np.abs(runs.rates()) + np.abs(jacobian * sizes[:, None, :]).sum(axis=2)) / sizes
             times = np.where(np.isnan(times), np.nan_to_num(_typical_time(speeds), nan=1.0), times)
     return times
 
 
 def _typical_time(speeds: np.ndarray) -> np.ndarray:
+    """From the geometric mean of the speeds that are positive and finite; NaN if none is."""
     logs = np.log(speeds)
-    counts = np.isfinite(logs)
-    mean = logs.sum(axis=1, where=counts) / counts.sum(axis=1)
-    return np.minimum(np.exp(-mean), STIFFNESS / speeds.max(axis=1, where=counts, initial=0.0))
+    logs[~(counts := np.isfinite(logs))] = np.nan
+    mean = np.add.reduce(logs, axis=1, where=counts) / np.add.reduce(counts, axis=1)
+    return np.exp(-np.maximum(mean, np.fmax.reduce(logs, axis=1) - np.log(STIFFNESS)))
 
 
 class Course(NamedTuple):
@@ -104,14 +101,11 @@ class Course(NamedTuple):
     def rings(self, sizes: np.ndarray) -> np.ndarray:
         """Whether some state of each run keeps crossing its mean."""
         away = self.amounts - self.spread(np.add.reduceat(self.amounts, self.first) / self.counts[:, None])
-        crosses = np.diff(away > 0, axis=0, prepend=False)
+        crosses = away > 0
+        crosses[1:] ^= crosses[:-1]
         crosses[self.first] = False
         is_large = np.maximum.reduceat(np.abs(away), self.first) > 1e-6 * sizes
         return ((np.add.reduceat(crosses, self.first, dtype=int) >= CROSSINGS) & is_large).any(axis=1)
-
-    def has_late_events(self) -> np.ndarray:
-        is_event = (np.diff(self.times, prepend=np.nan) == 0) & self._is_in_second_half()
-        return np.logical_or.reduceat(is_event, self.first)
 
     def centre(self) -> np.ndarray:
         """The mean over the time of the second half of the rows."""
@@ -165,6 +159,12 @@ def volumes(runs: Runs) -> np.ndarray:
     if len(species):
         units[:, species] = runs.get(names)[:, columns]
     return units
+
+
+@lru_cache(16)
+def has_events(model: Model) -> bool:
+    document = model.document()
+    return document.getModel().getNumEvents() > 0
 
 
 @lru_cache(16)

@@ -7,16 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from viaspace.dynamics.equilibria.courses import PIECES, Course, Way, in_parts, time_scales
+from viaspace.dynamics.courses import in_groups
+from viaspace.dynamics.equilibria.courses import PIECES, Course, Way, has_events, most_at_once, time_scales
 from viaspace.dynamics.equilibria.flow import Flow, Stability, applied, inverted, linearised
 from viaspace.simulation import Runs
 
 FAR = 1e9  # time scales: how far ahead a timed input is looked for
 NEAR = 1e6  # time scales: enough to begin with, where no input can come
-EXTENSIONS = 2  # how often a run's end is put off before Newton's method is believed
+EXTENSIONS = 3  # how often a run's end is put off before Newton's method is believed
 AT_REST, CREEPING = 1e-4, 1e-2  # late changes, as shares of the amount
 RESOLVED = 1e-10  # a motion that is so much slower than the fluxes it is left from drowns in their rounding
-PIECES_TO_REST = 8
+PIECES_TO_REST = 7
+PATIENCE = 3  # pieces that ring: before an input, after it, and one to spare
 
 
 def come_to_rest(runs: Runs) -> None:
@@ -26,12 +28,12 @@ def come_to_rest(runs: Runs) -> None:
     them nowhere to go, however slowly. A run that timed inputs drive is first followed far past its own
     time scale. The steady state need not be stable, if the run stays on it.
     """
-    with np.errstate(all="ignore"):
-        for part in in_parts(runs) if runs.states else ():
-            _come_to_rest(part)
+    if runs.states:
+        with np.errstate(all="ignore"):
+            in_groups(runs, most_at_once(runs), _come_to_rest)
 
 
-def _come_to_rest(runs: Runs) -> None:
+def _come_to_rest(runs: Runs) -> np.ndarray:
     way = Way(runs, 10 * runs.time + (FAR if runs.model.is_forced else NEAR) * time_scales(runs))
     for most in PIECES[:PIECES_TO_REST]:
         course = way.follow(most)
@@ -40,7 +42,7 @@ def _come_to_rest(runs: Runs) -> None:
         if (rests := change <= AT_REST).any():
             rests &= _has_nowhere_to_go(*linearised(way.runs, way.end, way.sizes), way.scale)
         if not (goes_on := ~(rests | way.runs.failed)).any():
-            return
+            break
         # Rounding limits the solver's steps, so it cannot follow the slowest motion to its end.
         if (stalls := goes_on & ~way.has_arrived & (change <= CREEPING) & ~course.rings(way.sizes)).any():
             end = way.end[stalls]
@@ -48,7 +50,9 @@ def _come_to_rest(runs: Runs) -> None:
             found, jacobian = _solved(flow, [end])
             flow.place(np.where(Stability.of(jacobian, flow.free).is_stable[:, None], found, end))
         way.go_on(goes_on, way.has_arrived)
-    way.runs.fail(np.ones(len(way.runs), bool), "The model does not come to rest.")
+    else:
+        way.runs.fail(np.ones(len(way.runs), bool), "The model does not come to rest.")
+    return runs.failed
 
 
 class SteadyStates(NamedTuple):
@@ -76,12 +80,14 @@ class SteadyStates(NamedTuple):
         return self.stability.is_stable | (self.stability.is_neutral_or_stable & self.was_reached)
 
 
-def settle(runs: Runs, until: np.ndarray, observed: Sequence[str] = (), patience: int = 3) -> SteadyStates:
+def settle(
+    runs: Runs, until: np.ndarray, observed: Sequence[str] = (), patience: float = PATIENCE
+) -> SteadyStates:
     """Simulate each run to its `until`, let Newton's method finish, and leave the run at its steady state.
 
     Ringing is not waited out: the run goes on from the state that it circles, where only inputs or events
     can move it again. It has no steady state if they do so through `patience` pieces of its course.
-    A state that neither a rate nor an `observed` name reads need not rest. Give one of `in_parts` at a time.
+    A state that neither a rate nor an `observed` name reads need not rest. See `most_at_once` for memory.
     """
     way, strikes = Way(runs, until), np.zeros(len(runs), int)
     with np.errstate(all="ignore"):
@@ -89,10 +95,8 @@ def settle(runs: Runs, until: np.ndarray, observed: Sequence[str] = (), patience
             course = way.follow(most)
             flow = Flow.near(way.runs, way.end, way.sizes, way.is_signed, observed)
             change = way.change.max(axis=1, where=flow.kept, initial=0.0)
-            rests, jacobian = (
-                (change <= AT_REST) & ~(way.runs_away | way.runs.failed),
-                np.zeros(flow.link.shape),
-            )
+            rests = (change <= AT_REST) & ~(way.runs_away | way.runs.failed)
+            jacobian = np.zeros(flow.link.shape)
             if rests.any():
                 rates, jacobian = flow.linearised(way.end)
                 rests &= _has_nowhere_to_go(rates, jacobian, way.scale)
@@ -103,8 +107,10 @@ def settle(runs: Runs, until: np.ndarray, observed: Sequence[str] = (), patience
                 solves = (is_due | (number >= len(PIECES) - 1)) & ~(rests | way.runs.failed)
                 if solves.any():
                     found[solves], jacobian[solves] = _circled(flow.keep(solves), way, course, rings, solves)
-                is_final, extends = _judged(way, flow, found, jacobian, solves)
-                is_final |= rests
+                    is_final, extends = _judged(way, flow, found, jacobian, solves)
+                    is_final |= rests
+                else:
+                    flow.place(way.end)
                 strikes[way.rows] += rings
                 found[~is_final] = np.nan
             if number == 1:
@@ -121,6 +127,13 @@ def settle(runs: Runs, until: np.ndarray, observed: Sequence[str] = (), patience
         return SteadyStates(flow, first, found, jacobian, Stability.of(jacobian, flow.free), rests, pieces)
 
 
+def patience(runs: Runs, until: np.ndarray, observed: Sequence[str] = ()) -> np.ndarray:
+    """What to give `settle` for runs like these, whose inputs may end late, or never. It takes its time."""
+    found = settle(runs, until, observed, len(PIECES))
+    never = np.where(found.pieces == len(PIECES), PATIENCE - 1, PATIENCE)
+    return np.where(found.exists, np.maximum(2 * found.pieces, PATIENCE), never)
+
+
 def _circled(
     flow: Flow, way: Way, course: Course, rings: np.ndarray, which: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -129,11 +142,11 @@ def _circled(
     if (rings := rings & ~way.runs_away).any():
         guesses.insert(0, np.where(rings[:, None], course.centre(), np.nan)[which])
     found, jacobian = _solved(flow, guesses)
-    if (is_held_back := (rings & course.has_late_events())[which]).any():
+    if has_events(flow.runs.model) and rings.any():
         # Newton's method knows of no events, and must not carry a run past the threshold that turns it back.
         lowest, highest = (each[which] for each in course.extremes())
         is_outside = np.maximum(lowest - found, found - highest) > CREEPING * way.scale[which]
-        found[is_held_back & (is_outside & flow.kept).any(axis=1)] = np.nan
+        found[rings[which] & (is_outside & flow.kept).any(axis=1)] = np.nan
     return found, jacobian
 
 
@@ -145,7 +158,10 @@ def _judged(
     is_stable = Stability.of(np.where(exists[:, None, None], jacobian, 0.0), flow.free).is_stable & exists
     # A slow variable is followed as far as may be, since Newton's method could leave its basin.
     extends = solves & way.has_arrived & (exists | is_forced) & (way.extensions < EXTENSIONS) & ~way.runs_away
-    is_final = solves & ~extends & (way.has_arrived | way.runs_away | (exists & ~is_stable & (not is_forced)))
+    # An event may yet come, and what piles up may yet reach a threshold.
+    awaits_event = has_events(flow.runs.model) & (is_stable | ~exists)
+    can_move_on = is_forced | awaits_event | (is_stable & ~flow.kept.all(axis=1))
+    is_final = solves & ~extends & (way.has_arrived | way.runs_away | ~can_move_on)
     # No run comes back from infinity, and only by resting does a forced one show that its inputs have ended.
     found[is_final & np.where(way.runs_away, is_stable, is_forced)] = np.nan
     flow.place(np.where(np.isnan(found) | extends[:, None], way.end, found))

@@ -1,1 +1,1 @@
-"""Steady states: finding them, their stability, and the costs that ask for one or for two."""
+"""The costs that ask for one steady state, or for two."""
