@@ -6,6 +6,7 @@ from .contracts import Estimates as Estimates
 from .contracts import Requests as Requests
 from .contracts import Sampler as Sampler
 from .contracts import VolumeEstimator as VolumeEstimator
+from .linearising import Linearisation as Linearisation
 from .problem import function_task as function_task
 from .projection import dry_run as dry_run
 from .result import Exploration as Exploration

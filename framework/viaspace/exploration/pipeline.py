@@ -3,6 +3,8 @@
 import logging
 import math
 import time
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ import pandas as pd
 
 from viaspace.driver import Cluster, Diverged, Driver, Execution, Journal, Mended, OutOfTime, Status
 from viaspace.exploration.contracts import Estimate, Requests
+from viaspace.exploration.linearising import Linearisation
 from viaspace.exploration.problem import Problem
 from viaspace.exploration.result import Ending, Exploration
 from viaspace.exploration.search import Search
@@ -69,6 +72,7 @@ class _Pipeline:
             problem.threshold,
             np.random.default_rng([settings.seed, 0]),
             settings.batch_size,
+            has_residuals=problem.residuals is not None,
         )
         self.walks = Search(
             problem.box.dimension, problem.threshold, np.random.default_rng([settings.seed, 1])
@@ -82,7 +86,14 @@ class _Pipeline:
             inherited=inherited,
         )
         self.driver.counts += problem.spent
-        self.session = Session(self.driver, problem.box, self.search, settings.budget)
+        self.slopes_driver = slopes = None
+        if problem.residuals:
+            linearisation = Linearisation(problem.residuals, problem.box)
+            self.slopes_driver = linearisation.beside(
+                self.driver, execution, folder and folder.journal("slopes")
+            )
+            slopes = partial(linearisation.slopes, self.slopes_driver)
+        self.session = Session(self.driver, problem.box, self.search, settings.budget, slopes)
         self.estimate: Estimate | None = None
         self.history: list[tuple[int, float, float]] = []
         self.failed_share = 0.0
@@ -91,7 +102,7 @@ class _Pipeline:
     def result(self) -> Exploration:
         if self.folder and self.inherited:
             self._inherit(self.folder.journal())
-        with self.driver:
+        with self.driver, self.slopes_driver or nullcontext():
             try:
                 ending = self._measure()
             except OutOfBudget:

@@ -14,6 +14,7 @@ from viaspace.exploration.result import Exploration
 from viaspace.runs import RunFolder, load
 from viaspace.studies.box import Box
 from viaspace.studies.points import points_in
+from viaspace.studies.residuals import Residuals
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Problem:
     spent: Sequence[int] = (0,) * len(Status)
     """The evaluations that calibrating the cost took, by their `Status`."""
     fixed: Mapping[str, float] = field(default_factory=dict)
+    residuals: Residuals | None = None
 
 
 def function_task(function: Callable[[np.ndarray], Any], threshold: float, vectorized: bool) -> Task:

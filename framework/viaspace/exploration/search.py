@@ -1,13 +1,21 @@
 """What samplers and estimators know: the unit cube, a random generator, and every evaluation so far."""
 
 from collections.abc import Generator
+from typing import Any
 
 import numpy as np
+
+from viaspace.exploration.linearising import Linearise, Slopes, probes, quotients
 
 
 class Search:
     def __init__(
-        self, dimension: int, threshold: float, rng: np.random.Generator, batch_size: int = 0
+        self,
+        dimension: int,
+        threshold: float,
+        rng: np.random.Generator,
+        batch_size: int = 0,
+        has_residuals: bool = False,
     ) -> None:
         self.dimension = dimension
         self.threshold = threshold
@@ -15,6 +23,7 @@ class Search:
         """The only source of randomness that an algorithm may use."""
         self.batch_size = batch_size
         """Batches should hold at least this many points where they can, to fill a cluster."""
+        self.has_residuals = has_residuals
         self._rows = np.empty((1024, dimension + 1))
         self.evaluations = 0
 
@@ -39,6 +48,27 @@ class Search:
         if inside.any():
             costs[inside] = yield points[inside]
         return costs
+
+    def linearise(
+        self, points: np.ndarray, costs: np.ndarray, moves: np.ndarray
+    ) -> Generator[Any, Any, Slopes]:
+        """`yield from` it gives the slopes at points whose costs are known, for one evaluation a parameter.
+
+        They come from the cost's residuals if it has any, and otherwise from `gradients`.
+        """
+        if self.has_residuals:
+            return (yield Linearise(points))
+        return Slopes((yield from self.gradients(points, costs, moves)))
+
+    def gradients(
+        self, points: np.ndarray, costs: np.ndarray, moves: np.ndarray
+    ) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
+        """Of the cost itself, from a probe along each row of each point's square matrix of `moves`."""
+        nearby = probes(points, moves)
+        found = yield nearby.reshape(-1, self.dimension)
+        with np.errstate(invalid="ignore"):
+            changes = found.reshape(points.shape) - costs[:, None]
+        return quotients(nearby - points[:, None], changes[..., None])[..., 0]
 
     @staticmethod
     def contains(points: np.ndarray) -> np.ndarray:

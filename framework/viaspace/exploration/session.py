@@ -1,12 +1,13 @@
 """Answers the requests of samplers and estimators through the driver, within a budget."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import Any, TypeVar
 
 import numpy as np
 
 from viaspace.driver import Driver, Evaluations
 from viaspace.exploration.contracts import Estimate
+from viaspace.exploration.linearising import Linearise, Slopes
 from viaspace.exploration.search import Search
 from viaspace.studies.box import Box
 
@@ -18,22 +19,29 @@ class OutOfBudget(Exception):
 
 
 class Session:
-    def __init__(self, driver: Driver, box: Box, search: Search, budget: float) -> None:
+    def __init__(
+        self,
+        driver: Driver,
+        box: Box,
+        search: Search,
+        budget: float,
+        slopes: Callable[[np.ndarray], Slopes] | None = None,
+    ) -> None:
+        self._slopes = slopes
         self.driver, self.box, self.search, self.budget = driver, box, search, budget
 
     def answer(self, cube: Any, asker: str) -> np.ndarray:
         cube = np.asarray(cube, float)
         if cube.ndim != 2 or cube.shape[1] != self.box.dimension or not Search.contains(cube).all():
             raise ValueError(f"{asker} must yield rows of {self.box.dimension} numbers between 0 and 1.")
-        if self.driver.evaluations + len(cube) > self.budget:
-            raise OutOfBudget
+        self._afford(len(cube))
         costs = costs_of(self.driver.map(self.box.from_cube(cube)))
         self.search.record(cube, costs)
         return costs
 
     def serve(self, requests: Generator[Any, Any, T], asker: str) -> Generator[Estimate, None, T]:
         """Answer a generator's batches, pass on its estimates, and return what it returns."""
-        costs = None
+        costs: Any = None
         while True:
             try:
                 request = requests.send(costs)
@@ -41,6 +49,9 @@ class Session:
                 return stop.value
             if isinstance(request, Estimate):
                 costs = yield request
+            elif isinstance(request, Linearise) and self._slopes:
+                self._afford(request.points.size + len(request.points))
+                costs = self._slopes(request.points)
             else:
                 costs = self.answer(request, asker)
 
@@ -51,6 +62,10 @@ class Session:
         except StopIteration as stop:
             return stop.value
         raise TypeError(f"{asker} yielded an estimate, which only an estimator may.")
+
+    def _afford(self, evaluations: int) -> None:
+        if self.driver.evaluations + evaluations > self.budget:
+            raise OutOfBudget
 
 
 def costs_of(evaluations: Evaluations) -> np.ndarray:

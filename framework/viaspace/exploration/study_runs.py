@@ -159,7 +159,10 @@ def _explored(
     cost, setup = study.calibrated_cost, study.setup
     offered = [point for values in cost.known_values(setup) if (point := study.point_of(values)) is not None]
     known = np.vstack([*offered, known_of(study, settings)])
-    problem = Problem(name, study.box, study.task, study.threshold, cost.rule(), known, spent, setup.fixed)
+    residuals = cost.bind_residuals(setup)
+    problem = Problem(
+        name, study.box, study.task, study.threshold, cost.rule(), known, spent, setup.fixed, residuals
+    )
     result = explore_problem(problem, settings, execution, folder)
     remarks = cost.remarks(setup, study.box.values_of(result.best_point))
     result = replace(result, study=study, cost_tables=cost.tables(setup), remarks=remarks)

@@ -14,6 +14,7 @@ from .points import points_in as points_in
 from .points import points_table as points_table
 from .residuals import Residuals as Residuals
 from .setup import Condition as Condition
+from .setup import Link as Link
 from .setup import Multiple as Multiple
 from .setup import Setup as Setup
 from .shape import Shape as Shape

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,11 +31,12 @@ class Calibration:
         self._numbers = itertools.count(1)
 
     @contextmanager
-    def driver(self, task: Task, label: str) -> Iterator[Driver]:
-        journal = None
+    def driver(self, task: Task, label: str, evaluations_a_row: int = 1) -> Iterator[Driver]:
+        timeout, journal = self._execution.timeout, None
+        execution = replace(self._execution, timeout=timeout and timeout * evaluations_a_row)
         if self._folder is not None:
             journal = self._folder.journal(f"calibration-{next(self._numbers)}")
-        with Driver(task, self._execution, journal=journal, label=label) as driver:
+        with Driver(task, execution, journal=journal, label=label) as driver:
             yield driver
         self.counts += driver.counts
         self.budget -= driver.evaluations

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
@@ -16,7 +16,7 @@ from viaspace.studies.setup import Condition, Setup
 if TYPE_CHECKING:
     import pandas as pd
 
-    from viaspace.model import Quantity
+    from viaspace.model import Model, Quantity
 
 Scales = Mapping[str, tuple[np.ndarray, np.ndarray]]
 """By observable, a scale and an offset for each row of values."""
@@ -92,6 +92,14 @@ class CompiledExperiments:
             Experiment(replace(each, model=unforced[each.require_model()])) for each in befores.values()
         ]
         self._rests, self._batches = _batches(resting, []), _batches(experiments, self._carried)
+        self._setups = [*(each.setup for each in experiments), *befores.values()]
+
+    def reaches_model(self, read: Collection[str]) -> np.ndarray:
+        """Which of the box's parameters can change the course of what is `read`. A scale or a σ cannot."""
+        models = {each.require_model() for each in self._setups}
+        used = set(read).union(*map(_used, models))
+        sources = {link.source for each in self._setups for name, link in each.varied.items() if name in used}
+        return np.array([name in sources for name in self._setups[0].box.names])
 
     def evaluate(
         self,
@@ -125,7 +133,8 @@ class Courses:
     """From rows of the box's values to rows × times × the variables of all the experiments, end to end.
 
     Each experiment has its own row of `times`, and its own `variables`: labels of its observables, or
-    formulas. A failed run gives NaN. Scales and offsets are those that fit at the rows `scaled_at`, if given.
+    formulas. NaN stands for a failed run, or a value that is not defined. Scales and offsets are those that
+    fit at the rows `scaled_at`, if given.
     """
 
     def __init__(
@@ -137,7 +146,9 @@ class Courses:
             for number, (each, names) in enumerate(zip(experiments, variables, strict=True))
             for name in names
         ]
-        self._names = list(dict.fromkeys(name for column in self._columns for name in column[2].names))
+        names = [name for column in self._columns for name in column[2].names]
+        names += {"time"}.intersection(experiments[0].setup.require_model().quantities)
+        self._names = list(dict.fromkeys(names))
 
     def __call__(self, values: np.ndarray, scaled_at: np.ndarray | None = None) -> np.ndarray:
         sampled = self._compiled.evaluate(values, self._sampled, (self._times.shape[1], len(self._names)))
@@ -152,7 +163,8 @@ class Courses:
                     scale, offset = scalings[scales][name]
                     course = scale[:, None] * course + offset[:, None]
                 courses[:, :, column] = course
-        return courses
+                courses[np.isnan(sampled[number]).all(axis=(1, 2)) & bool(self._names), :, column] = np.nan
+        return np.where(np.isfinite(courses), courses, np.nan)
 
     def _sampled(self, runs: Runs, experiments: np.ndarray) -> np.ndarray:
         return runs.sample(self._times[experiments], self._names)
@@ -220,6 +232,17 @@ def _batches(experiments: Sequence[Experiment], carried: list[str]) -> list[_Bat
 
 def _identity(setup: Setup) -> Hashable:
     return setup.model, tuple(setup.varied.items())
+
+
+def _used(model: Model) -> set[str]:
+    """All but the parameters that nothing in the model reads."""
+    from viaspace.model.formulas import used_names
+
+    document = model.document()
+    sbml = document.getModel()
+    factors = [each.getConversionFactor() for each in (sbml, *sbml.getListOfSpecies())]
+    others = [name for name, each in model.quantities.items() if each.kind != "parameter" or each.changes]
+    return used_names(sbml).union(factors, others)
 
 
 def _is_carried(quantity: Quantity) -> bool:

@@ -17,6 +17,8 @@ class Residuals:
     log_sigmas: int = 0
     """Only a likelihood whose noise depends on the parameters has any."""
     offset: float = 0.0
+    largest: bool = False
+    """Whether the cost is the largest size of a residual instead. The sum of squares then only guides."""
 
     @property
     def width(self) -> int:
@@ -25,4 +27,6 @@ class Residuals:
     def costs(self, terms: np.ndarray) -> np.ndarray:
         """The cost of each row of terms."""
         residuals, logarithms = terms[..., : self.count], terms[..., self.count :]
+        if self.largest:
+            return np.abs(residuals).max(axis=-1)
         return np.einsum("...i,...i", residuals, residuals) + 2 * logarithms.sum(axis=-1) + self.offset

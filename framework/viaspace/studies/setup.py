@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -49,11 +49,29 @@ class Setup:
     """The folder that the study's file names are relative to."""
     links: Mapping[str, Link] = field(default_factory=dict)
     """What `under` has set, by full name."""
+    computed: frozenset[str] = frozenset()
+    """What `under` has given an initial assignment instead, as it follows a value that the model computes."""
 
     def under(self, condition: Condition | None) -> Setup:
         """The same study in a condition, which overrides fixed and varied values alike."""
-        links = {self._full(name): self._link(name, value) for name, value in (condition or {}).items()}
-        return replace(self, links={**self.links, **links}) if links else self
+        if not condition:
+            return self
+        from viaspace.model.assigning import with_assignment
+
+        model, links, computed = self.require_model(), dict(self.links), set(self.computed)
+        for given, value in condition.items():
+            name = self._full(given)
+            if not isinstance(value, str | Multiple):
+                links[name] = Link(None, float(value))
+                continue
+            source, factor = (value, 1.0) if isinstance(value, str) else (name, value.times)
+            if link := self._source(name, source):
+                links[name] = Link(link.source, link.factor * factor)
+            else:
+                model = with_assignment(model, name, source, factor)
+                links.pop(name, None)
+                computed.add(name)
+        return replace(self, model=model, links=links, computed=frozenset(computed))
 
     def simulator(self, condition: Condition | None = None) -> Simulator:
         """A simulator that takes the values of the box's parameters."""
@@ -66,7 +84,7 @@ class Setup:
 
         return self._shared(
             conditions,
-            lambda names: Simulator(self.require_model(), names, self._fixed_beside(names), self.solver),
+            lambda own, names: Simulator(own.require_model(), names, own._fixed_beside(names), own.solver),
             lambda compiled, sources, factors: LinkedSimulator(compiled, self.box.names, sources, factors),
         )
 
@@ -76,7 +94,11 @@ class Setup:
 
     def compiled_under(self, conditions: Sequence[Condition]) -> list[CompiledModel]:
         """One for each condition. They share compiled code, so use one at a time."""
-        return self._shared(conditions, self.compiled_for, partial(LinkedModel, self.require_model()))
+        return self._shared(
+            conditions,
+            Setup.compiled_for,
+            lambda compiled, *links: LinkedModel(compiled.model, compiled, *links),
+        )
 
     def compiled_for(self, names: Sequence[str]) -> CompiledModel:
         """The model on the study's simulator, for rows of values of these quantities, in no condition."""
@@ -95,7 +117,9 @@ class Setup:
     def varied(self) -> dict[str, Link]:
         """What the box and the condition set, by full name."""
         own = {self._full(name): Link(name, 1.0) for name in self.box.names}
-        return own | dict(sorted(self.links.items()))
+        return {name: link for name, link in own.items() if name not in self.computed} | dict(
+            sorted(self.links.items())
+        )
 
     def link(self, name: str) -> Link | None:
         """How a quantity's initial value follows from the box; None if the model has to work it out."""
@@ -103,8 +127,7 @@ class Setup:
         if quantity.name in self.varied:
             return self.varied[quantity.name]
         is_plain = quantity.set_by == "value" and quantity.kind != "species"
-        is_fixed = quantity.name in map(self._full, self.fixed)
-        return Link(None, self.own_value(name)) if is_plain or is_fixed else None
+        return Link(None, self.own_value(name)) if is_plain or quantity.name in self._fixed else None
 
     def as_arrays(self, links: Iterable[Link]) -> tuple[np.ndarray, np.ndarray]:
         """The links' places in a row of the box's values that ends with an added 1, and their factors."""
@@ -112,43 +135,47 @@ class Setup:
         sources = [places[source] if source else -1 for source, _ in links]
         return np.array(sources, int), np.array([factor for _, factor in links])
 
+    @cached_property
+    def _fixed(self) -> dict[str, float]:
+        return {self._full(name): value for name, value in self._fixed_beside(()).items()}
+
     def _fixed_beside(self, names: Sequence[str]) -> dict[str, float]:
-        taken = set(map(self._full, names))
+        taken = self.computed.union(map(self._full, names))
         return {name: value for name, value in self.fixed.items() if self._full(name) not in taken}
 
     def _shared(
         self,
         conditions: Sequence[Condition],
-        compile: Callable[[Sequence[str]], T],
+        compile: Callable[[Setup, Sequence[str]], T],
         link: Callable[[T, np.ndarray, np.ndarray], T],
     ) -> list[T]:
         """Conditions that set the same quantities share one compiled model."""
-        compiled: dict[tuple[str, ...], T] = {}
+        compiled: dict[tuple[Model | None, tuple[str, ...]], T] = {}
         results = []
         for own in map(self.under, conditions):
-            if not own.links:
-                results.append(compile(self.box.names))
+            if not (own.links or own.computed):
+                results.append(compile(own, self.box.names))
                 continue
-            if (names := tuple(own.varied)) not in compiled:
-                compiled[names] = compile(names)
-            results.append(link(compiled[names], *self.as_arrays(own.varied.values())))
+            if (key := (own.model, tuple(own.varied))) not in compiled:
+                compiled[key] = compile(own, key[1])
+            results.append(link(compiled[key], *self.as_arrays(own.varied.values())))
         return results
 
     def reference(self, condition: Condition | None = None) -> Simulator:
         """A simulator of the model at its own values; it takes none."""
         from viaspace.model import Simulator
 
-        fixed = {self._full(name): value for name, value in self.fixed.items()}
-        for name, (source, factor) in self.under(condition).links.items():
+        own = self.under(condition)
+        fixed = dict(own._fixed)
+        for name, (source, factor) in own.links.items():
             fixed[name] = factor * (self.own_value(source) if source else 1.0)
-        return Simulator(self.require_model(), (), fixed, self.solver)
+        return Simulator(own.require_model(), (), fixed, self.solver)
 
     def own_value(self, name: str) -> float:
         """A quantity's fixed value, or else its initial value in the model; NaN if it has none."""
         quantity = self.require_model().settable(name)
-        for given, value in self.fixed.items():
-            if self._full(given) == quantity.name:
-                return value
+        if quantity.name in self._fixed:
+            return self._fixed[quantity.name]
         if quantity.set_by == "nothing":
             return float("nan")
         if quantity.set_by == "value" and quantity.kind != "species" and quantity.declared is not None:
@@ -163,17 +190,15 @@ class Setup:
     def _full(self, name: str) -> str:
         return self.require_model().settable(name).name
 
-    def _link(self, name: str, value: float | str | Multiple) -> Link:
-        if not isinstance(value, str | Multiple):
-            return Link(None, float(value))
-        source, factor = (value, 1.0) if isinstance(value, str) else (name, value.times)
-        source = self._full(source)
-        if known := self.varied.get(source):
-            return Link(known.source, known.factor * factor)
-        is_fixed = source in map(self._full, self.fixed)
-        if self.require_model().quantities[source].set_by != "value" and not is_fixed:
+    def _source(self, name: str, source: str) -> Link | None:
+        """What `name` follows when a condition sets it from `source`; None if the model computes that."""
+        model = self.require_model()
+        if source in model.quantities and model.quantities[source].set_by == "assignment rule":
+            return None
+        link, quantity = self.link(source), model.settable(source)
+        if link is None and quantity.set_by == "nothing":
             raise UserError(
-                f"A condition sets '{name}' from '{source}', which has no plain value of its own. "
+                f"A condition sets '{name}' from '{source}', which has no value. "
                 "Give a number, or name a parameter that has one."
             )
-        return Link(None, self.own_value(source) * factor)
+        return Link(None, self.own_value(source)) if link is None and quantity.set_by == "value" else link

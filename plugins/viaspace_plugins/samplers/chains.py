@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from viaspace import Requests, Sampler, Search
-from viaspace_plugins.samplers.descent import Descent, side_by_side
+from viaspace_plugins.samplers.descent import Descents
+from viaspace_plugins.samplers.seeking import seek
 
 PATIENCE = 40  # evaluations per parameter that a chain gets at first
 CHEAP = 70  # evaluations per parameter in all
@@ -78,27 +79,15 @@ def _finite_starts(search: Search, count: int, most: int) -> Generator[np.ndarra
 
 def _descend(search: Search, starts: np.ndarray, patience: int) -> Requests:
     """In two waves: the first learns the curvature, and the second starts with it."""
-    chains = [
-        Descent(search, search.points[start], search.costs[start], patience)
-        for start in starts
-        if search.costs[start] >= search.threshold
-    ]
-    had_a_point = len(search.viable_points) > 0
-    leaders = chains[: max(4, search.batch_size // search.dimension)]
-    for chain in leaders:
-        chain.patience = patience // 2 if had_a_point else 2 * patience
-    yield from side_by_side([chain.run() for chain in leaders])
-    arrived = [chain for chain in leaders if chain.is_viable]
-    followers = chains[len(leaders) :]
-    # Where descents are dear and the region is known, few try on. But behind walls of infinite cost lie
-    # parts that only a descent finds, and each start there took hundreds of draws.
+    # Behind walls of infinite cost lie parts that only a descent finds, and each start there was dear.
     is_open = len(starts) > 0 and np.isfinite(search.costs[: starts.max() + 1]).mean() > WALLED
-    is_brief = had_a_point and not arrived and is_open
-    if is_brief:
-        followers = sorted(followers, key=lambda chain: chain.cost)[: len(followers) // 3]
-    for number, chain in enumerate(followers):
-        if arrived:
-            chain.inherit(arrived[number % len(arrived)])
-        elif is_brief:
-            chain.patience = patience // 4
-    yield from side_by_side([chain.run() for chain in followers])
+    starts, had_a_point = starts[search.costs[starts] >= search.threshold], len(search.viable_points) > 0
+    chains = Descents(search, search.points[starts], search.costs[starts])
+    leaders, followers = np.split(np.arange(len(starts)), [max(4, search.batch_size // search.dimension)])
+    yield from seek(chains, leaders, patience // 2 if had_a_point else 2 * patience)
+    if len(arrived := leaders[chains.costs[leaders] < search.threshold]):
+        chains.curvatures[followers] = chains.curvatures[np.resize(arrived, len(followers))]
+    elif had_a_point and is_open:  # descents are dear and the region is known, so few try on
+        followers = followers[np.argsort(chains.costs[followers], kind="stable")[: len(followers) // 3]]
+        patience //= 4
+    yield from seek(chains, followers, patience)

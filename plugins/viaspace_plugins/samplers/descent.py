@@ -1,184 +1,182 @@
-"""One chain's way down a cost, from a point in the unit cube to the first viable one.
+"""The way down a cost from many points in the unit cube at once.
 
-Quasi-Newton steps take few evaluations where the cost is smooth. Where they stall, at a wall of infinite
-cost, on a plateau or in noise, random steps take over.
+Each step goes to the lowest cost along a path from a quadratic model. Where the cost has residuals, that is
+the path of Levenberg and Marquardt. Elsewhere it is the line of BFGS, which learns the curvature as it goes.
 """
 
-import math
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator
+from typing import Any
 
 import numpy as np
 
-from viaspace import Requests, Search
+from viaspace import Search
 
 GOLDEN = 0.382
-SLACK = 0.5  # the temperature of the random steps, in units of the logarithm of the cost
-STEEPEST = 1e100  # a steeper slope counts as a wall, as its square would overflow
-LOOK_EVERY = 6  # gradients' worth of evaluations between looks at whether a chain heads for a known point
+MOST_TRIALS = 13
+FIRST_DAMPING = 1e-4  # of the largest curvature
+LONGEST_DAMPED_STEP = 0.25  # of a range
+
+Path = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From some of the descents that are stepping, and a length for each, to points."""
 
 
-class _Done(Exception):
-    """The chain is viable, out of patience, or in a basin that is known already."""
+class Descents:
+    """Every array has one row for each descent, and `which` holds positions among them."""
 
+    def __init__(self, search: Search, points: np.ndarray, costs: np.ndarray) -> None:
+        count, dimension = points.shape
+        self.search, self.points, self.costs = search, points.copy(), costs.copy()
+        self.spent = np.zeros(count, int)
+        """The evaluations of each."""
+        self.strides = np.full(count, 0.1)
+        self.curvatures = np.zeros((count, dimension, dimension))
+        """Those that BFGS has learnt; 0 until then."""
+        self._dampings, self._is_tested = np.zeros(count), np.zeros(count, bool)
+        self._last = np.full((2, count, dimension), np.nan)  # the point and the gradient
 
-class Descent:
-    def __init__(self, search: Search, point: np.ndarray, cost: float, patience: int) -> None:
-        self.search, self.patience = search, patience
-        self.point, self.cost = point.copy(), float(cost)
-        self._metric: np.ndarray | None = None  # the inverse Hessian
-        self._stride = 0.1
-        self._spent = self._looked = 0
+    def ask(self, which: np.ndarray, points: np.ndarray) -> Generator[Any, Any, np.ndarray]:
+        """The costs of one point for each descent, or of several."""
+        costs = yield points.reshape(-1, self.search.dimension)
+        self.spent[which] += len(costs) // len(which)
+        return costs.reshape(points.shape[:-1])
 
-    @property
-    def is_viable(self) -> bool:
-        return self.cost < self.search.threshold
+    def move(self, which: np.ndarray, points: np.ndarray, costs: np.ndarray) -> None:
+        self.strides[which] = np.linalg.norm(points - self.points[which], axis=1)
+        self.points[which], self.costs[which] = points, costs
 
-    def inherit(self, other: "Descent") -> None:
-        self._metric = other._metric
+    def forget(self, which: np.ndarray) -> None:
+        """Drop what these have learnt, as it has led them nowhere."""
+        self.curvatures[which], self._dampings[which], self._last[:, which] = 0, 0, np.nan
+        self._is_tested[which] = False
 
-    def run(self) -> Requests:
-        try:
-            while True:
-                yield from self._quasi_newton()
-                yield from self._random_steps()
-        except _Done:
-            return
+    def step(self, which: np.ndarray, central: np.ndarray | None = None) -> Generator[Any, Any, np.ndarray]:
+        """One step of each, which ends at the first viable point. It gives whether each met a wall.
 
-    def _ask(self, points: np.ndarray) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
-        if self._spent >= self.patience:
-            raise _Done
-        self._spent += len(points)
-        costs = yield points
-        if costs.min() < self.search.threshold:
-            self.point, self.cost = points[costs.argmin()], float(costs.min())
-            raise _Done
-        return costs
-
-    def _quasi_newton(self) -> Requests:
-        """BFGS with a careful line search, since a gradient costs an evaluation for each parameter."""
-        last: tuple[np.ndarray, np.ndarray] | None = None
-        fresh, central, stalls = True, False, 0
-        while stalls < 4:
-            yield from self._look_ahead()
-            gradient = yield from self._gradient(central)
-            if last is not None:
-                fresh &= not self._learn(self.point - last[0], gradient - last[1])
-            last = (self.point, gradient)
-            direction = self._direction(gradient)
-            if not (slope := float(direction @ gradient)) < 0:
-                break
-            threshold = self.search.threshold
-            to_zero = (self.cost - threshold + (abs(threshold) or 1e-3 * self.cost)) / -slope
-            gap, cost = self.cost - threshold, self.cost
-            at_wall = yield from self._line_search(direction, to_zero if fresh else min(1.0, 2 * to_zero))
-            stalled = cost - self.cost < 0.05 * gap
-            if stalled and (at_wall or (central and self.cost == cost)):
-                break
-            stalls, central = stalls + 1 if stalled else 0, central or stalled
-        self._metric = None
-
-    def _look_ahead(self) -> Requests:
-        """End the chain if the cost falls all the way to the nearest viable point."""
-        if self._spent - self._looked < LOOK_EVERY * (len(self.point) + 4) or not len(
-            known := self.search.viable_points
-        ):
-            return
-        self._looked = self._spent
-        way = known[((known - self.point) ** 2).sum(axis=1).argmin()] - self.point
-        costs = yield from self._ask(self.point + np.outer([0.15, 0.35, 0.6, 0.85], way))
-        if np.isfinite(costs).all() and (np.diff(costs, prepend=self.cost) < 0).all():
-            raise _Done
-
-    def _gradient(self, central: bool) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
-        """Forward differences are biased in a narrow valley, where central ones are worth twice the price."""
-        size = np.clip(3e-5 * self._stride, 1e-8, 1e-4)
-        steps = np.where(self.point < 0.5, size, -size)
-        ends = (self.point + np.diag(steps), (self.point - np.diag(steps)).clip(0, 1))
-        costs = yield from self._ask(np.concatenate(ends[: 1 + central]))
-        behind, start = (costs[len(steps) :], ends[1].diagonal()) if central else (self.cost, self.point)
-        with np.errstate(invalid="ignore", over="ignore"):  # at a wall
-            slopes = (costs[: len(steps)] - behind) / (self.point + steps - start)
-        return np.where(np.abs(slopes) < STEEPEST, slopes, 0.0)
-
-    def _direction(self, gradient: np.ndarray) -> np.ndarray:
-        """Downhill, without the parameters that press against a face."""
-        free = ~(((self.point <= 0) & (gradient > 0)) | ((self.point >= 1) & (gradient < 0)))
-        if self._metric is None:
-            return -gradient * free
-        held, metric = ~free, self._metric
-        pull = np.linalg.lstsq(metric[np.ix_(held, held)], (metric @ gradient)[held])[0] if held.any() else []
-        return -(metric @ gradient - metric[:, held] @ pull) * free
-
-    def _learn(self, step: np.ndarray, change: np.ndarray) -> bool:
-        if (curvature := float(step @ change)) <= 1e-12 * np.linalg.norm(step) * np.linalg.norm(change):
-            return False
-        identity = np.eye(len(step))
-        metric = identity * (step @ step) / curvature if self._metric is None else self._metric
-        # Growing a metric that is too small costs BFGS many steps; shrinking one costs it few.
-        metric = metric * max(curvature / (change @ metric @ change), 1.0)
-        projection = identity - np.outer(step, change) / curvature
-        self._metric = projection @ metric @ projection.T + np.outer(step, step) / curvature
-        return True
-
-    def _line_search(self, direction: np.ndarray, first: float) -> Generator[np.ndarray, np.ndarray, bool]:
-        """Move to the lowest cost along a direction, and say whether an infinite one was met."""
-        longest = 1 / np.abs(direction).max()
-        tried, length = {0.0: self.cost}, min(first, longest)
-        refinements = 3
-        while refinements and len(tried) < 14 and length not in tried:
-            tried[length] = float(
-                (yield from self._ask((self.point + length * direction).clip(0, 1)[None]))[0]
+        Forward differences are biased in a narrow valley, so the mask `central` pays for both sides.
+        """
+        search, points, costs = self.search, self.points[which], self.costs[which]
+        moves = np.clip(3e-5 * self.strides[which], 1e-8, 1e-4)[:, None, None] * np.eye(search.dimension)
+        gradients, curvatures = yield from search.linearise(points, costs, moves)
+        self.spent[which] += search.dimension
+        if curvatures is None and central is not None and central.any():
+            behind = yield from search.gradients(points[central], costs[central], -moves[central])
+            gradients[central] = (gradients[central] + behind) / 2
+            self.spent[which[central]] += search.dimension
+        gradients = np.nan_to_num(gradients)
+        free = ~(((points <= 0) & (gradients > 0)) | ((points >= 1) & (gradients < 0)))
+        is_damped = curvatures is not None
+        values, vectors = _axes(self._learnt(which, gradients) if curvatures is None else curvatures, free)
+        pulls = np.einsum("nij,ni->nj", vectors, gradients * free)
+        if is_damped:
+            dampings = np.where(
+                self._dampings[which] > 0, self._dampings[which], FIRST_DAMPING * values[:, -1]
             )
-            lengths = sorted(tried)
-            best = min(range(len(lengths)), key=lambda index: tried[lengths[index]])
-            if best == 0:
-                length = lengths[1] / 4
-            elif best == len(lengths) - 1:
-                length = min(2 * lengths[-1], longest)
-            else:
-                bracket = lengths[best - 1 : best + 2]
-                length = _between(bracket, [tried[each] for each in bracket])
-                refinements = 0 if abs(length / bracket[1] - 1) < 1e-3 else refinements - 1
-        if length := min(tried, key=tried.__getitem__):
-            moved = (self.point + length * direction).clip(0, 1)
-            self._stride = float(np.linalg.norm(moved - self.point))
-            self.point, self.cost = moved, tried[length]
-        return math.inf in tried.values()
+            fixed, easing, first = values, dampings[:, None], np.ones(len(which))
+        else:
+            fixed, easing, first = (
+                0 * values,
+                values,
+                self._first_lengths(which, (pulls**2 / values).sum(axis=1)),
+            )
 
-    def _random_steps(self) -> Requests:
-        """Metropolis steps on the logarithm of the cost. Going uphill gets it out of corners."""
-        rng, dimension, threshold = self.search.rng, len(self.point), self.search.threshold
-        size, floor = 0.1, threshold - abs(threshold)
-        for _ in range(6 * dimension):
-            moving = rng.random(dimension) < max(0.3, 2 / dimension)
-            moving[rng.integers(dimension)] = True
-            trial = np.abs(self.point + size * moving * rng.normal(size=dimension)) % 2
-            trial = np.minimum(trial, 2 - trial)  # reflected at the faces
-            cost = float((yield from self._ask(trial[None]))[0])
-            accepted = cost - floor <= (self.cost - floor) * math.exp(SLACK * rng.exponential())
-            size = min(size * math.exp((accepted - 0.3) / 3), 0.5)
-            if accepted:
-                self.point, self.cost, self._stride = trial, cost, size
+        def steps(some: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+            along = pulls[some] / (fixed[some] + easing[some] / lengths[:, None])
+            return -np.einsum("nij,nj->ni", vectors[some], along) * free[some]
+
+        def path(some: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+            moved = steps(some, lengths)
+            excess = np.abs(moved).max(axis=1, keepdims=True) / (LONGEST_DAMPED_STEP if is_damped else 1)
+            return (points[some] + moved / np.maximum(excess, 1)).clip(0, 1)
+
+        if not is_damped:
+            first /= np.maximum(np.abs(steps(np.arange(len(which)), first)).max(axis=1), 1)
+        lengths, at_wall = yield from self._lowest_along(which, path, first, is_damped)
+        if is_damped:
+            self._dampings[which] = dampings / np.where(lengths > 0, lengths, np.inf)
+        return at_wall
+
+    def _learnt(self, which: np.ndarray, gradients: np.ndarray) -> np.ndarray:
+        """The curvatures after the update of BFGS."""
+        now = np.array([self.points[which], gradients])
+        (steps, changes), self._last[:, which] = now - self._last[:, which], now
+        bends = (steps * changes).sum(axis=1)
+        usable = bends > 1e-12 * np.linalg.norm(steps, axis=1) * np.linalg.norm(changes, axis=1)
+        own, steps, changes, bends = which[usable], steps[usable], changes[usable], bends[usable, None]
+        curvatures = self.curvatures[own]
+        is_new = ~curvatures.any(axis=(1, 2))
+        guesses = bends / (steps**2).sum(axis=1, keepdims=True)
+        curvatures[is_new] = guesses[is_new, None] * np.eye(self.search.dimension)
+        # Lowering a curvature that is too high costs BFGS many steps; raising one costs it few.
+        values, vectors = _axes(curvatures, np.ones(steps.shape, bool))
+        expected = (np.einsum("nij,ni->nj", vectors, changes) ** 2 / values).sum(axis=1, keepdims=True)
+        values /= np.maximum(bends / expected, 1)
+        along = np.einsum("nij,ni->nj", vectors, steps)
+        old = np.einsum(
+            "nij,nj->ni", vectors, values * along / np.sqrt((values * along**2).sum(axis=1))[:, None]
+        )
+        new = changes / np.sqrt(bends)
+        kept = (vectors * values[:, None]) @ vectors.swapaxes(1, 2) - old[:, :, None] * old[:, None]
+        self.curvatures[own], self._is_tested[own] = kept + new[:, :, None] * new[:, None], True
+        return self.curvatures[which]
+
+    def _first_lengths(self, which: np.ndarray, falls: np.ndarray) -> np.ndarray:
+        """Where the slope would take the cost to 0, until the curvature is known to be better."""
+        costs, threshold = self.costs[which], self.search.threshold
+        to_zero = (costs - threshold + (abs(threshold) or 1e-3 * costs)) / np.where(falls > 0, falls, 1)
+        return np.where(self._is_tested[which], np.minimum(2 * to_zero, 1), to_zero)
+
+    def _lowest_along(
+        self, which: np.ndarray, path: Path, trials: np.ndarray, is_damped: bool
+    ) -> Generator[Any, Any, tuple[np.ndarray, np.ndarray]]:
+        """Move each along its path. The search is careful, as a gradient costs many evaluations."""
+        growth, refinements = (6.0, 0) if is_damped else (2.0, 3)
+        count, starts = len(which), self.points[which]
+        # Each bracket holds the lengths below, at and above the lowest cost so far.
+        lengths, costs = np.tile([0, 0, np.inf], (count, 1)), np.repeat(self.costs[which, None], 3, axis=1)
+        best, left, at_wall = starts.copy(), np.full(count, refinements), np.zeros(count, bool)
+        some = np.arange(count)
+        for _ in range(MOST_TRIALS):
+            points = path(some, trials)
+            gone = np.linalg.norm(best[some] - starts[some], axis=1)
+            is_new = (
+                np.linalg.norm(points - best[some], axis=1) > (0.05 if is_damped else 1e-3) * gone + 1e-12
+            )
+            some, trials, points = some[is_new], trials[is_new], points[is_new]
+            if not len(some):
+                break
+            found = yield from self.ask(which[some], points)
+            at_wall[some] |= found == np.inf
+            is_lower, is_longer = found < costs[some, 1], trials > lengths[some, 1]
+            best[some[is_lower]], side = points[is_lower], np.where(is_lower == is_longer, 0, 2)
+            for bracket, value in ((lengths, trials), (costs, found)):
+                bracket[some, side] = np.where(is_lower, bracket[some, 1], value)
+                bracket[some[is_lower], 1] = value[is_lower]
+            _, middle, high = lengths[some].T
+            is_closed = (middle > 0) & (high < np.inf)
+            left[some] -= is_closed
+            trials = np.where(middle > 0, growth * middle, high / growth**2)
+            trials[is_closed] = _between(lengths[some[is_closed]], costs[some[is_closed]])
+            goes_on = (left[some] >= (refinements > 0)) & (costs[some, 1] >= self.search.threshold)
+            some, trials = some[goes_on], trials[goes_on]
+        moved = lengths[:, 1] > 0
+        self.move(which[moved], best[moved], costs[moved, 1])
+        return lengths[:, 1], at_wall
 
 
-def _between(lengths: list[float], costs: list[float]) -> float:
-    """The next length to try inside a bracket: a parabola's vertex, or beside a wall the golden section."""
-    (a, b, c), (at_a, at_b, at_c) = lengths, costs
-    left, right = (b - a) * (at_c - at_b), (c - b) * (at_a - at_b)
-    if 0 < left + right < math.inf:
-        return b + ((c - b) * right - (b - a) * left) / (2 * (left + right))
-    return b + GOLDEN * (c - b if at_c == math.inf else a - b)
+def _axes(curvatures: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Positive eigenvalues and their vectors, with the parameters that are not `free` set apart."""
+    largest = np.abs(curvatures * free[:, None] * free[:, :, None]).max(axis=(1, 2))[:, None]
+    apart = ~free | (largest == 0)
+    largest[largest == 0] = 1
+    diagonals = (apart * largest)[:, None] * np.eye(free.shape[1])
+    values, vectors = np.linalg.eigh(np.where(apart[:, None] | apart[:, :, None], diagonals, curvatures))
+    return np.maximum(values, 1e-16 * largest), vectors
 
 
-def side_by_side(chains: Sequence[Requests]) -> Requests:
-    """Run generators in step, with their requests joined into one batch."""
-    waiting = [(chain, points) for chain in chains if (points := next(chain, None)) is not None]
-    while waiting:
-        costs = yield np.concatenate([points for _, points in waiting])
-        shares = np.split(costs, np.cumsum([len(points) for _, points in waiting]))
-        answered, waiting = zip(waiting, shares, strict=False), []
-        for (chain, _), share in answered:
-            try:
-                waiting.append((chain, chain.send(share)))
-            except StopIteration:
-                continue
+def _between(lengths: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The next length in each bracket: a parabola's vertex, or beside a wall the golden section."""
+    (a, b, c), (at_a, at_b, at_c) = lengths.T, costs.T
+    with np.errstate(all="ignore"):
+        left, right = (b - a) * (at_c - at_b), (c - b) * (at_a - at_b)
+        vertex = b + ((c - b) * right - (b - a) * left) / (2 * (left + right))
+    return np.where(np.isfinite(vertex), vertex, b + GOLDEN * np.where(at_c == np.inf, c - b, a - b))

@@ -1,9 +1,8 @@
 """From the options and tables of a data cost to its likelihood."""
 
 import logging
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -11,12 +10,14 @@ import pandas as pd
 from viaspace import Model, UserError
 from viaspace.errors import listing, meant, suggestion
 from viaspace.model import Formula
-from viaspace.studies import Setup
+from viaspace.studies import Experiment, Setup
 from viaspace.tables import Signals
-from viaspace_plugins.costs.experiments import stimulated
 from viaspace_plugins.costs.fitting.data import Data, Noise, Observable
 from viaspace_plugins.costs.fitting.data_table import Recorded, recorded
-from viaspace_plugins.costs.fitting.likelihood import LOG_BASES, Adjusted, Likelihood, Measurements, Series
+from viaspace_plugins.costs.fitting.likelihood import Likelihood
+from viaspace_plugins.costs.fitting.measurements import LOG_BASES, Measurements
+from viaspace_plugins.costs.fitting.observation import Applied
+from viaspace_plugins.costs.fitting.scaling import Scaling
 
 log = logging.getLogger("viaspace")
 
@@ -34,23 +35,23 @@ def data_likelihood(cost: Data, setup: Setup) -> Likelihood:
             f"'{row.observable}' is {row.value:g} at time {row.time:g}, which has no logarithm. "
             'Use transformation = "linear", or leave that cell empty.'
         )
-    labels = np.array([each.label for each in records], object)[rows["record"]]
+    used, places = np.unique(rows["record"], return_inverse=True)
     times, values = (rows[name].to_numpy() for name in ("time", "value"))
     data = Measurements(
-        rows["observable"].to_numpy(object), labels, times, values, bases, np.zeros(len(rows), bool)
+        rows["observable"].to_numpy(object), places, times, values, bases, np.zeros(len(rows), bool)
     )
-    formulas = {name: Formula(each.formula or name, model) for name, each in observables.items()}
-    series: dict[int, list[Series]] = {}
-    for (record, name), own in rows.groupby(["record", "observable"], sort=False):
-        series.setdefault(record, []).append(
-            Series(own.index.to_numpy(), formulas[name].names, formulas[name])
-        )
-    runs = stimulated(setup, [records[record].condition for record in series], cost.preequilibrate)
-    profiles = [
-        _profile(name, observables[name], own.assign(target=data.target[own.index]))
-        for name, own in rows.groupby("observable", sort=False)
+    experiments = [
+        Experiment.stimulated(setup.under(each.condition), cost.preequilibrate, label=each.label)
+        for each in map(records.__getitem__, used)
     ]
-    return Likelihood(data, list(zip(runs, series.values(), strict=True)), partial(_adjusted, profiles))
+    formulas = {name: Applied.of(Formula(each.formula or name, model)) for name, each in observables.items()}
+    sigma = np.empty(len(rows))
+    for name, own in rows.assign(target=data.target).groupby("observable"):
+        sigma[own.index] = _checked_sigma(name, observables[name], own)
+    scaled = {name for name, each in observables.items() if each.scale}
+    shifted = {name for name, each in observables.items() if each.offset}
+    observed = [formulas[name] for name in data.observable]
+    return Likelihood(data, experiments, observed, Scaling(data, sigma, scaled, shifted))
 
 
 def _observables(cost: Data, model: Model, records: list[Recorded]) -> dict[str, Observable]:
@@ -122,47 +123,9 @@ def _signals_of(name: str, observable: Observable, signals: Signals) -> list[int
     ]
 
 
-@dataclass(frozen=True)
-class _Profile:
-    """The scale, offset and σ of one observable, which have closed forms given the simulated values."""
-
-    rows: np.ndarray
-    target: np.ndarray
-    sigma: np.ndarray | None
-    log_base: float
-    scale: bool
-    offset: bool
-
-    def __call__(self, simulated: np.ndarray) -> tuple[float, float, np.ndarray | float]:
-        weights = np.ones(len(simulated)) if self.sigma is None else self.sigma**-2
-        weights, target = weights / weights.sum(), self.target
-        if self.log_base:
-            misses = target - np.log(np.maximum(simulated, 1e-300)) / self.log_base
-            shift = weights @ misses if self.scale else 0.0
-            scale, offset, misses = np.exp(min(shift * self.log_base, 700)), 0.0, misses - shift
-        else:
-            level, mean = (weights @ simulated, weights @ target) if self.offset else (0.0, 0.0)
-            scale, spread = 1.0, weights @ (simulated - level) ** 2
-            if self.scale:  # never negative: a signal that falls is no measure of a species that rises
-                moves = spread > 1e-14 * level**2  # or solver noise would be blown up into a fit
-                scale = max(weights @ ((simulated - level) * (target - mean)) / spread, 0.0) if moves else 0.0
-            offset = mean - scale * level
-            misses = target - scale * simulated - offset
-        if self.sigma is not None:
-            return scale, offset, self.sigma
-        return scale, offset, max(np.sqrt(weights @ misses**2), 1e-9 * np.abs(target).max())
-
-
-def _adjusted(profiles: list[_Profile], simulated: np.ndarray) -> Adjusted:
-    scale, offset, sigma = np.empty((3, len(simulated)))
-    for profile in profiles:
-        scale[profile.rows], offset[profile.rows], sigma[profile.rows] = profile(simulated[profile.rows])
-    return scale, offset, sigma
-
-
-def _profile(name: str, observable: Observable, rows: pd.DataFrame) -> _Profile:
-    base = LOG_BASES[observable.transformation]
-    if base and observable.offset:
+def _checked_sigma(name: str, observable: Observable, rows: pd.DataFrame) -> np.ndarray | float:
+    """NaN if it is fitted."""
+    if observable.transformation != "linear" and observable.offset:
         raise UserError(
             f"'{name}' cannot have both an offset and a log transformation. Subtract the background."
         )
@@ -174,9 +137,7 @@ def _profile(name: str, observable: Observable, rows: pd.DataFrame) -> _Profile:
             f"The noise of '{name}' at time {row.time:g} is 0 or missing. Give every measurement a positive "
             "σ; with relative noise, add an absolute part."
         )
-    return _Profile(
-        rows.index.to_numpy(), rows["target"].to_numpy(), sigma, base, observable.scale, observable.offset
-    )
+    return np.nan if sigma is None else sigma
 
 
 def _sigma(name: str, observable: Observable, rows: pd.DataFrame) -> np.ndarray | None:

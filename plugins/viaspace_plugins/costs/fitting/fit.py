@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,10 +14,10 @@ import numpy as np
 from pydantic import Field, FiniteFloat, PrivateAttr
 
 import viaspace
-from viaspace import driver
-from viaspace.studies import BestFit, Setup
-from viaspace_plugins.costs.fitting.best_fit import best_fit
-from viaspace_plugins.costs.fitting.likelihood import Likelihood, deviance
+from viaspace.exploration import Linearisation
+from viaspace.studies import BatchCost, BestFit, Experiment, Residuals, Setup
+from viaspace_plugins.costs.fitting.best_fit import Found, best_fit
+from viaspace_plugins.costs.fitting.likelihood import Likelihood
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,7 +51,7 @@ class Best(viaspace.Options):
         return self.value if self.reference is None else self.reference
 
 
-class Fit(viaspace.Cost):
+class Fit(BatchCost):
     threshold: FiniteFloat = Field(
         1.0, description="By default the χ² quantile at `confidence` for the number of varied parameters."
     )
@@ -85,8 +85,18 @@ class Fit(viaspace.Cost):
         is_default = self._degrees or "threshold" not in self.model_fields_set
         return {key: value for key, value in super().table().items() if key != "threshold" or not is_default}
 
-    def bind(self, setup: Setup) -> Callable[[np.ndarray], float]:
-        return partial(_above, self.likelihood(setup), self.best.level if self.best else 0.0)
+    def bind_batch(self, setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
+        return partial(self.likelihood(setup).compiled().costs, level=self._level)
+
+    def bind_residuals(self, setup: Setup) -> Residuals:
+        return self.likelihood(setup).residuals(self._level)
+
+    def experiments(self, setup: Setup) -> list[Experiment]:
+        return self.likelihood(setup).experiments
+
+    @property
+    def _level(self) -> float:
+        return self.best.level if self.best else 0.0
 
     def rule(self) -> str:
         reason = (
@@ -106,26 +116,26 @@ class Fit(viaspace.Cost):
         own = np.array([setup.own_value(name) for name in box.names])
         known = box.to_cube(box.points_of([*earlier, own, *calibration.starts]))
         known = known[~np.isnan(known).any(axis=1)].clip(0, 1)
-        task = driver.Task(likelihood.terms, 2 * len(likelihood.measurements.value))
-        with calibration.driver(task, "Finding the best fit") as workers:
+        slopes = Linearisation(likelihood.residuals(), box)
 
-            def evaluate(cube: np.ndarray) -> np.ndarray:
-                return workers.map(box.values_of(box.from_cube(cube))).values
-
+        def search() -> Generator[Any, Any, Found | None]:
             if stored and earlier and stored.converged and stored.ranges == ranges:
-                excess = deviance(evaluate(known)) + likelihood.measurements.constant - stored.value
-                if abs(excess[0]) < SAME_FIT and np.nanmin(excess) > -SAME_FIT:
-                    return self
-            found, converged = best_fit(
-                evaluate, known, self.starts, calibration.budget - workers.evaluations
-            )
+                excess = (yield known) - stored.value
+                if abs(excess[0]) < SAME_FIT and excess.min() > -SAME_FIT:
+                    return Found(known[0], stored.value, True)
+            return (yield from best_fit(known, self.starts, calibration.budget - workers.evaluations))
+
+        with calibration.driver(slopes.task, "Finding the best fit", box.dimension + 1) as workers:
+            found = slopes.drive(workers, search())
         if found is None:
             raise viaspace.UserError(
                 f"No point that was tried gives a likelihood of {self.subject()}, so there is no best fit. "
                 f"{_failure(likelihood, box.values_of(box.from_cube(np.full(box.dimension, 0.5))))}"
             )
-        at = dict(zip(box.names, box.values_of(box.from_cube(found.point)).tolist(), strict=True))
-        value = found.value + likelihood.measurements.constant
+        point, value, converged = found
+        if stored and (value, converged, ranges) == (stored.value, stored.converged, stored.ranges):
+            return self
+        at = dict(zip(box.names, box.values_of(box.from_cube(point)).tolist(), strict=True))
         log.info("The best fit of %s has twice the negative log-likelihood %.6g.", self.subject(), value)
         if stored and stored.ranges is None:
             return self.model_copy(update={"best": Best(value=stored.value, at=at)})
@@ -199,7 +209,7 @@ class Fit(viaspace.Cost):
                     + remedy
                 )
         data = likelihood.measurements
-        misfit = float((likelihood.terms(known[0])[: len(data.value)] ** 2).sum())
+        misfit = float((likelihood.terms(known[0][None])[0, : len(data.value)] ** 2).sum())
         freedom = int((1 + data.is_laplace).sum())  # the most that there can be, so the test is lenient
         if chdtrc(freedom, misfit) < IMPLAUSIBLE:
             remarks.append(
@@ -207,10 +217,6 @@ class Fit(viaspace.Cost):
                 "measurements. Check the model, the ranges and the noise; the report shows the fit."
             )
         return remarks
-
-
-def _above(likelihood: Likelihood, best: float, values: np.ndarray) -> float:
-    return likelihood(values) - best
 
 
 def _failure(likelihood: Likelihood, values: np.ndarray) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import libsbml
+import numpy as np
 import pandas as pd
 import petab.v1 as petab
 import yaml
@@ -28,6 +29,7 @@ TABLES = {
     "observable": petab.get_observable_df,
     "measurement": petab.get_measurement_df,
 }
+UNIFORM_PRIORS = ("uniform", "parameterScaleUniform", "")
 MODEL = "model.xml"
 
 
@@ -40,14 +42,28 @@ class Problem:
     """With every parameter of the tables in it, at its nominal value."""
 
     def ranges(self) -> dict[str, dict[str, Any]]:
-        estimated = self.tables.parameter_df.query("estimate == 1")
         return {
-            name: {
-                "range": [float(row.lowerBound), float(row.upperBound)],
-                "scale": "linear" if row.parameterScale == "lin" else "log",
-            }
-            for name, row in estimated.iterrows()
+            name: {"range": _range(name, row), "scale": "linear" if row.parameterScale == "lin" else "log"}
+            for name, row in self.tables.parameter_df.query("estimate == 1").iterrows()
         }
+
+
+def _range(name: str, row: pd.Series) -> list[float]:
+    """A uniform prior has bounds of its own, and holds no value outside them."""
+    low, high = float(row.lowerBound), float(row.upperBound)
+    kind, given = (row.get(f"objectivePrior{each}") for each in ("Type", "Parameters"))
+    if pd.isna(given) or not given or not (pd.isna(kind) or kind in UNIFORM_PRIORS):
+        return [low, high]
+    scale = "lin" if kind == "uniform" else row.parameterScale
+    with np.errstate(over="ignore"):
+        first, last = (float(petab.unscale(np.float64(each), scale)) for each in str(given).split(";"))
+    if not max(low, first) < min(high, last):
+        raise UserError(
+            f"The uniform prior of '{name}', {first:g} to {last:g}, leaves nothing of its bounds, {low:g} to "
+            f"{high:g}. Correct objectivePriorParameters, which for parameterScaleUniform are on "
+            "the parameter's scale."
+        )
+    return [max(low, first), min(high, last)]
 
 
 def read_problem(path: Path) -> Problem:
@@ -130,7 +146,7 @@ def _problem(files: Files, name: str, origin: tuple[tuple[str, Any], ...]) -> Pr
         ) from None
     if "objectivePriorType" in tables.parameter_df:
         priors = tables.parameter_df["objectivePriorType"].dropna()
-        if names := list(priors[~priors.isin(["uniform", "parameterScaleUniform", ""])].index):
+        if names := list(priors[~priors.isin(UNIFORM_PRIORS)].index):
             log.warning("The cost is the likelihood alone, without the priors on %s.", listing(names))
     return Problem(files, tables, Model(name, _with_parameters(texts[MODEL], tables), dict(origin)))
 

@@ -9,10 +9,11 @@ import petab.v1 as petab
 import sympy
 from petab.v1.math import sympify_petab
 
-from viaspace import Model, UserError
-from viaspace.studies import Condition, Setup
-from viaspace_plugins.costs.experiments import experiments
-from viaspace_plugins.costs.fitting.likelihood import LOG_BASES, Applied, Likelihood, Measurements, Series
+from viaspace import UserError
+from viaspace.studies import Condition, Experiment, Setup
+from viaspace_plugins.costs.fitting.likelihood import Likelihood
+from viaspace_plugins.costs.fitting.measurements import LOG_BASES, Measurements
+from viaspace_plugins.costs.fitting.observation import Applied
 
 BEFORE, DURING = "preequilibrationConditionId", "simulationConditionId"
 _OPTIONAL = {BEFORE: "", "observableParameters": "", "noiseParameters": ""}
@@ -26,24 +27,32 @@ def petab_likelihood(problem: petab.Problem, setup: Setup) -> Likelihood:
     times = rows["time"].to_numpy(float)
     if not (times >= 0).all():
         raise UserError("A time in the measurement table is missing or negative. Correct it.")
-    labels = [
-        f"{during} after {before}" if before else during
-        for before, during in zip(rows[BEFORE], rows[DURING], strict=True)
-    ]
+    places, pairs = pd.MultiIndex.from_frame(rows[[BEFORE, DURING]]).factorize()
     data = Measurements(
         rows["observableId"].to_numpy(object),
-        np.array(labels if rows[BEFORE].nunique() > 1 else rows[DURING], object),
+        places,
         times,
         rows["measurement"].to_numpy(float),
         np.array([LOG_BASES.get(each, 0.0) for each in kinds["observableTransformation"]]),
         (kinds["noiseDistribution"] == "laplace").to_numpy(),
     )
-    groups = dict(iter(rows.groupby([BEFORE, DURING], sort=False)))
-    conditions = [_condition(problem, during) for _, during in groups]
-    befores = [_condition(problem, before) if before else None for before, _ in groups]
-    runs = experiments(setup, conditions, befores, conditions)
-    series = [_series(own, observables, setup.require_model()) for own in groups.values()]
-    return Likelihood(data, list(zip(runs, series, strict=True)))
+    conditions = {name: _condition(problem, name) for name in {*rows[BEFORE], *rows[DURING]} if name}
+    setups = {name: setup.under(condition) for name, condition in conditions.items()}
+    befores_differ = rows[BEFORE].nunique() > 1
+    experiments = [
+        Experiment(
+            setups[during],
+            setups.get(before),
+            frozenset(conditions[during]),
+            f"{during} after {before}" if before and befores_differ else during,
+        )
+        for before, during in pairs
+    ]
+    formulas = observables[["observableFormula", "noiseFormula"]].astype(str).T.to_dict("list")
+    observed, noise = zip(
+        *(_applied(row, *formulas[row.observableId]) for row in rows.itertuples()), strict=True
+    )
+    return Likelihood(data, experiments, observed, noise)
 
 
 def _filled(table: pd.DataFrame, defaults: dict[str, str]) -> pd.DataFrame:
@@ -58,43 +67,35 @@ def _condition(problem: petab.Problem, identifier: str) -> Condition:
     return {name: cell for name, cell in cells.items() if not pd.isna(cell)}
 
 
-def _series(rows: pd.DataFrame, observables: pd.DataFrame, model: Model) -> list[Series]:
-    """Rows share a series if they differ only in their times and in the numbers for their noise."""
-    groups: dict[tuple[Any, ...], list[tuple[int, list[Any]]]] = {}
-    for row in rows.itertuples():
-        own, noise = map(
-            petab.split_parameter_replacement_list, (row.observableParameters, row.noiseParameters)
-        )
-        key = (row.observableId, tuple(own), tuple(each if isinstance(each, str) else None for each in noise))
-        groups.setdefault(key, []).append((row.Index, noise))
-    series = []
-    for (name, own, named), members in groups.items():
-        numbers = zip(*(noise for _, noise in members), strict=True)
-        given = {f"observableParameter{n}_{name}": each for n, each in enumerate(own, 1)}
-        for n, (parameter, column) in enumerate(zip(named, numbers, strict=True), 1):
-            given[f"noiseParameter{n}_{name}"] = parameter or np.array(column, float)
-        formula, noise = (str(observables.at[name, key]) for key in ("observableFormula", "noiseFormula"))
-        functions = [_applied(formula, given), _applied(noise, given, name, formula)]
-        read = (each for f in functions for each in f.arguments if isinstance(each, str))
-        names = [each for each in dict.fromkeys(read) if each != "time" or each in model.quantities]
-        for each in names:
-            model.selection(each)
-        series.append(Series(np.array([index for index, _ in members]), names, *functions))
-    return series
-
-
-def _applied(formula: str, given: dict[str, Any], observable: str = "", meaning: str = "") -> Applied:
-    function, names = _compiled(formula, observable, meaning)
-    return Applied(function, [given.get(name, name) for name in names])
+def _applied(row: Any, formula: str, noise: str) -> list[Applied]:
+    """A measurement's observable and its σ, with the row's own parameters in place of the placeholders."""
+    name = row.observableId
+    given = {
+        f"{kind}Parameter{number}_{name}": each
+        for kind, cell in (("observable", row.observableParameters), ("noise", row.noiseParameters))
+        for number, each in enumerate(petab.split_parameter_replacement_list(cell), 1)
+    }
+    return [
+        Applied(function, tuple(given.get(each, each) for each in names))
+        for function, names in (_compiled(formula, "", ""), _compiled(noise, name, formula))
+    ]
 
 
 @cache
-def _compiled(formula: str, observable: str, meaning: str) -> tuple[Any, list[str]]:
+def _compiled(formula: str, observable: str, meaning: str) -> tuple[Any, list[Any]]:
     """A noise formula may use its observable's id."""
     expression = sympify_petab(formula)
     if own := [symbol for symbol in expression.free_symbols if symbol.name == observable]:
         expression = expression.subs(own[0], sympify_petab(meaning))
-    symbols = sorted(expression.free_symbols, key=str)
+    if expression.is_Number:
+        return _function(sympy.Symbol("x0", real=True), 1), [float(expression)]
+    symbols = list(dict.fromkeys(each for each in sympy.preorder_traversal(expression) if each.is_Symbol))
     plain = sympy.symbols(f"x:{len(symbols)}", real=True)  # no name of the user's reaches the code
-    function = sympy.lambdify(plain, expression.xreplace(dict(zip(symbols, plain, strict=True))), "numpy")
-    return function, [symbol.name for symbol in symbols]
+    renamed = expression.xreplace(dict(zip(symbols, plain, strict=True)))
+    return _function(renamed, len(plain)), [symbol.name for symbol in symbols]
+
+
+@cache
+def _function(expression: sympy.Expr, arguments: int) -> Any:
+    """Formulas of one form share a function, and so are worked out together."""
+    return sympy.lambdify(sympy.symbols(f"x:{arguments}", real=True), expression, "numpy")

@@ -3,19 +3,24 @@
 import numpy as np
 import pandas as pd
 
-from viaspace import SimulationFailed
+from viaspace.studies import Courses
 from viaspace_plugins.costs.fitting.likelihood import Likelihood
+
+POINTS = 200
 
 
 def fit_tables(likelihood: Likelihood, names: list[str], values: np.ndarray) -> dict[str, pd.DataFrame]:
     data = likelihood.measurements
-    simulated, (scale, offset, sigma) = likelihood.simulated(values)
+    simulated, scale, offset, sigma = (
+        np.broadcast_to(each, (1, len(data.value)))[0]
+        for each in likelihood.fitted(values[None], strict=True)
+    )
     fitted, is_log = scale * simulated + offset, data.log_base > 0
     spread = np.exp(np.minimum(sigma * data.log_base, 100))
     fit = pd.DataFrame(
         {
             "observable": data.observable,
-            "condition": data.condition,
+            "condition": np.array([each.label for each in likelihood.experiments], object)[data.experiment],
             "time": data.time,
             "measured": data.value,
             "fitted": fitted,
@@ -35,14 +40,22 @@ def fit_tables(likelihood: Likelihood, names: list[str], values: np.ndarray) -> 
 
 
 def _curves(likelihood: Likelihood, values: np.ndarray) -> pd.DataFrame:
-    try:
-        curves = likelihood.curves(values)
-    except SimulationFailed:  # between the measured times; the fit is then shown at those alone
-        curves = []
-    data = likelihood.measurements
-    rows = [
-        (data.observable[row], data.condition[row], number, time, value)
-        for number, (row, times, fitted) in enumerate(curves, 1)
-        for time, value in zip(times.tolist(), fitted.tolist(), strict=True)
+    """Each series up to its last measurement, wherever the simulation gives numbers."""
+    data, rows = likelihood.measurements, []
+    shown = [
+        (each, own) for each, own in zip(likelihood.experiments, likelihood.series, strict=True) if each.until
     ]
+    if shown:
+        times = np.array([np.linspace(0, each.until or 0, POINTS) for each, _ in shown])
+        courses = Courses([each for each, _ in shown], times, [list(own) for _, own in shown])(values[None])[
+            0
+        ]
+        series = [
+            (each.label, at, own[label])
+            for (each, own), at in zip(shown, times, strict=True)
+            for label in own
+        ]
+        for number, ((label, at, measured), course) in enumerate(zip(series, courses.T, strict=True), 1):
+            kept, name = (at <= data.time[measured].max()) & np.isfinite(course), data.observable[measured[0]]
+            rows += [(name, label, number, *pair) for pair in np.column_stack([at, course])[kept].tolist()]
     return pd.DataFrame(rows, columns=["observable", "condition", "series", "time", "fitted"])

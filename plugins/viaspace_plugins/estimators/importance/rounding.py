@@ -57,18 +57,12 @@ def _tangents(
             power = np.nan_to_num(np.log(now / rise) / np.log(closer / way), nan=1.5).clip(0.5, 3.0)
         way, rise = closer, now
     steps = STEP * way[:, None, None] * np.linalg.cholesky(polytope.covariance).T
-    backwards = ~search.contains(points[:, None] + steps)
-    steps = (points[:, None] + np.where(backwards[..., None], -steps, steps)).clip(0, 1) - points[:, None]
-    nearby = (yield (points[:, None] + steps).reshape(-1, dimension).clip(0, 1)).reshape(
-        len(points), dimension
-    )
+    gradients = yield from search.gradients(points, costs, steps)
     normals, highs = [], []
-    for point, cost, moves, moved in zip(points, costs, steps, nearby, strict=True):
-        if np.isfinite([cost, *moved]).all():
-            gradient = np.linalg.lstsq(moves, moved - cost)[0]
-            if (climb := gradient @ (point - anchor)) > 0:
-                # Far from the threshold a tangent is a poor guide, so it is moved only so much.
-                share = np.clip(1 + (threshold - cost) / climb, 0.3, 3.0)
-                normals.append(gradient / np.linalg.norm(gradient))
-                highs.append(normals[-1] @ (anchor + share * (point - anchor)))
+    for point, cost, gradient in zip(points, costs, gradients, strict=True):
+        if np.isfinite(cost) and (climb := gradient @ (point - anchor)) > 0:
+            # Far from the threshold a tangent is a poor guide, so it is moved only so much.
+            share = np.clip(1 + (threshold - cost) / climb, 0.3, 3.0)
+            normals.append(gradient / np.linalg.norm(gradient))
+            highs.append(normals[-1] @ (anchor + share * (point - anchor)))
     return np.reshape(normals, (-1, dimension)), np.array(highs)

@@ -31,7 +31,7 @@ def test_a_linear_fit_gives_the_confidence_ellipse(fit_of, tmp_path, no_report):
     run = tmp_path / "run"
     first = viaspace.run(fit_of({"time": TIMES, "y": Y}, noise=0.1), workers=1, out=run)
     assert abs(first.volume - area) < 3.5 * first.volume_error
-    assert first.tables["fit"]["fitted"].to_numpy() == pytest.approx(
+    assert first.tables()["fit"]["fitted"].to_numpy() == pytest.approx(
         design @ np.linalg.lstsq(design, Y)[0], abs=1e-3
     )
     (tmp_path / "data.csv").unlink()

@@ -91,9 +91,8 @@ def test_mistakes_are_named(problem, name, old, new, message):
 def test_benchmark_problems_give_their_published_simulations(shared, name, within):
     folder = shared / "data/petab" / name
     study = viaspace.load_study(folder / f"{name}.yaml")
-    ours, _ = study.uncalibrated_cost.likelihood(study.setup).simulated(
-        np.array([*map(study.setup.own_value, study.box.names)])
-    )
+    nominal = np.array([[*map(study.setup.own_value, study.box.names)]])
+    ours = study.uncalibrated_cost.likelihood(study.setup).fitted(nominal).simulated[0]
     theirs = pd.read_csv(folder / f"simulatedData_{name}.tsv", sep="\t")
     largest = theirs.groupby("observableId")["simulation"].transform("max")
     assert ((theirs["simulation"] - ours).abs() / largest).max() < within

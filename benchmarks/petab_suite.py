@@ -1,0 +1,110 @@
+"""PEtab problems at their nominal values, against the likelihoods and simulations published with them.
+
+python benchmarks/petab_suite.py FOLDER ... [--simulator NAME] [--only TEXT ...]
+
+Every problem of format 1 under the folders is run: those of the PEtab test suite (Schmiester et al. 2021),
+and those of the benchmark collection (Hass et al. 2019). The suite states each likelihood with a tolerance.
+The collection gives simulated data, whose likelihood the petab library works out. It exits 1 if a problem
+fails, or if a case of the suite is wrong.
+"""
+
+import argparse
+import logging
+import math
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import petab.v1 as petab
+import yaml
+
+import viaspace
+
+
+def problems(folder):
+    """The suite's files are named after their folder with an underscore, and the collection's without."""
+    for path in sorted(folder.rglob("*.yaml")):
+        if path.stem.lstrip("_") == path.parent.name and str(read(path)["format_version"]).startswith("1"):
+            yield path
+
+
+def read(path):
+    return yaml.safe_load(path.read_text("utf-8"))
+
+
+def published(path, problem):
+    """The negative log-likelihood, its tolerance if one is stated, and the simulations, row for row."""
+    measured = problem.measurement_df.reset_index(drop=True)
+    if (solution := path.with_name(f"{path.stem}_solution.yaml")).exists():
+        stated = read(solution)
+        simulated = pd.read_csv(path.with_name(stated["simulation_files"][0]), sep="\t")
+        return -stated["llh"], stated["tol_llh"], simulated["simulation"].to_numpy()
+    table = pd.read_csv(path.with_name(f"simulatedData_{path.stem}.tsv"), sep="\t")
+    values = table["simulation" if "simulation" in table else "measurement"].to_numpy()
+    is_aligned = len(table) == len(measured) and np.allclose(table["time"], measured["time"])
+    if not is_aligned or np.allclose(values, measured["measurement"]):
+        return math.nan, math.nan, None
+    return likelihood_of(problem, values), math.nan, values
+
+
+def likelihood_of(problem, simulations):
+    """By the library, which would pair rows by their cells; a column of row numbers keeps them apart."""
+    measured = problem.measurement_df.reset_index(drop=True).assign(replicateId=range(len(simulations)))
+    simulated = measured.drop(columns="measurement").assign(simulation=simulations)
+    return -petab.calculate_llh(measured, simulated, problem.observable_df, problem.parameter_df)
+
+
+def checked(path, simulator):
+    study = viaspace.load_study(path, {"simulation.use": simulator})
+    likelihood = study.uncalibrated_cost.likelihood(study.setup)
+    values = np.array([study.setup.own_value(name) for name in study.box.names])
+    simulations = likelihood.fitted(values[None], strict=True).simulated[0]
+    began = time.process_time()
+    ours = likelihood(values) / 2
+    row = {"parameters": len(values), "ms": 1000 * (time.process_time() - began), "ours": ours}
+    problem = petab.Problem.from_yaml(path)
+    row["published"], tolerance, theirs = published(path, problem)
+    row["difference"] = ours - row["published"]
+    if theirs is not None:
+        largest = pd.Series(np.abs(theirs)).groupby(likelihood.measurements.observable).transform("max")
+        row["simulations"] = (np.abs(simulations - theirs) / largest).max()
+    return row | {
+        "verdict": "wrong"
+        if abs(row["difference"]) > tolerance
+        else "ran"
+        if math.isnan(tolerance)
+        else "right"
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--simulator", default="roadrunner")
+    parser.add_argument("--only", nargs="+", default=[""], help="Parts of the problems' names.")
+    options = parser.parse_args()
+    logging.disable(logging.WARNING)
+    rows = {}
+    for path in (each for folder in options.folders for each in problems(folder)):
+        if any(part in path.stem for part in options.only):
+            try:
+                rows[path.parent.name] = checked(path, options.simulator)
+            except (viaspace.UserError, viaspace.SimulationFailed) as error:
+                print(f"{path.parent.name}: {error}", file=sys.stderr)
+                rows[path.parent.name] = {"verdict": "failed"}
+    if not rows:
+        parser.error("Those folders hold no such PEtab problem of format 1.")
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    print(
+        "Negative log-likelihoods. `simulations` is the largest error as a share of an observable's maximum."
+    )
+    print(table.to_string(na_rep="", float_format="{:.7g}".format))
+    return int(table["verdict"].isin(["wrong", "failed"]).any())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,32 @@
+"""A model in which one quantity starts at a multiple of what the model computes for another."""
+
+from dataclasses import replace
+
+import libsbml
+
+from viaspace.errors import UserError
+from viaspace.model.formulas import Dependencies, names_in, number
+from viaspace.model.model import Model
+
+
+def with_assignment(model: Model, name: str, source: str, factor: float) -> Model:
+    """A `source` that is `name` itself stands for the initial assignment that it has."""
+    document = model.document()
+    sbml = document.getModel()
+    reads = Dependencies(sbml)
+    reads.of_values |= {
+        each.getSymbol(): names_in(each.getMath()) for each in sbml.getListOfInitialAssignments()
+    }
+    is_local = model.quantities[name].kind == "local parameter"
+    if is_local or (source != name and name in reads.behind([source])):
+        reason = f"'{name}' is local to a reaction" if is_local else f"that is computed from '{name}'"
+        raise UserError(f"A condition cannot set '{name}' from '{source}', as {reason}. Give a number.")
+    value = libsbml.ASTNode(libsbml.AST_NAME)
+    value.setName(source)
+    product = libsbml.ASTNode(libsbml.AST_TIMES)
+    product.addChild(number(factor))
+    product.addChild(sbml.getInitialAssignment(name).getMath().deepCopy() if source == name else value)
+    assignment = sbml.getInitialAssignment(name) or sbml.createInitialAssignment()
+    assignment.setSymbol(name)
+    assignment.setMath(product)
+    return replace(model, sbml=libsbml.writeSBMLToString(document))

@@ -1,0 +1,135 @@
+"""Formulas of a model's names, worked out for many measurements and many runs in few array operations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from viaspace import dynamics
+from viaspace.studies import CompiledExperiments, Experiment, Link, Setup
+
+if TYPE_CHECKING:
+    from viaspace.model import Formula
+    from viaspace.simulation import Runs
+
+TIME = "time"
+
+
+@dataclass(frozen=True)
+class Applied:
+    """A function with its arguments: numbers, names in the model, or `time`."""
+
+    function: Callable[..., Any]
+    arguments: tuple[str | float, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [each for each in self.arguments if isinstance(each, str) and each != TIME]
+
+    @classmethod
+    def of(cls, formula: Formula) -> Applied:
+        names = (*formula.names, TIME)
+        return cls(partial(_by_position, formula, names), names)
+
+    def __call__(self, values: Mapping[str, Any]) -> Any:
+        return self.function(*(values[each] if isinstance(each, str) else each for each in self.arguments))
+
+
+class Observation:
+    """From rows of the box's values to the value of each formula, in its own experiment and at its own time.
+
+    Only what the model computes is sampled. Constants such as scales come straight from the values.
+    """
+
+    def __init__(
+        self,
+        experiments: Sequence[Experiment],
+        places: np.ndarray,
+        times: np.ndarray,
+        formulas: Sequence[Applied],
+    ) -> None:
+        self._compiled, self._count = CompiledExperiments(experiments), len(formulas)
+        own = [np.unique(times[(places == place) & (times < np.inf)]) for place in range(len(experiments))]
+        length = max(*map(len, own), 1)
+        self._times = np.array(
+            [np.append(each, [each.max(initial=0)] * (length - len(each))) for each in own]
+        )
+        self._rests = np.isin(np.arange(len(experiments)), places[times == np.inf])
+        names, links, cells = dict[str, int](), dict[Link, int](), dict[Any, list[list[Any]]]()
+        for row, (place, time, formula) in enumerate(zip(places, times, formulas, strict=True)):
+            slot = length if time == np.inf else own[place].searchsorted(time)
+            found = [row]
+            for argument in formula.arguments:
+                if link := _constant(experiments[place].setup, argument, time):
+                    found.append(links.setdefault(link, len(links)))
+                else:
+                    found.append((place, slot, names.setdefault(str(argument), len(names))))
+            cells.setdefault(formula.function, []).append(found)
+        self._names, self._shape = list(names), (length + self._rests.any(), len(names))
+        self._sources, self._factors = experiments[0].setup.as_arrays(links)
+        self._reaches_model = self._compiled.reaches_model(self._names)
+        self.size = len(links) + len(experiments) * self._shape[0] * len(names)
+        """How many numbers it holds for each row."""
+
+        def column(cell: Any) -> int:
+            if isinstance(cell, tuple):
+                return len(links) + (cell[0] * self._shape[0] + cell[1]) * len(names) + cell[2]
+            return cell
+
+        tables = {each: np.array([[*map(column, row)] for row in rows]).T for each, rows in cells.items()}
+        self._forms = [(function, table[0], table[1:]) for function, table in tables.items()]
+
+    def __call__(self, values: np.ndarray, group: int = 1, strict: bool = False) -> np.ndarray:
+        """Rows × formulas; a row is NaN if one of its simulations fails."""
+        constants = (
+            np.column_stack([values, np.ones(len(values))]).take(self._sources, axis=1) * self._factors
+        )
+        sampled = self._simulated(values, group, strict)
+        pool, results = np.hstack([constants, sampled]), np.empty((len(values), self._count))
+        for function, rows, columns in self._forms:
+            results[:, rows] = function(*pool.take(columns, axis=1).swapaxes(0, 1))
+        if (gaps := np.isnan(sampled)).any():  # a comparison in a formula would hide a failure
+            results[gaps.reshape(len(values), len(self._times), -1).all(axis=2).any(axis=1)] = np.nan
+        return results
+
+    def _simulated(self, values: np.ndarray, group: int, strict: bool) -> np.ndarray:
+        """A difference quotient in a scale or a σ needs no simulation of its own."""
+        count, kept = len(values), None
+        if group > 1 and not self._reaches_model.all():
+            blocks = values.reshape(-1, group, values.shape[1])
+            differs = ((blocks != blocks[:, :1]) & self._reaches_model).any(axis=(0, 2))
+            kept, differs[0] = differs.cumsum() * differs, True
+            values, group = blocks[:, differs].reshape(-1, values.shape[1]), int(differs.sum())
+        sampled = self._compiled.evaluate(values, self._sampled, self._shape, group=group, strict=strict)
+        sampled = sampled.swapaxes(0, 1).reshape(len(values) // group, group, self.size - len(self._sources))
+        return (sampled if kept is None else sampled[:, kept]).reshape(count, sampled.shape[2])
+
+    def _sampled(self, runs: Runs, places: np.ndarray) -> np.ndarray:
+        """A value that is not finite matters only where it is measured."""
+        course = runs.sample(self._times[places], self._names)
+        if self._shape[0] == self._times.shape[1]:
+            return course
+        if (resting := self._rests[places]).any():
+            dynamics.come_to_rest(runs.keep(resting))
+        return np.hstack([course, runs.sample(runs.time[:, None], self._names)])
+
+
+def _constant(setup: Setup, argument: str | float, time: float) -> Link | None:
+    if not isinstance(argument, str):
+        return Link(None, float(argument))
+    model = setup.require_model()
+    if argument == TIME and TIME not in model.quantities:
+        return Link(None, time)
+    model.selection(argument)
+    quantity = model.quantities.get(argument)
+    return (
+        setup.link(argument) if quantity and quantity.kind == "parameter" and not quantity.changes else None
+    )
+
+
+def _by_position(formula: Formula, names: Sequence[str], *arguments: Any) -> Any:
+    return formula(dict(zip(names, arguments, strict=True)))
