@@ -1,5 +1,6 @@
 """Reading, cutting and joining courses of unequal length, for all runs at once."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -34,7 +35,10 @@ def joined(earlier: Steps, later: Steps) -> Steps:
     edges = earlier.starts.repeat(2)[1:] + later.starts.repeat(2)[:-1]
     is_later = (np.arange(len(edges) - 1) % 2 > 0).repeat(edges[1:] - edges[:-1])
     is_earlier = ~is_later
-    times, values = np.empty(edges[-1]), np.empty((edges[-1], *later.values.shape[1:]))
+    # One block for both, which the allocator then keeps: fresh pages cost more than the copy.
+    count, shape = edges[-1], later.values.shape[1:]
+    block = np.empty(count * (1 + math.prod(shape)))
+    times, values = block[:count], block[count:].reshape(count, *shape)
     times[is_earlier], times[is_later] = earlier.times, later.times
     values[is_earlier], values[is_later] = earlier.values, later.values
     return Steps(times, values, edges[::2])

@@ -12,7 +12,7 @@ from viaspace.model import Simulation
 from viaspace.simulation import Runs, SingleRun
 
 LONGEST_PIECE = 5000  # solver steps
-MOST_RUNS = 1024  # that are read at once
+MOST_RUNS = 512  # that are read at once
 WINDOW = 4.2  # periods that are sure to hold three whole rises
 REGULAR = 0.3  # the mismatch below which a trend is worth extrapolating
 LEAP = 2.5  # each look is this many times later than the last
