@@ -4,3 +4,4 @@ from .runs import Runs as Runs
 from .runs import Steps as Steps
 from .serial import SerialModel as SerialModel
 from .serial import SingleRun as SingleRun
+from .compiled import Observe as Observe

@@ -1,0 +1,338 @@
+"""The batch contract on a kernel."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from viaspace import Model, Runs
+from viaspace.equations import Node, apply, gradients
+from viaspace.simulation import Steps
+from viaspace_plugins.simulators.vector.integration import STIFF
+from viaspace_plugins.simulators.vector.kernel import Kernel
+from viaspace_plugins.simulators.vector.layout import Status
+from viaspace_plugins.simulators.vector.outputs import ROWS_PER_STEP, Deviation, Output, Rows, Samples
+from viaspace_plugins.simulators.vector.program import Array, position
+
+SCRATCH = 2**22  # numbers that the rows of one call's steps may take
+EMPTY = 1e-60  # no unit makes a real amount this small
+SHARE = 0.1  # of what a state reaches in one run, which leaves room for others
+FAR_BELOW = 1e-4  # of its expected size, where the default tolerances leave a state four digits
+RESIZINGS = 4
+
+Expectation = Callable[[np.ndarray], np.ndarray]
+"""From each run's end time to what each state may reach by then, or 0."""
+
+
+class NotSettable(Exception):
+    """These constants were compiled in as numbers."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
+
+
+class VectorRuns(Runs):
+    """Each run is a record, which a lane loads and stores again. With `in_step`, each `kernel.lanes`
+    consecutive runs take the steps of the first."""
+
+    def __init__(
+        self,
+        model: Model,
+        kernel: Kernel,
+        settings: Mapping[Node, float],
+        rows: np.ndarray,
+        values: np.ndarray,
+        expect: Expectation,
+        in_step: bool = False,
+    ) -> None:
+        self.model, self.rows = model, rows
+        self._kernel, self._layout, self._expect, self._in_step = kernel, kernel.layout, expect, in_step
+        self._settings = {**settings, self._layout.in_step: in_step, self._layout.most_rows: math.inf}
+        self._records = np.empty((len(rows), len(self._layout.record)))
+        self._which, self._values = np.arange(len(rows)), values
+        self._addresses = self._records.ctypes.data + self._records.strides[0] * self._which.astype(float)
+        self.restart()
+
+    @property
+    def time(self) -> np.ndarray:
+        return self._field(self._layout.time)
+
+    @property
+    def failed(self) -> np.ndarray:
+        return self.status != Status.RUNNING
+
+    @property
+    def status(self) -> np.ndarray:
+        return self._field(self._layout.status)
+
+    @property
+    def states(self) -> list[str]:
+        return self._kernel.system.states
+
+    def keep(self, which: np.ndarray) -> Self:
+        kept = copy.copy(self)
+        kept.rows, kept._which, kept._addresses = self.rows[which], self._which[which], self._addresses[which]
+        return kept
+
+    def fail(self, which: np.ndarray, reason: str) -> None:
+        self._mark(which, Status.FAILED)
+
+    def restart(self) -> None:
+        self._reset()
+        self._kernel.begin(self._addresses)
+
+    def start_from(self, names: Sequence[str], values: np.ndarray) -> None:
+        order = sorted(
+            range(len(names)), key=lambda index: self.model.quantities[names[index]].kind == "species"
+        )
+        self._reset()
+        self.set([names[index] for index in order], values[:, order])
+        self._kernel.begin(self._addresses)
+
+    def sample(self, times: ArrayLike, variables: Sequence[str], *, finite: bool = True) -> np.ndarray:
+        times = np.asarray(times, float)
+        course = np.empty((len(self), times.shape[-1], len(variables)))
+        self._sampled(
+            Samples, times, variables, course.ctypes.data + course.strides[0] * np.arange(len(self)), {}
+        )
+        if finite and not np.isfinite(course.sum()):
+            self._mark(~np.isfinite(course).all(axis=(1, 2)), Status.GAVE_UP)
+        course[self.failed] = np.nan
+        return course
+
+    def deviation(
+        self, times: np.ndarray, variables: Sequence[str], reference: np.ndarray, allowed: np.ndarray
+    ) -> np.ndarray:
+        layout, reference, weights = self._layout, np.ascontiguousarray(reference, float), 1 / allowed
+        self._put(layout.deviation, 0.0)
+        self._sampled(
+            Deviation, times, variables, reference.ctypes.data, {layout.weights: weights.ctypes.data}
+        )
+        return np.where(self.failed, np.nan, self._field(layout.deviation))
+
+    def steps(self, until: ArrayLike, variables: Sequence[str], most: int) -> Steps:
+        layout, shape = self._layout, (most + ROWS_PER_STEP + 2, 1 + len(variables))
+        self._put(layout.until, until)
+        self._put(layout.rows, 0.0)
+        size = min(max(SCRATCH // math.prod(shape) // self._kernel.lanes, 4) * self._kernel.lanes, len(self))
+        scratch, pieces = np.empty((size, *shape)), []
+        for first in range(0, len(self), size):
+            part = self.keep(np.arange(first, min(first + size, len(self))))
+            part._put(layout.output, scratch.ctypes.data + scratch.strides[0] * np.arange(len(part)))
+            part._integrate(Rows, variables, {layout.most_rows: max(most, 2)})
+            counts = part._field(layout.rows).astype(int)
+            if (bare := (counts == 0) | part.failed).any():
+                scratch[: len(part)][bare, 0] = np.column_stack(
+                    [part.time[bare], part.keep(bare).get(variables)]
+                )
+                counts[bare] = 1
+                part._put(layout.rows, counts)
+            pieces.append(
+                np.concatenate([rows[:count] for rows, count in zip(scratch, counts.tolist(), strict=False)])
+            )
+        rows = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+        starts = np.append(0, np.cumsum(self._field(layout.rows).astype(int)))
+        return Steps(rows[:, 0].copy(), rows[:, 1:].copy(), starts)
+
+    def advance(self, until: ArrayLike) -> None:
+        self._put(self._layout.until, until)
+        self._integrate(Output, (), {})
+
+    def get(self, names: Sequence[str]) -> np.ndarray:
+        formulas = [self._kernel.system.values[name] for name in self._known(names)]
+        values = self._kernel.mapped(
+            ("get", *names), lambda _: ([], self._layout.readings(formulas)), self._addresses
+        )
+        self._mark(~np.isfinite(values).all(axis=1), Status.GAVE_UP)
+        values[self.failed] = np.nan
+        return values
+
+    def set(self, names: Sequence[str], values: np.ndarray) -> None:
+        system, layout = self._kernel.system, self._layout
+        if missing := [name for name in names if name not in system.stored]:
+            raise NotSettable([self.model.settable(name).name for name in missing])
+        slots = dict(zip(system.stored, layout.stored, strict=True))
+
+        def formulas(inputs: Array):
+            return [
+                {slots[n]: layout.placed([system.amount(n, x)])[0]}
+                for n, x in zip(names, inputs, strict=True)
+            ], []
+
+        self._kernel.mapped(("set", *names), formulas, self._addresses, values)
+        self._put(layout.step, 0.0)
+
+    def amounts(self) -> np.ndarray:
+        return self._block(self._layout.state)
+
+    def place(self, amounts: np.ndarray) -> None:
+        self._records[self._which, self._columns(self._layout.state)] = amounts
+        self._put(self._layout.step, 0.0)
+
+    def scales(self) -> np.ndarray:
+        sizes = np.maximum(self.largest(), self._block(self._layout.expected))
+        return completed(np.maximum(sizes, np.abs(self.amounts())))
+
+    def largest(self) -> np.ndarray:
+        """Runs × states: the highest amounts so far."""
+        return self._block(self._layout.largest)
+
+    def rates(self) -> np.ndarray:
+        formulas = self._kernel.system.rates
+        return self._kernel.mapped("rates", lambda _: ([], self._layout.readings(formulas)), self._addresses)
+
+    def jacobian(self, differences: np.ndarray) -> np.ndarray:
+        layout, count = self._layout, len(self.states)
+        entries = [entry for entry in layout.slopes if entry[1] >= 0]
+
+        def formulas(_: Array):
+            cells = dict(zip(layout.cells, layout.placed(layout.jumps), strict=False))
+            return [cells] if cells else [], [layout.slopes[entry] for entry in entries]
+
+        matrix = np.zeros((len(self), count * count))
+        matrix[:, [row * count + column for row, column in entries]] = self._kernel.mapped(
+            "jacobian", formulas, self._addresses
+        )
+        return matrix.reshape(-1, count, count)
+
+    def stoichiometry(self) -> np.ndarray | None:
+        rows, reactions = self._kernel.system.stoichiometry, self.model.reactions
+        return (
+            np.array([[row.get(name, 0.0) for name in reactions] for row in rows])
+            if rows and reactions
+            else None
+        )
+
+    def _reset(self) -> None:
+        system, layout = self._kernel.system, self._layout
+
+        def formulas(inputs: Array):
+            from viaspace.equations import substituted, less, folded
+
+            given = dict(zip(system.parameters, inputs, strict=False))
+            values = dict.fromkeys(layout.changing, 0.0) | dict.fromkeys(layout.due, math.inf)
+            values |= dict(
+                zip(
+                    [*layout.stored, *layout.constants],
+                    substituted([*system.initial, *layout.invariants], given),
+                    strict=True,
+                )
+            )
+            negative = folded("or", (less(given[x], 0.0) for x in system.never_negative if x in given))
+            return [values | {layout.status: negative}], []
+
+        self._kernel.mapped("start", formulas, self._addresses, self._values[self._which])
+
+    def _sampled(
+        self,
+        output: type[Output],
+        times: np.ndarray,
+        variables: Sequence[str],
+        at: ArrayLike,
+        settings: dict[Node, float],
+    ) -> None:
+        layout = self._layout
+        times = np.atleast_2d(times)
+        if (times[:, 0] < self.time).any():
+            raise ValueError("A time to sample is past already.")
+        ended = np.column_stack([times, np.full(len(times), np.inf)])
+        self._put(layout.times, ended.ctypes.data + ended.strides[0] * np.arange(len(ended)))
+        self._put(layout.output, at)
+        self._put(layout.until, times[:, -1])
+        self._integrate(output, variables, settings, arrived=True)
+
+    def _integrate(
+        self,
+        output: type[Output],
+        variables: Sequence[str],
+        settings: dict[Node, float],
+        arrived: bool = False,
+    ) -> None:
+        """A run in which a state stays far below what was expected of it is made again, with finer tolerances."""
+        layout, variables = self._layout, self._known(variables)
+        self._size_empty_states()
+        before = self._records[self._which]
+        self._solve(output, variables, settings, arrived)
+        runs, expected = self, self._columns(layout.expected)
+        for attempt in range(RESIZINGS + 1):
+            largest = runs.largest()
+            too_small = (largest > 0) & (largest < FAR_BELOW * before[:, expected])
+            if not too_small.any():
+                return
+            again = too_small.any(axis=1)
+            if self._in_step:
+                blocks = runs._which // self._kernel.lanes
+                again = np.isin(blocks, blocks[again])
+            runs, before = runs.keep(again), before[again]
+            if attempt == RESIZINGS:
+                return runs._mark(np.ones(len(runs), bool), Status.GAVE_UP)
+            before[:, expected] = np.where(too_small[again], SHARE * largest[again], before[:, expected])
+            self._records[runs._which] = before
+            runs._solve(output, variables, settings, arrived)
+
+    def _size_empty_states(self) -> None:
+        layout, records = self._layout, self._records
+        largest = np.maximum(self.largest(), np.abs(self.amounts()))
+        records[self._which, self._columns(layout.largest)] = largest
+        if (is_empty := largest < EMPTY).any():
+            expected = completed(np.where(is_empty, SHARE * self._expect(self._field(layout.until)), largest))
+            columns = self._columns(layout.expected)
+            records[self._which, columns] = np.where(is_empty, expected, records[self._which, columns])
+
+    def _solve(
+        self, output: type[Output], variables: Sequence[str], settings: dict[Node, float], arrived: bool
+    ) -> None:
+        """By the explicit method while that pays, and then by the stiff one. Runs that have `arrived` count too."""
+        layout, lanes = self._layout, self._kernel.lanes
+        settings = self._settings | settings
+        fields = [
+            position(x) for x in (layout.time, layout.until, layout.status, layout.stiffness, layout.rows)
+        ]
+        for is_explicit in (True, False):
+            time, until, status, stiffness, rows = self._records[self._which[:, None], fields].T
+            if is_explicit:
+                was_stiff = stiffness >= STIFF
+            going = (status == 0) & ((time < until) | (arrived & (is_explicit | was_stiff)))
+            going &= ((stiffness < STIFF) == is_explicit) & (rows < settings[layout.most_rows])
+            if not going.any():
+                continue
+            queue = self._addresses[going]
+            if self._in_step:
+                blocks = np.zeros((len(self._records) // lanes, lanes))
+                blocks.flat[self._which[going]] = queue
+                queue = blocks[blocks.any(axis=1)]
+            self._kernel.integrate(output, variables, queue, settings | {layout.is_explicit: is_explicit})
+
+    def _known(self, names: Sequence[str]) -> Sequence[str]:
+        for name in names:
+            self.model.selection(name)
+        return names
+
+    def _mark(self, which: np.ndarray, status: Status) -> None:
+        self._records[self._which[which & ~self.failed], position(self._layout.status)] = status
+
+    def _field(self, slot: Node) -> np.ndarray:
+        return self._records[self._which, position(slot)]
+
+    def _block(self, slots: Array) -> np.ndarray:
+        return self._records[self._which, self._columns(slots)]
+
+    def _put(self, slot: Node, values: ArrayLike) -> None:
+        self._records[self._which, position(slot)] = values
+
+    @staticmethod
+    def _columns(slots: Array) -> slice:
+        return slice(slots.start, slots.start + len(slots))
+
+
+def completed(sizes: np.ndarray) -> np.ndarray:
+    """A state without a size gets that of the largest, which is put right once the state has moved."""
+    if (is_known := sizes >= EMPTY).all():
+        return sizes
+    largest = np.where(is_known, sizes, 0.0).max(axis=1, keepdims=True)
+    return np.where(is_known, sizes, np.where(largest > 0, largest, 1.0))
