@@ -2,6 +2,7 @@ from . import analyses as analyses
 from . import biomodels as biomodels
 from . import driver as driver
 from . import dynamics as dynamics
+from . import equations as equations
 from . import errors as errors
 from . import exploration as exploration
 from . import figures as figures

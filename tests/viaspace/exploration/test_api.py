@@ -13,7 +13,7 @@ BOUNDS = {"x": (-2, 2), "y": (-2, 2)}
 
 @pytest.fixture(autouse=True)
 def no_report(monkeypatch):
-    monkeypatch.setattr("viaspace.exploration.stored.draw", lambda folder: None)
+    monkeypatch.setattr("viaspace.runs.storage.write_page", lambda folder, result: None)
 
 
 class Disc:
