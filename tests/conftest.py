@@ -5,6 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import viaspace
+from viaspace.driver import Execution
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
@@ -30,3 +33,61 @@ def cli(tmp_path):
         return done
 
     return run
+
+
+BRUTE_FORCE = {"sampler": {"use": "uniform", "points": 200}, "estimator": "uniform"}
+
+# X grows at the constant rate a + b + c.
+SOURCES = """
+model sources
+  species X = 0
+  first:  -> X; a
+  second: -> X; b
+  third:  -> X; c
+  a = 1; b = 1; c = 0.7
+end
+"""
+REACHES = """
+def cost(simulation, horizon):
+    return 2 - simulation.sample([horizon], ["X"])[0, 0]
+"""
+
+
+@pytest.fixture(scope="session")
+def measured():
+    """Explore a vectorized function by brute force, which owes nothing to the default methods."""
+
+    def explore(cost, bounds, threshold=1.0, rel_error=0.03, **options):
+        return viaspace.explore(
+            cost, bounds, threshold, rel_error=rel_error, vectorized=True, **BRUTE_FORCE | options
+        )
+
+    return explore
+
+
+@pytest.fixture(scope="session")
+def sources(tmp_path_factory):
+    """A study in which a and b are uniform on [0, 1], c is fixed at 0, and a + b + c > 1 is viable."""
+    folder = tmp_path_factory.mktemp("sources")
+    (folder / "sources.ant").write_text(SOURCES)
+    (folder / "reaches.py").write_text(REACHES)
+    (folder / "sources.toml").write_text(
+        """
+        model = "sources.ant"
+        parameters.a = { range = [0, 1], scale = "linear" }
+        parameters.b = { range = [0, 1], scale = "linear" }
+        fixed.c = 0
+        cost = { use = "python", file = "reaches.py", options = { horizon = 1 } }
+        explore = { sampler = { use = "uniform", points = 20 }, estimator = "uniform", rel_error = 0.03 }
+        analyses.rule.share = 0
+        """
+    )
+    return folder / "sources.toml"
+
+
+@pytest.fixture(scope="module")
+def inline():
+    """Evaluating in this process spares each call the start of a worker."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Execution, "__post_init__", lambda self: vars(self).update(inline=True, workers=1))
+        yield

@@ -18,10 +18,12 @@ from . import studies as studies
 from . import tables as tables
 from . import testing as testing
 from . import workflows as workflows
+from .analyses import Analysis as Analysis
+from .analyses import Finding as Finding
+from .analyses import Region as Region
 from .analyses import bands as bands
 from .analyses import check_rule as check_rule
 from .analyses import classify as classify
-from .analyses import compare as compare
 from .analyses import connectivity as connectivity
 from .analyses import geometry as geometry
 from .analyses import knockouts as knockouts
@@ -68,3 +70,4 @@ from .studies import Cost as Cost
 from .studies import Study as Study
 from .studies import init as init
 from .studies import load_study as load_study
+from .workflows import compare as compare

@@ -6,7 +6,6 @@ import importlib.util
 from viaspace import runs
 
 _STORED_BY = {
-    "compare": "viaspace.analyses.stored",
     "identify": "viaspace.identification.stored",
     "sweep": "viaspace.metamodelling.stored",
 }

@@ -1,23 +1,19 @@
-from .classification import Classification as Classification
-from .classification import classify as classify
-from .comparing import compare as compare
-from .comparison import Comparison as Comparison
+import typing
+
+from .analysis import Analysis as Analysis
 from .completion import check_tables as check_tables
 from .completion import completed as completed
-from .components import Connectivity as Connectivity
-from .components import connectivity as connectivity
+from .completion import pressing as pressing
+from .editing import full_name as full_name
 from .editing import without as without
-from .local_robustness import Robustness as Robustness
-from .local_robustness import robustness as robustness
-from .predictions import Bands as Bands
-from .predictions import bands as bands
-from .region import findings as findings
-from .rule_shift import RuleShift as RuleShift
-from .rule_shift import check_rule as check_rule
-from .settings import AnalysesSettings as AnalysesSettings
-from .settings import Part as Part
-from .shape import Geometry as Geometry
-from .shape import geometry as geometry
-from .shape import pressing as pressing
+from .finding import Finding as Finding
+from .parts import Part as Part
+from .parts import groups_of as groups_of
+from .parts import parts_of as parts_of
+from .reading import findings as findings
+from .region import Region as Region
+from .region import Verdicts as Verdicts
 from .structures import Structure as Structure
 from .structures import knockouts as knockouts
+
+def __getattr__(name: str) -> typing.Any: ...

@@ -1,4 +1,4 @@
-"""Edits of a model's SBML that take an element out, or let it be turned off."""
+"""Edits of a model's SBML that take an element out."""
 
 import re
 from collections.abc import Sequence
@@ -32,29 +32,6 @@ def without(model: Model, names: Sequence[str]) -> Model:
         if name in model.reactions:
             _delete(document, name)
     return replace(model, sbml=libsbml.writeSBMLToString(document))
-
-
-def switched(model: Model, reactions: Sequence[str]) -> tuple[Model, dict[str, str]]:
-    """The model with each reaction's rate multiplied by a new parameter of 1, and those parameters."""
-    document, switches = model.document(), {}
-    sbml = document.getModel()
-    for reaction in reactions:
-        law = sbml.getReaction(reaction).getKineticLaw()
-        if law is None or not law.isSetMath():
-            raise UserError(f"The reaction '{reaction}' has no rate law, so it cannot be turned off.")
-        switch = f"{reaction}_switch"
-        while switch in model.sbml:
-            switch += "_"
-        parameter = sbml.createParameter()
-        parameter.setId(switch)
-        parameter.setValue(1.0)
-        parameter.setConstant(True)
-        product = libsbml.ASTNode(libsbml.AST_TIMES)
-        product.addChild(libsbml.parseL3Formula(switch))
-        product.addChild(law.getMath().deepCopy())
-        law.setMath(product)
-        switches[reaction] = switch
-    return replace(model, sbml=libsbml.writeSBMLToString(document)), switches
 
 
 def _zero(sbml: libsbml.Model, quantity: Quantity) -> None:

@@ -8,55 +8,54 @@ from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 
-from viaspace.runs import Result
+from viaspace.runs import RunResult
 from viaspace.studies.box import Box
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
-    from matplotlib.figure import Figure
 
     from viaspace.reports import Picture, Section
 
-MOST_ROWS_PRINTED = 20
+MOST_ROWS_SHOWN = 20
 
 
-@dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Finding(Result):
-    """Its fields are arrays, a box, or what JSON can hold. Tables and figures are derived from them."""
+@dataclasses.dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Finding(RunResult):
+    """The result of an analysis. Subclass it as a frozen dataclass, and define `answer` and `tables`.
 
-    title: ClassVar[str]
-    settings: dict[str, Any]
-    evaluations: int
-    failures: int
-    """Solver failures, time-outs and crashes. They count as not viable."""
+    Its fields are stored: arrays, data frames, boxes, or what JSON can hold.
+    """
+
+    title: ClassVar[str] = "Analysis"
+    """The heading of its section in the report."""
+    settings: dict[str, Any] = dataclasses.field(default_factory=dict)
+    evaluations: int = 0
+    failures: int = 0
+    """Solver failures, time-outs and crashes. An analysis gives only those that no driver has counted."""
+    fixed: dict[str, float] = dataclasses.field(default_factory=dict)
+    """The values that the study fixes."""
 
     @abstractmethod
     def answer(self) -> str:
         """The result in a sentence or two."""
 
     @abstractmethod
-    def method(self) -> str:
-        """Its sentences in a methods paragraph."""
-
-    @abstractmethod
     def tables(self) -> dict[str, pd.DataFrame]:
         """The tables that are saved as CSV, by name. The first is printed."""
 
-    @abstractmethod
+    def method(self) -> str:
+        """Its sentences in a methods paragraph."""
+        return ""
+
     def content(self) -> list[str | pd.DataFrame | Picture]:
-        """What the report shows below the answer."""
+        """What the report shows below the answer; by default the top of the first table."""
+        return [table.head(MOST_ROWS_SHOWN) for table in self.tables().values()][:1]
 
     @property
     def warnings(self) -> list[str]:
         return []
-
-    def figure(self) -> Figure:
-        """The main figure. `viaspace.figures` has each one."""
-        from viaspace.reports import Picture
-
-        return next(item.figure for item in self.content() if isinstance(item, Picture))
 
     def section(self) -> Section:
         from viaspace.reports import Section
@@ -64,11 +63,33 @@ class Finding(Result):
         return Section(self.title, [" ".join([self.answer(), *self._effort()]), *self.content()])
 
     def describe(self) -> str:
-        table = next(iter(self.tables().values()), pd.DataFrame())
-        shown = table.head(MOST_ROWS_PRINTED).to_string(index=False, na_rep="", float_format="{:.3g}".format)
-        more = [f"and {len(table) - MOST_ROWS_PRINTED:,} more rows"] * (len(table) > MOST_ROWS_PRINTED)
-        notes = [f"Warning: {warning}" for warning in self.warnings]
-        return "\n".join([self.answer(), *["", shown, *more, ""] * bool(len(table)), *self._effort(), *notes])
+        lines = [self.answer()]
+        for table in [*self.tables().values()][:1]:
+            shown = table.head(MOST_ROWS_SHOWN)
+            lines += ["", shown.to_string(index=False, na_rep="", float_format="{:.3g}".format)]
+            lines += [f"and {len(table) - len(shown):,} more rows", ""][len(shown) == len(table) :]
+        return "\n".join([*lines, *self._effort(), *(f"Warning: {each}" for each in self.warnings)])
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints; by default the answer and the rows of each table."""
+        return self.summary_of(**self.tables())
+
+    def summary_of(self, *attributes: str, **more: Any) -> dict[str, Any]:
+        """A summary with these attributes and further entries. A table becomes a list of rows."""
+        import pandas as pd
+
+        values = {name: getattr(self, name) for name in (*attributes, "evaluations", "failures", "settings")}
+        entries = {"answer": self.answer(), **more, **values, "warnings": self.warnings}
+        return {k: v.to_dict("records") if isinstance(v, pd.DataFrame) else v for k, v in entries.items()}
+
+    def points_table(self, box: Box, points: np.ndarray, columns: dict[str, Any]) -> pd.DataFrame:
+        """Further columns, then points on the box's scales. A row can be handed to `simulate`."""
+        from viaspace.studies import points_table
+
+        table = points_table(box, points, fixed=self.fixed)
+        for place, (name, values) in enumerate(columns.items()):
+            table.insert(place, name, values, allow_duplicates=True)
+        return table
 
     def _repr_html_(self) -> str:
         from viaspace.reports import Section, fragment
@@ -78,33 +99,40 @@ class Finding(Result):
     def _effort(self) -> list[str]:
         return [f"{self.evaluations:,} evaluations, {self.failures:,} failed."] * bool(self.evaluations)
 
-    def _summary(self, *names: str) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in (*names, "evaluations", "failures", "settings")}
-        tables = {k: v.to_dict("records") for k, v in values.items() if isinstance(v, pd.DataFrame)}
-        return {"answer": self.answer(), **values, **tables, "warnings": self.warnings}
-
-    def dataset(self) -> xr.Dataset:
+    def to_dataset(self) -> xr.Dataset:
+        import pandas as pd
         import xarray as xr
 
-        arrays, facts = {}, {}
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
+        arrays, facts, types = {}, {}, {}
+        for name, value in ((each.name, getattr(self, each.name)) for each in dataclasses.fields(self)):
             if isinstance(value, np.ndarray):
-                arrays[field.name] = ([f"{field.name}_{axis}" for axis in range(value.ndim)], value)
+                arrays[name] = ([f"{name}_{axis}" for axis in range(value.ndim)], value)
             elif isinstance(value, Box):
-                facts[field.name] = value.table()
+                facts[name], types[name] = value.table(), "box"
+            elif isinstance(value, pd.DataFrame):
+                facts[name], types[name] = value.to_dict("split"), "table"
             else:
-                facts[field.name] = value
-        return xr.Dataset(arrays, attrs={"facts": json.dumps(facts)})
+                facts[name] = value
+        return xr.Dataset(
+            arrays, attrs={"facts": json.dumps(facts, default=_plain), "types": json.dumps(types)}
+        )
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
-        facts = json.loads(dataset.attrs["facts"])
-        if "box" in facts:
-            facts["box"] = Box.of_table(facts["box"])
+        import pandas as pd
+
+        types = json.loads(dataset.attrs.get("types", '{"box": "box"}'))  # version 0.1 recorded none
+        readers: dict[str, Any] = {"box": Box.of_table, "table": lambda parts: pd.DataFrame(**parts)}
+        facts = {
+            name: readers[types[name]](value) if name in types else value
+            for name, value in json.loads(dataset.attrs["facts"]).items()
+        }
         return cls(**facts | {str(name): array.values for name, array in dataset.items()})
 
 
-def beside(box: Box, points: np.ndarray, columns: dict[str, Any]) -> pd.DataFrame:
-    """Further columns, then the points. A parameter may share a column's name."""
-    return pd.concat([pd.DataFrame(columns), pd.DataFrame(points, columns=box.names)], axis=1)
+def _plain(value: Any) -> Any:
+    if not isinstance(value, np.ndarray | np.generic):
+        raise TypeError(
+            f"A finding cannot store a {type(value).__name__}. Use arrays, tables or plain values."
+        )
+    return value.tolist()

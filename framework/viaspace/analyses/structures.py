@@ -34,7 +34,31 @@ def knockouts(
     most_removed: int | None = None,
     out: str | os.PathLike[str] | None = None,
 ) -> list[Structure]:
-    """Every sub-model that lacks some `optional` reactions or parameters; with `out`, as SBML files there."""
+    """Give every sub-model that lacks some optional reactions or parameters.
+
+    Parameters
+    ----------
+    model : str, path or Model
+        The full model.
+    optional : list of str, or dict of such lists
+        Reactions to delete and parameters to set to 0, or named groups of them.
+    most_removed : int, optional
+        The most to remove at once; by default all.
+    out : str or path, optional
+        A new folder to write them to, as SBML.
+
+    Returns
+    -------
+    list of Structure
+        Each with its `name` and `model`, the full model first.
+
+    Examples
+    --------
+    >>> import viaspace
+    >>> model = "make: -> A; s; lose: A -> ; k * A; A = 0; s = 1; k = 1"
+    >>> [each.name for each in viaspace.knockouts(model, ["make", "k"], most_removed=1)]
+    ['full model', 'without make', 'without k']
+    """
     choice = {"use": "knockouts", "optional": optional, "most_removed": most_removed}
     structures = enumerated(choice, load_model(model))
     if out is not None:

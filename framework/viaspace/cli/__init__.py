@@ -6,17 +6,18 @@ import sys
 
 import typer
 
-from viaspace.cli import analyses, explore, identify, metamodel, models, plugins, runs
+from viaspace.cli import analyses, explore, identify, metamodel, models, plugins, runs, structures
 from viaspace.errors import SimulationFailed, UserError
 
 # Plain help text: drawing it with rich would take longer than everything else together.
 app = typer.Typer(
+    cls=analyses.Commands,
     help="Explore an SBML model's viable space, identify equations from signals, and fit metamodels.",
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (explore, models, runs, analyses, identify, metamodel, plugins):
+for group in (explore, models, runs, structures, identify, metamodel, plugins):
     app.add_typer(group.app)
 
 

@@ -1,232 +1,135 @@
-"""Commands that analyse a viable space, and rank model structures."""
+"""The command of each installed analysis, which follows from the options that it declares."""
 
+import inspect
+import itertools
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-import viaspace
 from viaspace.cli import options
-from viaspace.errors import UserError
-
-app = typer.Typer()
 
 Copy = Annotated[Path | None, typer.Option("--out", help="Work in a copy of RUN here; by default in RUN.")]
-Points = Annotated[int | None, typer.Option("--points", help="How many viable points to use.")]
-Optional = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--optional",
-        metavar="ID|NAME=ID,ID",
-        help="A reaction or parameter that may be knocked out, or a named group of them.",
-    ),
+Plugin = Annotated[  # which has been loaded by the time that the command exists
+    list[Path] | None, typer.Option("--plugin", metavar="FILE.py", help="Load components from a file.")
 ]
+SHARED = {
+    "out": Copy,
+    "seed": options.Seed,
+    "workers": options.Workers,
+    "scheduler": options.Scheduler,
+    "set": options.Set,
+    "plugin": Plugin,
+    "json": options.Json,
+}
 
 
-@app.command()
-def robustness(
-    run: options.Run,
-    points: Points = None,
-    walks: Annotated[int | None, typer.Option(help="Walks from each point; by default 10.")] = None,
-    sigma: Annotated[float | None, typer.Option(help="The size of a step; by default 0.01.")] = None,
-    max_steps: Annotated[int | None, typer.Option(help="Where a walk is stopped; by default 2,000.")] = None,
-    out: Copy = None,
-    seed: options.Seed = None,
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
-    assignments: options.Set = None,
-    plugin: options.Plugin = None,
-    as_json: options.Json = False,
-) -> None:
-    """Count the random steps that it takes to leave the viable region."""
-    shared = _shared(out, seed, workers, scheduler, assignments)
-    found = viaspace.robustness(run, points=points, walks=walks, sigma=sigma, max_steps=max_steps, **shared)
-    options.show(found, as_json)
+class Commands(TyperGroup):
+    """The framework's commands, and one for each analysis. Plugins are loaded only when one is needed."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(dict.fromkeys([*self.commands, *self._purposes]))
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name in self.commands or cmd_name not in self._purposes:
+            return self.commands.get(cmd_name)
+        return TyperCommand(cmd_name, short_help=self._purposes[cmd_name])  # enough to list it
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in self.commands:
+            from viaspace.plugins import installed, load_file
+
+            words = [
+                part
+                for each in args
+                for part in (each.split("=", 1) if each.startswith("--plugin=") else [each])
+            ]
+            for flag, file in itertools.pairwise(words):
+                if flag == "--plugin":
+                    load_file(file)
+            for name in (offer.component.name for offer in installed().offers("analysis")):
+                self.commands.setdefault(name, command_of(name) if name == args[0] else TyperCommand(name))
+            if args[0] not in self.commands and installed().broken:
+                raise installed().unknown("command", args[0], installed().offers("analysis"))
+        return super().resolve_command(ctx, args)
+
+    @cached_property
+    def _purposes(self) -> dict[str, str]:
+        """A distribution may list its analyses in the group `viaspace.commands`, and then is not imported."""
+        from importlib.metadata import entry_points
+
+        entries, purposes = entry_points(), {}
+        for entry in (listed := entries.select(group="viaspace.commands")):
+            purposes |= entry.load()
+        if {each.dist for each in entries.select(group="viaspace")} - {each.dist for each in listed}:
+            from viaspace.plugins import installed
+
+            purposes |= {
+                each.component.name: each.component.purpose() for each in installed().offers("analysis")
+            }
+        return purposes
 
 
-@app.command()
-def classify(
-    run: options.Run,
-    part: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME=ID,ID", help="A part and what it removes; by default the study's [parts]."
-        ),
-    ] = None,
-    points: Points = None,
-    out: Copy = None,
-    seed: options.Seed = None,
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
-    assignments: options.Set = None,
-    plugin: options.Plugin = None,
-    as_json: options.Json = False,
-) -> None:
-    """Find which parts of the model are essential at each viable point."""
-    shared = _shared(out, seed, workers, scheduler, assignments)
-    options.show(viaspace.classify(run, _groups(part), points=points, **shared), as_json)
+def command_of(name: str) -> Any:
+    """The command `viaspace NAME RUN`."""
+    from viaspace.analyses.calls import call_of
+    from viaspace.plugins import installed
+    from viaspace.plugins.declarations import default_text, option_rows
 
-
-@app.command()
-def connectivity(
-    run: options.Run,
-    points: Points = None,
-    out: Copy = None,
-    seed: options.Seed = None,
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
-    assignments: options.Set = None,
-    plugin: options.Plugin = None,
-    as_json: options.Json = False,
-) -> None:
-    """Find the connected components of the viable region."""
-    shared = _shared(out, seed, workers, scheduler, assignments)
-    options.show(viaspace.connectivity(run, points=points, **shared), as_json)
-
-
-@app.command()
-def bands(
-    run: options.Run,
-    variable: Annotated[list[str] | None, typer.Option(metavar="ID", help="A variable to follow.")] = None,
-    until: Annotated[float | None, typer.Option(help="The end time.")] = None,
-    param: Annotated[
-        list[str] | None, typer.Option(metavar="ID=VALUE", help="A value that the changed condition sets.")
-    ] = None,
-    factor: Annotated[
-        list[str] | None, typer.Option(metavar="ID=FACTOR", help="A value or a rate that it multiplies.")
-    ] = None,
-    points: Points = None,
-    out: Copy = None,
-    seed: options.Seed = None,
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
-    assignments: options.Set = None,
-    plugin: options.Plugin = None,
-    as_json: options.Json = False,
-) -> None:
-    """Predict time courses over the viable points, also under a changed condition."""
-    from viaspace import analyses
-
-    change: dict[str, Any] = {
-        "condition": options.settings(param) or None,
-        "factors": options.settings(factor) or None,
+    analysis: Any = installed().find("analysis", name)
+    call, rows = call_of(analysis), {row["key"]: row for row in option_rows(analysis)}
+    own = {
+        key: _option(key, field, default_text(rows[key]))
+        for key, field in analysis.model_fields.items()
+        if key in rows  # a table of its own is reached by --set
     }
-    shared = _shared(out, seed, workers, scheduler, assignments)
-    found = analyses.bands(run, variables=variable or None, until=until, points=points, **change, **shared)
-    options.show(found, as_json)
 
-
-@app.command()
-def geometry(
-    run: options.Run,
-    plane: Annotated[
-        list[str] | None, typer.Option(metavar="ID,ID", help="A plane whose density the report should draw.")
-    ] = None,
-    out: Copy = None,
-    as_json: options.Json = False,
-) -> None:
-    """Show each parameter's viable range, and the stiff and sloppy directions."""
-    from viaspace import analyses
-
-    planes = [_listed(each) for each in plane or ()]
-    if any(len(each) != 2 for each in planes):
-        raise UserError("A plane is two parameters with a comma between them, as --plane k1,k2.")
-    options.show(analyses.geometry(run, planes=planes or None, out=out), as_json)
-
-
-@app.command()
-def check_rule(
-    run: options.Run,
-    points: Annotated[int | None, typer.Option(help="How many draws to evaluate again.")] = None,
-    out: Copy = None,
-    seed: options.Seed = None,
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
-    assignments: options.Set = None,
-    plugin: options.Plugin = None,
-    as_json: options.Json = False,
-) -> None:
-    """Measure how the volume moves with the horizon and the solver's tolerance."""
-    from viaspace import analyses
-
-    shared = _shared(out, seed, workers, scheduler, assignments)
-    options.show(analyses.check_rule(run, points=points, **shared), as_json)
-
-
-@app.command()
-def compare(
-    studies: Annotated[
-        list[str], typer.Argument(metavar="STUDY...", help="Studies, models or finished runs.")
-    ],
-    optional: Optional = None,
-    out: options.Out = None,
-    seed: options.Seed = None,
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
-    assignments: options.Set = None,
-    plugin: options.Plugin = None,
-    as_json: options.Json = False,
-) -> None:
-    """Rank model structures by the viable fraction of their boxes."""
-    from viaspace.runs import fresh_path
-
-    shared = _shared(out or fresh_path("compare"), seed, workers, scheduler, assignments)
-    options.show(viaspace.compare(studies, optional=_groups(optional), **shared), as_json)
-
-
-@app.command()
-def knockouts(
-    model: options.ModelName,
-    optional: Optional = None,
-    most_removed: Annotated[
-        int | None, typer.Option(help="The most to remove at once; by default all.")
-    ] = None,
-    out: Annotated[
-        Path | None, typer.Option("--out", help="The folder to write; by default a fresh one.")
-    ] = None,
-    as_json: options.Json = False,
-) -> None:
-    """Write every sub-model that lacks some optional reactions or parameters, as SBML."""
-    from viaspace import analyses
-    from viaspace.runs import fresh_path
-
-    if (groups := _groups(optional)) is None:
-        raise UserError("Name what may be knocked out, as --optional REACTION or --optional PARAMETER.")
-    out = out or fresh_path("knockouts")
-    structures = analyses.knockouts(model, groups, most_removed=most_removed, out=out)
-    if as_json:
-        files = zip(structures, sorted(out.iterdir()), strict=True)
-        options.print_json(
-            {"structures": [{"name": s.name, "removed": s.removed, "file": f} for s, f in files]}
+    def command(run: Path, **given: Any) -> None:
+        chosen = {key: read(given[key]) for key, (_, read) in own.items() if given[key] not in (None, [], ())}
+        shared = {key: given[key] for key in ("out", "seed", "workers")}
+        found = call(
+            run, **chosen, **shared, executor=given["scheduler"], settings=options.settings(given["set"])
         )
-    else:
-        print(f"Wrote {len(structures):,} models to {out}.")
+        options.show(found, given["json"])
+
+    declared = {key: annotation for key, (annotation, _) in own.items()} | SHARED
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    vars(command)["__signature__"] = inspect.Signature(
+        [inspect.Parameter("run", keyword, annotation=options.Run)]
+        + [inspect.Parameter(key, keyword, default=None, annotation=each) for key, each in declared.items()]
+    )
+    command.__annotations__ = {"run": options.Run, **declared}
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command(name, help=analysis.purpose())(command)
+    return typer.main.get_command(app)
 
 
-def _shared(
-    out: Path | None,
-    seed: int | None,
-    workers: int | None,
-    scheduler: str | None,
-    assignments: list[str] | None,
-) -> dict[str, Any]:
-    return {
-        "out": out,
-        "seed": seed,
-        "workers": workers,
-        "executor": scheduler,
-        "settings": options.settings(assignments),
-    }
+def _option(key: str, field: Any, default: str) -> tuple[Any, Callable[[Any], Any]]:
+    """A field's annotation for Typer, and what turns the texts that are given into its value."""
+    from viaspace.plugins import Flag
+
+    flag = next(
+        (each for each in field.metadata if isinstance(each, Flag)), Flag(f"--{key.replace('_', '-')}")
+    )
+    kind, text = _plain_type(field.annotation), field.description or ""
+    if default not in ("", "[]", "{}"):
+        text += " Required." if field.is_required() else f" By default {default}."
+    if kind is bool:
+        return Annotated[bool | None, typer.Option(f"{flag.name}/--no-{flag.name[2:]}", help=text)], bool
+    option = typer.Option(
+        flag.name, metavar=flag.metavar or ("KEY=VALUE" if kind is dict else None), help=text
+    )
+    if flag.read or kind in (dict, list, tuple):
+        return Annotated[list[str] | None, option], flag.read or (options.settings if kind is dict else list)
+    return Annotated[(kind if kind in (int, float) else str) | None, option], lambda value: value
 
 
-def _groups(texts: list[str] | None) -> dict[str, list[str]] | None:
-    """`NAME=ID,ID` is one group. Without a name, each id is a group of its own."""
-    groups: dict[str, list[str]] = {}
-    for text in texts or ():
-        name, named, ids = text.rpartition("=")
-        groups |= {name.strip(): _listed(ids)} if named else {each: [each] for each in _listed(ids)}
-    return groups or None
-
-
-def _listed(text: str) -> list[str]:
-    return [each.strip() for each in text.split(",") if each.strip()]
+def _plain_type(annotation: Any) -> Any:
+    """Without constraints, type arguments and None."""
+    if get_origin(annotation) in (Annotated, Union, UnionType):
+        return _plain_type(next(each for each in get_args(annotation) if each is not NoneType))
+    return get_origin(annotation) or annotation

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from viaspace.cli import options
+from viaspace.errors import UserError
 
 app = typer.Typer()
 plugins = typer.Typer(help="See, test and start plugins.", no_args_is_help=True)
@@ -39,7 +40,9 @@ def check(
     kind: Kind = None,
     study: Annotated[
         str | None,
-        typer.Option("--study", metavar="STUDY", help="Try a cost, design or enumerator on this study."),
+        typer.Option(
+            "--study", metavar="STUDY", help="Try a cost, analysis, design or enumerator on this study."
+        ),
     ] = None,
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set an option of the component.")
@@ -57,10 +60,13 @@ def check(
 
 @plugins.command()
 def new(
+    context: typer.Context,
     kind: Annotated[
         str,
         typer.Argument(
-            metavar="KIND", help="sampler, estimator, cost, enumerator, identifier, design or metamodeller."
+            metavar="KIND",
+            help="sampler, estimator, cost, simulator, analysis, enumerator, identifier, design or "
+            "metamodeller.",
         ),
     ],
     name: Annotated[str, typer.Argument(metavar="NAME", help="The name by which studies will choose it.")],
@@ -72,5 +78,7 @@ def new(
     """Write an installable package with a working component and its tests."""
     from viaspace.scaffolds import scaffold
 
+    if kind == "analysis" and name in getattr(context.find_root().command, "commands", ()):
+        raise UserError(f"`viaspace {name}` is a command already. Choose another name.")
     package = scaffold(kind, name)
     options.show(package.write(out or package.distribution), as_json)

@@ -1,11 +1,11 @@
 from . import style as style
-from .courses import time_courses as time_courses
 from .estimates import convergence as convergence
-from .estimates import ranking as ranking
-from .parameters import class_distributions as class_distributions
+from .findings import class_distributions as class_distributions
+from .findings import exit_times as exit_times
+from .findings import line_graph as line_graph
+from .findings import ranking as ranking
+from .findings import time_courses as time_courses
 from .parameters import directions as directions
 from .parameters import marginals as marginals
 from .planes import density as density
-from .planes import line_graph as line_graph
 from .planes import pair_plot as pair_plot
-from .walks import exit_times as exit_times

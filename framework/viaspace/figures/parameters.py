@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,14 +11,9 @@ from matplotlib.figure import Figure
 
 from viaspace.figures import style
 from viaspace.figures.style import CHARACTER, COLOURS, FONT, INK, WIDTH
-from viaspace.studies.box import Box
-
-if TYPE_CHECKING:
-    from viaspace.analyses import Classification
 
 MOST_DIRECTIONS = 24
 MOST_LOADINGS = 50
-MOST_BY_CLASS = 24
 
 
 def marginals(run: Any, *, ax: Axes | None = None) -> Figure:
@@ -39,24 +34,6 @@ def marginals(run: Any, *, ax: Axes | None = None) -> Figure:
         pressed = corners[shape.pressed[side]]
         x = pressed[:, 0] + (width + 0.06 if side else -0.06)
         axes.plot(x, pressed[:, 1] - height / 2, marker, color=COLOURS[1], markersize=5)
-    return figure
-
-
-def class_distributions(found: Classification) -> Figure:
-    """Each parameter's quantiles in each class. Of many, those that differ most between the classes."""
-    count, every = min(len(found.classes), len(COLOURS)), found.box.to_cube(found.points)
-    columns = np.sort(style.most_telling(every, found.labels)[:MOST_BY_CLASS])
-    box = Box({name: found.box.parameters[name] for name in np.array(found.box.names)[columns].tolist()})
-    height = 0.08 + 0.11 * count
-    figure, axes, corners, width = style.strips(box, height, style.legend_height(found.classes[:count]))
-    for label in range(count):
-        cube = every[found.labels == label][:, columns]
-        x = corners[:, 0] + width * np.quantile(cube, [0.025, 0.25, 0.5, 0.75, 0.975], axis=0)
-        y = corners[:, 1] - height + 0.095 + 0.11 * label
-        style.bars(axes, x[0], x[4], y, COLOURS[label], 1)
-        style.bars(axes, x[1], x[3], y, COLOURS[label], 5)
-        axes.plot(x[2], y, "o", color="white", markeredgecolor=COLOURS[label], markersize=4.5)
-    style.legend(figure, found.classes[:count])
     return figure
 
 

@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from viaspace.figures import style
-from viaspace.figures.style import CHARACTER, COLOURS, FONT, GREY, INK, PALE, WIDTH
-
-if TYPE_CHECKING:
-    from viaspace.analyses import Connectivity
+from viaspace.figures.style import CHARACTER, FONT, GREY, INK, PALE, WIDTH
 
 MOST_PARAMETERS, CHOSEN_OF_MORE = 12, 8
 MOST_POINTS = 1500
-MOST_EDGES = 5000
 BINS = 80
 
 
@@ -114,43 +110,4 @@ def density(run: Any, x: str, y: str, *, ax: Axes | None = None) -> Figure:
     scale = figure.colorbar(image, axes.inset_axes((1.03, 0, 0.035, 1)))
     scale.set_label("share of the volume per unit area", size=FONT)
     scale.ax.tick_params(labelsize=FONT)
-    return figure
-
-
-def line_graph(found: Connectivity) -> Figure:
-    """Points and viable lines, coloured by class, or by component where there are no classes."""
-    labels = found.class_labels if found.classes else found.labels
-    names = found.classes or [f"component {n + 1}" for n in range(min(found.components, len(COLOURS) + 1))]
-    order = style.most_telling(found.box.to_cube(found.points), labels)
-    x, y = sorted(np.resize(order, 2).tolist())
-    plane = found.points[:, [x, y]]
-    figure, (axes,) = style.panels(1, 1, WIDTH, 4.8, right=0.66)
-    lines = LineCollection(
-        list(plane[found.edges[:MOST_EDGES]]), colors=GREY, linewidths=0.4, alpha=0.5, rasterized=True
-    )
-    axes.add_collection(lines)
-    for label in range(min(labels.max(), len(COLOURS)) + 1):
-        chosen = np.minimum(labels, len(COLOURS)) == label
-        axes.plot(
-            *plane[chosen].T,
-            "o",
-            color=style.colour(label),
-            markersize=3.5,
-            markeredgewidth=0,
-            rasterized=True,
-        )
-    style.legend(
-        figure, names, "Essential" if found.classes else None, loc="upper left", bbox_to_anchor=(0.68, 0.95)
-    )
-    if found.classes and found.components > 1:
-        rings: dict[str, Any] = {
-            "markerfacecolor": "none",
-            "markeredgecolor": INK,
-            "markersize": 8,
-            "markeredgewidth": 0.7,
-        }
-        axes.plot(*plane[found.labels > 0].T, "o", label="outside the largest component", **rings)
-        axes.legend(loc="lower left", bbox_to_anchor=(1.03, 0), frameon=False, fontsize=FONT)
-    axes.set_xlabel(style.axis_label(found.box, x), size=FONT)
-    axes.set_ylabel(style.axis_label(found.box, y), size=FONT)
     return figure

@@ -1,4 +1,6 @@
 from .component import Component as Component
+from .component import Flag as Flag
+from .component import Names as Names
 from .component import Options as Options
 from .files import load_file as load_file
 from .hooks import KINDS as KINDS

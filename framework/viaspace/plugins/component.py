@@ -1,7 +1,8 @@
 """Options declared once: study keys, `--set`, validation and the reference all read these classes."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -37,7 +38,7 @@ class Options(BaseModel):
 
 
 class Component(Options):
-    """A named method of one of the seven kinds. Its fields are its options."""
+    """A named method of one of the kinds in `KINDS`. Its fields are its options."""
 
     kind: ClassVar[str]
     name: ClassVar[str]
@@ -50,6 +51,16 @@ class Component(Options):
     def table(self) -> dict[str, Any]:
         """The study table that builds this component again."""
         return {"use": self.name, **self.model_dump(mode="json", exclude_none=True)}
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How an analysis's option is written in its command: `Annotated[list[str], Flag("--variable")]`."""
+
+    name: str
+    metavar: str | None = None
+    read: Callable[[list[str]], Any] | None = None
+    """From the texts of an option that is repeated to its value."""
 
 
 def listed(value: Any) -> Any:

@@ -14,8 +14,19 @@ if TYPE_CHECKING:
 hookspec = pluggy.HookspecMarker("viaspace")
 hookimpl = pluggy.HookimplMarker("viaspace")
 
-KINDS = ("sampler", "estimator", "cost", "enumerator", "identifier", "design", "metamodeller", "simulator")
-"""The kinds of component. The hook of a kind is `viaspace_<kind>s`."""
+PLURALS = {
+    "sampler": "samplers",
+    "estimator": "estimators",
+    "cost": "costs",
+    "simulator": "simulators",
+    "analysis": "analyses",
+    "enumerator": "enumerators",
+    "identifier": "identifiers",
+    "design": "designs",
+    "metamodeller": "metamodellers",
+}
+KINDS = tuple(PLURALS)
+"""The kinds of component. The hook of a kind has its plural, as `viaspace_analyses`."""
 
 
 @hookspec
@@ -63,6 +74,12 @@ def viaspace_metamodellers() -> Iterable[type[Component]]:
 @hookspec
 def viaspace_simulators() -> Iterable[type[Component]]:
     """Subclasses of `BatchSimulator`, which run a model at many values."""
+    raise NotImplementedError
+
+
+@hookspec
+def viaspace_analyses() -> Iterable[type[Component]]:
+    """Subclasses of `Analysis`, which answer a question about a measured region."""
     raise NotImplementedError
 
 

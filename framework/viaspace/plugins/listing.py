@@ -10,16 +10,24 @@ from viaspace.plugins.hooks import KINDS
 from viaspace.plugins.registry import Offer, installed
 from viaspace.runs import Result
 
-CHOSEN_BY = {
+_KEYS = {
     "sampler": "explore.sampler",
     "estimator": "explore.estimator",
     "cost": "cost.use",
+    "simulator": "simulation.use",
     "enumerator": "enumerator",
     "identifier": "identifier",
     "design": "sweep.design",
     "metamodeller": "metamodel.method",
 }
-"""The key that chooses a component of each kind."""
+"""The key that chooses a component of each kind. An analysis is a command instead."""
+
+
+def usage(kind: str, name: str, key: str | None = None) -> str:
+    """How to use a component, as a sentence."""
+    if kind == "analysis":
+        return f"Run it as `viaspace {name} RUN`."
+    return f"Choose it with `--set {key or _KEYS[kind]}={name}`."
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,7 +70,7 @@ class Manual(Result):
             paragraphs += [
                 "{name}: {kind}, from {plugin}".format(**each),
                 each["description"],
-                "Choose it with --set {chosen_by}={name}".format(**each),
+                each["usage"],
                 "\n".join(["Options:", *options]) if options else "It has no options.",
             ]
         return "\n\n".join(filter(None, paragraphs))
@@ -87,9 +95,11 @@ def manual(name: str, kind: str | None = None) -> Manual:
     for offer in named(name, kind):
         component = offer.component
         varies_model = getattr(component, "subject", None) == "model"
+        key = "analyses.compare.structures" if varies_model else _KEYS.get(component.kind)
         details = {
             "description": inspect.cleandoc(component.__doc__ or ""),
-            "chosen_by": "analyses.compare.structures" if varies_model else CHOSEN_BY[component.kind],
+            "chosen_by": key,
+            "usage": usage(component.kind, name, key),
             "options": option_rows(component),
         }
         entries.append(_row(offer) | details)

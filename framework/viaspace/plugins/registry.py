@@ -25,6 +25,10 @@ class Offer:
     component: type[Component]
     plugin: str
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.plugin.startswith("viaspace:")
+
 
 class Registry:
     """The components on offer. A broken plugin is noted by name, and the rest work."""
@@ -64,7 +68,7 @@ class Registry:
         if kind not in hooks.KINDS:
             raise UserError(f"'{kind}' is not a kind of plugin. {suggestion(kind, hooks.KINDS)}")
         found = [offer for offer in self._registered.values() if offer.component.kind == kind]
-        for implementation in getattr(self._manager.hook, f"viaspace_{kind}s").get_hookimpls():
+        for implementation in getattr(self._manager.hook, f"viaspace_{hooks.PLURALS[kind]}").get_hookimpls():
             try:
                 components = [_checked(component, kind) for component in implementation.function()]
             except Exception as error:

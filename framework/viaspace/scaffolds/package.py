@@ -10,7 +10,8 @@ from typing import Any, Self
 
 from viaspace.errors import UserError
 from viaspace.plugins import installed
-from viaspace.plugins.listing import CHOSEN_BY
+from viaspace.plugins.hooks import PLURALS
+from viaspace.plugins.listing import usage
 from viaspace.runs import Result
 from viaspace.runs.files import require_new, write_new
 
@@ -39,7 +40,7 @@ pythonpath = ["src"]
 README = """\
 # {distribution}
 
-The {kind} `{name}` for viaspace. Choose it with `--set {key}={name}`.
+The {kind} `{name}` for viaspace. {usage}
 
 ```console
 pip install -e . pytest
@@ -51,7 +52,7 @@ pytest
 HOOK = """
 
 @viaspace.hookimpl
-def viaspace_{kind}s() -> list[type[viaspace.Component]]:
+def viaspace_{plural}() -> list[type[viaspace.Component]]:
     return [{title}]
 """
 TESTS = '''\
@@ -115,8 +116,8 @@ def scaffold(kind: str, name: str) -> Package:
     facts = {"kind": kind, "name": name, "title": title, "module": module, "distribution": distribution}
     texts = {
         "pyproject.toml": PROJECT.format(**facts, version=version("viaspace")),
-        "README.md": README.format(**facts, key=CHOSEN_BY[kind]),
-        f"src/{module}/__init__.py": source + HOOK.format(**facts),
+        "README.md": README.format(**facts, usage=usage(kind, name)),
+        f"src/{module}/__init__.py": source + HOOK.format(**facts, plural=PLURALS[kind]),
         f"tests/test_{module}.py": TESTS.format(**facts),
     }
     return Package(name, distribution, texts)

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from viaspace.errors import UserError
 from viaspace.plugins import Component
+from viaspace.plugins.hooks import PLURALS
 from viaspace.plugins.listing import named
 from viaspace.runs import Result
 from viaspace.settings import overridden
@@ -84,7 +85,8 @@ def check(
 
 
 def _checks(component: Component) -> list[Check]:
-    return [documented, storable, *importlib.import_module(f"viaspace.testing.{component.kind}s").CHECKS]
+    contract = importlib.import_module(f"viaspace.testing.{PLURALS[component.kind]}")
+    return [documented, storable, *contract.CHECKS]
 
 
 def _built(component: type[Component], study: StudySource, options: Mapping[str, Any]) -> Component:

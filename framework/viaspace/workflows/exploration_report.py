@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 import viaspace.figures as figures
-from viaspace.analyses import Classification, findings, geometry
+from viaspace.analyses import findings
 from viaspace.analyses.finding import Finding
 from viaspace.errors import UserError
 from viaspace.exploration.result import Exploration
@@ -18,9 +18,7 @@ from viaspace.runs import RunFolder
 
 
 def page(result: Exploration, folder: RunFolder) -> Page:
-    found = findings(folder.path)
-    if len(result.weights):
-        found = {"geometry": geometry(result), **found}
+    found = findings(result)
     rule = found.get("rule")
     sections = [*result.sections(), *_region(result, found)]
     sections += [each.section() for name, each in found.items() if name != "geometry"]
@@ -41,7 +39,7 @@ def _region(result: Exploration, found: Mapping[str, Finding]) -> Iterator[Secti
             f"Uniform viable points in every plane of two {which}parameters. An axis shows the whole range, "
             "unless the region fills less than half of it."
         )
-        pairs = figures.pair_plot(result, classes=classes if isinstance(classes, Classification) else None)
+        pairs = figures.pair_plot(result, classes=classes)
         content.insert(1, Picture("pairs", pairs, caption))
     yield Section(found["geometry"].title, content)
     caption = "The estimate with one standard error, and that error against the wanted one (dashed)."
@@ -75,7 +73,7 @@ def _methods(result: Exploration, folder: RunFolder, found: Mapping[str, Finding
         f"aiming at a relative standard error of {settings['rel_error']:.3g} (seed {settings['seed']}, "
         f"{result.evaluations:,} evaluations).",
         *_solver(folder),
-        *dict.fromkeys(each.method() for each in found.values()),
+        *filter(None, dict.fromkeys(each.method() for each in found.values())),
         software(folder, folder.has("model.xml")),
     ]
     text = " ".join(sentences)
