@@ -67,7 +67,9 @@ STIFF_DENSE = (
 )  # fmt: skip
 # A stiff state that follows a slow input is right at the end of any step, however wrong the polynomial is in
 # between. The polynomial's error is about this share of its last term.
-BETWEEN = 0.003
+import os
+
+BETWEEN = float(os.environ.get("BETWEEN", 0.003))
 
 
 class Methods:
@@ -137,9 +139,9 @@ class Methods:
         with program.function("factorise"):
             if len(entries) < len(layout.slopes):
                 drift = layout.space.array(count)
-                program.assign(
-                    {drift[i]: layout.slopes.get((i, -1), 0.0) * layout.length for i in range(count)}
-                )
+                drifts = [layout.slopes.get((i, -1), 0.0) * layout.length for i in range(count)]
+                firsts = [GAMMA * each for each in drifts]
+                program.assign(dict(zip([*drift, *self._other], drifts + firsts, strict=True)))
             shift = self._per_length * (1 / GAMMA)
             solver.factorise(
                 program, matrix, entries | {(i, i): entries.get((i, i), 0.0) - shift for i in range(count)}
@@ -153,23 +155,26 @@ class Methods:
 
     def _stiff(self, drift: Array | None) -> None:
         layout, program = self._layout, self._program
-        program.assign({self._per_length: 1.0 / layout.length})
-        for stage, couplings in enumerate(STIFF_COUPLINGS):
+        program.assign({self._per_length: 1.0 / layout.length, layout.now: layout.time})
+        for i in program.each(self._count):
+            program.assign({layout.point[i]: layout.state[i], self._other[i]: 0.0})
+        program.call("factorise")
+        program.call("rates")
+        program.call("solve")
+        for stage in range(1, len(STIFF_TIMES)):
             program.assign({layout.now: self._time(STIFF_TIMES[stage])})
-            latest = [*self._stages[: stage - 1], self.rates] if stage else []
+            latest = [*self._stages[: stage - 1], self.rates]
             for i in program.each(self._count):
                 if stage < len(STIFF_STAGES):
                     point = _combined(STIFF_STAGES[stage], latest, i, layout.state[i])
                 else:
                     point = layout.point[i] + self.rates[i]
                 drifted = STIFF_DRIFTS[stage] * drift[i] if drift else 0.0
-                values = {
-                    layout.point[i]: point,
-                    self._other[i]: self._per_length * _combined(couplings, latest, i) + drifted,
-                }
-                program.assign(values | ({self._stages[stage - 1][i]: self.rates[i]} if stage else {}))
-            if not stage:
-                program.call("factorise")
+                other = self._per_length * _combined(STIFF_COUPLINGS[stage], latest, i) + drifted
+                program.assign(
+                    {layout.point[i]: point, self._other[i]: other}
+                    | {self._stages[stage - 1][i]: self.rates[i]}
+                )
             program.call("rates")
             program.call("solve")
         stages = [*self._stages[:-1], self.rates]
