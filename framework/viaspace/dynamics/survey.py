@@ -104,21 +104,21 @@ class _Watch:
         if not variables:
             return None
         detector, size = CycleDetector(len(variables)), 30
-        candidate, misses = None, 0
+        candidate, misses, looks = None, 0, []
         while not simulation.has_reached(self._end) and sum(map(len, self._pieces)) < MOST_STEPS:
             self._pieces.append(rows := simulation.steps(self._end, variables, size))
             if self._is_unbounded(rows[:, 1:]):
                 return None
             starts = len(rows) * np.arange(len(variables) + 1)  # each variable is read as a run of its own
             detector.feed(Steps(np.tile(rows[:, 0], len(variables)), rows[:, 1:].T.ravel(), starts))
-            latest = _agreed(Cycle(*detector.cycles(STRICT.settling_tolerance)), variables, simulation.time)
+            cycles = Cycle(*detector.cycles(STRICT.settling_tolerance))
+            looks.append((simulation.time, cycles.period / cycles.peaks))
+            latest = _agreed(cycles, variables, simulation.time)
             misses, size = 0 if latest else misses + 1, size + size // 4
             if latest is None:  # over the long watch of a forced model, one look may meet solver noise
                 candidate = candidate if model.is_forced and misses < 2 else None
             elif candidate is None or abs(latest.period / candidate.period - 1) > 1e-3:
-                # An input may start late, and the time before it belongs to the picture.
-                late = model.is_forced and latest.settled_by > 3 * latest.span
-                candidate = replace(latest, span=_rounded(latest.settled_by)) if late else latest
+                candidate = _from_onset(latest, looks, variables) if model.is_forced else latest
             # A model may start on a cycle that repels, so a cycle has to last. An input may change any time.
             elif not model.is_forced and simulation.time > candidate.settled_by + CYCLES_KEPT * latest.period:
                 break
@@ -139,11 +139,14 @@ class _Watch:
         settling = times[np.minimum(len(times) - away[::-1].argmax(axis=0), len(times) - 1)]
         resting = settling < end / 10
         growths = np.abs(values) / np.where(sizes > 0, sizes, np.abs(values).max(axis=0))
-        grown = (growth := growths.max(axis=1)) > 100
-        if (is_unbounded and end < self._end / 1e3) or (
+        growth = np.maximum.accumulate(np.maximum(growths.max(axis=1), 1.0))
+        grown, is_steady = growth > 100, growth < 100 * np.interp(times / 2, times, growth)
+        if (is_unbounded and not is_steady[-1]) or (
             broke_down and grown[-1] and not resting[growths[-1].argmax()]
         ):
-            return Behaviour("blows up", _rounded(times[max(grown.argmax() - 1, 1)], math.floor))
+            # From here on it grows a hundredfold while the time doubles.
+            onset = grown.argmax() - 1 if is_steady[-1] else np.flatnonzero(is_steady)[-1]
+            return Behaviour("blows up", _rounded(times[max(onset, 1)], math.floor))
         if resting.any():
             # One very slow variable must not squeeze all the others into the first instant.
             span = min(settling[resting].max(), 30 * np.median(settling[resting]))
@@ -151,7 +154,7 @@ class _Watch:
         turns = np.count_nonzero(np.diff(np.sign(np.diff(values, axis=0)), axis=0), axis=0).max()
         if turns > 4 * CYCLES_SHOWN:
             return Behaviour("keeps changing", _rounded(end * 2 * CYCLES_SHOWN / turns))
-        span = np.interp(100, np.maximum.accumulate(growth), times) if grown.any() else 0.9 * end
+        span = np.interp(100, growth, times) if grown.any() else 0.9 * end
         return Behaviour("keeps changing", _rounded(span, math.floor))
 
 
@@ -168,6 +171,16 @@ def _agreed(cycles: Cycle[np.ndarray], variables: list[str], now: float) -> Beha
     )
     period = float(cycles.period[clearest])
     return Behaviour("oscillates", _rounded(CYCLES_SHOWN * period), period, variables[clearest], now)
+
+
+def _from_onset(cycle: Behaviour, looks: list[tuple[float, np.ndarray]], variables: list[str]) -> Behaviour:
+    """An input may start late, so the span takes in the time before the peaks came at their present pace."""
+    column, onset = variables.index(str(cycle.variable)), cycle.settled_by
+    for time, paces in reversed(looks):
+        if not abs(paces[column] / looks[-1][1][column] - 1) < 0.1:
+            break
+        onset = time
+    return replace(cycle, span=_rounded(onset + cycle.span)) if onset > cycle.span else cycle
 
 
 def _rounded(time: float, direction: Callable[[float], int] = math.ceil) -> float:

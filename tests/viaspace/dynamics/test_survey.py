@@ -5,23 +5,30 @@ import pytest
 import viaspace
 
 
+@pytest.mark.parametrize(("time", "level"), [(1, 1), (1e-12, 1), (1e12, 1), (1, 1e-12), (1, 1e12)])
 @pytest.mark.parametrize(
-    ("antimony", "kind", "shortest", "longest"),
+    ("rates", "start", "kind", "shortest", "longest"),
     [
-        ("x' = 1 - 0.01*x; x = 0", "settles", 200, 1000),
-        ("x' = 1e4 - 1e4*x; x = 1", "settles", 2e-4, 1e-3),
-        ("x' = x^2; x = 1", "blows up", 0.9, 1),
-        ("x' = 2*x; x = 1", "blows up", 1, 10),
-        ("x' = 1; x = 1", "keeps changing", 10, 1000),
-        ("x' = y; y' = 3*(1 - x^2)*y - x; x = 1; y = 0", "oscillates", 80, 100),
-        ("x' = y; y' = -x - 0.1*y; x = 1; y = 0", "settles", 50, 150),
+        (("1 - 0.01*x", "0"), 0, "settles", 200, 1000),
+        (("1e4 - 1e4*x", "0"), 1, "settles", 2e-4, 1e-3),
+        (("x^2", "0"), 1, "blows up", 0.9, 1),
+        (("2*x", "0"), 1, "blows up", 1, 10),
+        (("x*(1 - x)", "0"), 1e-15, "settles", 35, 60),
+        (("1", "0"), 1, "keeps changing", 10, 1000),
+        (("y", "3*(1 - x^2)*y - x"), 1, "oscillates", 80, 100),
+        (("y", "-x - 0.1*y"), 1, "settles", 50, 150),
     ],
 )
-def test_what_a_model_does_and_when_it_shows(tmp_path, antimony, kind, shortest, longest):
-    (tmp_path / "m.ant").write_text(antimony)
+def test_what_a_model_does_and_when_it_shows_in_any_units(
+    tmp_path, rates, start, kind, shortest, longest, time, level
+):
+    (tmp_path / "m.ant").write_text(
+        f"X' = L / T * ({rates[0]}); Y' = L / T * ({rates[1]}); x := X / L; y := Y / L\n"
+        f"X = {start * level}; Y = 0; L = {level}; T = {time}"
+    )
     behaviour = viaspace.inspect(tmp_path / "m.ant").behaviour
     assert behaviour.kind == kind
-    assert shortest <= behaviour.span <= longest
+    assert shortest <= behaviour.span / time * (1 + 1e-9) <= longest * (1 + 2e-9)
 
 
 def test_real_oscillators_have_their_known_periods(shared):

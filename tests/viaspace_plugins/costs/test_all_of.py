@@ -41,3 +41,12 @@ def test_a_time_course_is_compared_within_its_condition(study_of):
 def test_mistakes_are_named(study_of, part, message):
     with pytest.raises(viaspace.UserError, match=message):
         study_of(MODEL, {"use": "all-of", "costs": [part]}, k=(0.1, 4))
+
+
+def test_each_cost_gives_its_experiments_and_waits_longer(study_of):
+    ringing = {"use": "period", "variable": "A", "range": [1, 3], "condition": {"k": 0}}
+    costs = [{"use": "time-course", "until": 5, "label": "wild type"}, ringing]
+    study = study_of(MODEL, {"use": "all-of", "costs": costs}, k=(0.1, 4))
+    experiments = study.calibrated_cost.experiments(study.setup)
+    assert [(each.label, each.until) for each in experiments] == [("wild type", 5), ("k = 0.0", 20)]
+    assert study.calibrated_cost.stricter(3).costs[1].cost.horizon == 600

@@ -61,3 +61,38 @@ def test_mistakes_are_named(study_of, change, message):
     feature = {"feature": "peak", "variable": "B", "range": [0, 1]} | change
     with pytest.raises(UserError, match=message):
         study_of(PULSE, {"use": "features", "until": 10, "features": [feature]}, k=(0.5, 2))
+
+
+STIFF = "A -> B; k*A\nB -> A; 1000*B\nB -> C; B\nC -> B; 3*C\nA = 0.3; B = 0.7; C = 0.1; k = 1; S = 2\n"
+
+
+@pytest.mark.parametrize("variable", ["y", "total", "A + B + C - 1.1", "trace", "shown"])
+@pytest.mark.parametrize(
+    "feature",
+    [
+        {"feature": "adaptation", "range": [-math.inf, math.inf]},
+        {"feature": "peak-time", "range": [0, math.inf]},
+        {"feature": "amplitude", "range": [1e-30, math.inf]},
+    ],
+)
+def test_a_response_within_the_noise_of_the_solver_is_none(study_of, variable, feature):
+    model = STIFF + (
+        "total := A + B + C; x' = S - x; x = 0; y' = 1 - y + 1e-7 * (S - x); y = 1\n"
+        "trace' = 1e-12 * (1 + S - x) - trace; trace = 1; shown := 5 * trace"
+    )
+    cost = {"use": "features", "until": 50, "features": [feature | {"variable": variable}]}
+    assert study_of(model, cost | {"preequilibrate": {"S": 1}}, k=(0.5, 2)).cost([1]) > 1
+
+
+@pytest.mark.parametrize(
+    ("model", "time"),
+    [
+        ("x' = k * (1 - x); x = 0", 100),
+        ("x' = k * (piecewise(1, time < 40, 0) - x); x = 0", 40),
+        ("x' = k * (piecewise(1, time < 40, 0) - x); x = 1", 0),
+    ],
+)
+def test_noise_does_not_pick_the_time_of_a_flat_peak(study_of, model, time):
+    features = [{"feature": "peak-time", "variable": "x", "range": [time - 0.1, time + 0.1]}]
+    study = study_of(model + "; k = 1", {"use": "features", "until": 100, "features": features}, k=(1, 50))
+    assert (study.costs([[1], [3], [10], [50]]) < 1).all()

@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 
 import viaspace
@@ -58,3 +59,10 @@ def test_mistakes_are_named(study_of, tmp_path, source, message):
 def test_a_bug_is_shown_and_not_counted_as_a_failure(study_of):
     with pytest.raises(ZeroDivisionError):
         study_of(DECAY, {"use": "python", "function": lambda simulation: 1 / 0}, k=(0, 4)).cost([1])
+
+
+@pytest.mark.parametrize("threshold", [1, 0, 0.5, 1e30])
+@pytest.mark.parametrize("form", [bool, np.bool_, np.array, np.atleast_2d])
+def test_true_is_viable_in_any_form_and_at_any_threshold(study_of, form, threshold):
+    cost = {"use": "python", "function": lambda simulation: form(simulation["k"] > 2), "threshold": threshold}
+    assert (study_of(DECAY, cost, k=(0, 4)).costs([[1], [3]]) < threshold).tolist() == [False, True]
