@@ -20,7 +20,7 @@ from viaspace_plugins.simulators.vector.program import (
 )
 from viaspace_plugins.simulators.vector.system import System
 
-MOST_FOR_TWO_VECTORS = 24  # states; below it, a second vector fills the waits of the first
+LEAST_LANES = 4  # with narrower vectors, a second one fills the waits of the first
 
 Formulas = Callable[[Array], tuple[Sequence[Mapping[Node, Value]], Sequence[Value]]]
 """From the slots of a run's inputs to assignments, one after another, and then to its outputs."""
@@ -35,12 +35,7 @@ class _Code(NamedTuple):
 
 class Kernel:
     def __init__(self, system: System) -> None:
-        import os
-
-        self.system, self.layout = system, Layout(system)
-        self.lanes = int(os.environ.get("LANES", 0)) or native_lanes() * (
-            2 if len(system.states) <= MOST_FOR_TWO_VECTORS else 1
-        )
+        self.system, self.layout, self.lanes = system, Layout(system), max(native_lanes(), LEAST_LANES)
         self._codes: dict[Hashable, _Code] = {}
 
     def mapped(

@@ -181,7 +181,7 @@ class Program:
     def compiled(self) -> Compiled:
         cpu, features = _target()
         machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-            cpu=cpu, features=features, opt=int(os.environ.get("OPT", 2)), jit=True
+            cpu=cpu, features=features, opt=1, jit=True
         )
         module = llvm.parse_assembly("\n".join(self._lines), context := llvm.create_context())
         engine = llvm.create_mcjit_compiler(module, machine)
