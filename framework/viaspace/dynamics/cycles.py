@@ -1,6 +1,7 @@
 """The one limit-cycle detector. It reads a variable of many runs at the solver's own steps."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -34,7 +35,7 @@ class Cycle(Generic[Number]):
     amplitude_change: Number
     """The same for the amplitude; of several peaks, for the one that changed most."""
 
-    @property
+    @cached_property
     def mismatch(self) -> Number:
         return np.maximum(abs(self.period_change), abs(self.amplitude_change))
 
@@ -122,11 +123,12 @@ def _best_patterns(rises: np.ndarray, tolerance: float) -> np.ndarray:
         [periods[0], np.ones(count), lows[0], highs[0], times[0], period_changes[0], last_changes[0]]
     )
     best[:, ~np.isfinite(least_mismatches[0])] = np.nan
-    order, gaps = np.arange(most)[:, None], times[:most] - before
+    if most == 1:
+        return best
+    loosest = np.fmax(least_mismatches[0] / CLEARER_BY, tolerance)
     least_mismatches[0] = np.inf
-    runs = (
-        (least_mismatches < np.fmax(Cycle(*best).mismatch / CLEARER_BY, tolerance)).any(axis=0).nonzero()[0]
-    )
+    runs = (least_mismatches < loosest).any(axis=0).nonzero()[0]
+    order, gaps = np.arange(most)[:, None], times[:most] - before
     while len(runs):
         cycle = Cycle(*best[:, runs])
         # The last few of a group of equal pulses repeat too, but that pattern does not hold further back.

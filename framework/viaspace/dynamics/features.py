@@ -74,18 +74,20 @@ def adaptation(course: Steps, noise: np.ndarray) -> np.ndarray:
 
 def phase(course: Steps, reference: Steps, noise: np.ndarray, reference_noise: np.ndarray) -> np.ndarray:
     """By what share of the period the highest peak follows that of the reference, in the last cycles."""
-    (time, _), (reference_time, period) = _last_peak(course, noise), _last_peak(reference, reference_noise)
-    return (time - reference_time) / period % 1
-
-
-def _last_peak(course: Steps, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Its time, and the period."""
-    (detector := CycleDetector(len(noise))).feed(course)
+    both = Steps(
+        np.concatenate((course.times, reference.times)),
+        np.concatenate((course.values, reference.values)),
+        np.concatenate((course.starts[:-1], course.starts[-1] + reference.starts)),
+    )
+    (detector := CycleDetector(2 * len(noise))).feed(both)
     cycle = Cycle(*detector.cycles(REGULAR))
-    is_regular = (cycle.mismatch <= REGULAR) & cycle.goes_on(course.times[course.starts[1:] - 1])
-    # From the middle of one trough's rise to that of the next, so that no peak lies at an edge.
-    time = peak_time(window(course, cycle.time - cycle.period, cycle.time), noise)
-    return np.where(is_regular, time, np.nan), cycle.period
+    is_regular = (cycle.mismatch <= REGULAR) & cycle.goes_on(both.times[both.starts[1:] - 1])
+    # From the middle of one rise to the same a period later, so that no peak lies at an edge.
+    times = peak_time(
+        window(both, cycle.time - cycle.period, cycle.time), np.concatenate((noise, reference_noise))
+    )
+    own, references = np.where(is_regular, times, np.nan).reshape(2, -1)
+    return (own - references) / cycle.period[len(noise) :] % 1
 
 
 def _integral(course: Steps, values: np.ndarray) -> np.ndarray:

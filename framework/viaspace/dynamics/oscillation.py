@@ -65,11 +65,12 @@ def _followed(runs: Runs, variable: str, rule: CycleRule, wanted: tuple[float, f
         return results  # the usual end of a lone run, which must not pay for a detector
     earlier, detector = no_cycles(count), CycleDetector(count)
     live, window_start, window_end = np.arange(count), np.zeros(count), np.full(count, float(horizon))
+    is_new = np.full(count, not runs.model.is_forced)
     while True:
         detector.feed(steps)
         table, now = detector.cycles(rule.settling_tolerance), runs.time
         done, at_end = runs.has_reached(horizon) | runs.failed, runs.has_reached(window_end)
-        window_end[at_end] = horizon
+        window_end[at_end], results[-1, live] = horizon, False
         if np.count_nonzero(seen := table[0] > 0):
             cycle = Cycle(*table)
             ongoing = cycle.goes_on(now)
@@ -80,19 +81,25 @@ def _followed(runs: Runs, variable: str, rule: CycleRule, wanted: tuple[float, f
                 due &= cycle.mismatch <= REGULAR
                 if not runs.model.is_forced:  # no trend foretells what an input will do
                     done |= due & _are_decided(cycle, Cycle(*earlier), rule, wanted, detector)
-                if np.count_nonzero(due := due & ~done):
+                due &= ~done
+                if np.count_nonzero(brief := due & is_new):
+                    # Often only the first rise is out of step, and one more shows it.
+                    is_new &= ~due
+                    brief &= np.abs(cycle.amplitude_change) < rule.settling_tolerance
+                    window_end[brief] = np.minimum(now + 1.1 * cycle.period, horizon)[brief]
+                if np.count_nonzero(due := due & ~brief):
                     start, end = _next_windows(cycle.period, now, horizon, wanted[1], runs.model.is_forced)
                     earlier[:, due], window_end[due] = table[:, due], end[due]
                     if np.count_nonzero(leaps := due & (start > now)):
                         runs.advance(np.where(leaps, start, now))
-                        window_start[leaps], results[-1, live[leaps]] = start[leaps], False
+                        window_start[leaps] = start[leaps]
                         detector.forget(leaps)
         if (ended := np.count_nonzero(done)) == len(live):
             return results
         if ended:
             going = ~done
             runs, live, earlier = runs.keep(going), live[going], earlier[:, going]
-            window_start, window_end = window_start[going], window_end[going]
+            window_start, window_end, is_new = window_start[going], window_end[going], is_new[going]
             detector.keep(going)
         piece = min(piece + piece // 2, LONGEST_PIECE)
         steps = runs.steps(window_end, (variable,), piece)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from viaspace.model import Formula, SolverOptions
 
 NOISE = 10  # the solver's error over a whole course, in its tolerances for one step
-LEVELS = {"peak", "trough", "final", "mean"}
+LEVELS = {"peak", "trough", "final", "mean"}  # the others ask for a response, which noise is not
 
 
 class Feature(viaspace.Options):
@@ -113,27 +113,24 @@ class _Reading:
         self, runs: Runs, steps: Steps, names: list[str], nudged: np.ndarray | None, tolerance: float
     ) -> np.ndarray:
         """`nudged` holds the last values of `names`, had every state been off by the solver's tolerance."""
+        name, (low, high) = self.feature.feature, self.feature.range
         courses, noises = [], []
         for formula in self.formulas:
             values = _computed(formula, steps.times, steps.values, names)
-            course = dynamics.window(Steps(steps.times, values, steps.starts), self.after, self.until)
-            size = np.maximum.reduceat(np.abs(course.values), course.starts[:-1])
-            runs.fail(~np.isfinite(size), f"'{formula.text}' is not a finite number.")
-            noise = tolerance * size
-            if nudged is not None:
+            courses.append(course := dynamics.window(steps._replace(values=values), self.after, self.until))
+            noise = tolerance * np.maximum.reduceat(np.abs(course.values), course.starts[:-1])
+            if formula.text not in names:
+                runs.fail(~np.isfinite(noise), f"'{formula.text}' is not a finite number.")
+            if nudged is not None and name not in LEVELS:
                 last = steps.starts[1:] - 1
-                noise = np.fmax(
-                    noise, np.abs(_computed(formula, steps.times[last], nudged, names) - values[last])
-                )
-            courses.append(course)
-            noises.append(NOISE * noise)
-        found = dynamics.FEATURES[self.feature.feature](*courses, *noises)
-        low, high = self.feature.range
-        if self.feature.feature == "phase":  # the turn of the circle that is nearest to the range
+                moved = _computed(formula, steps.times[last], nudged, names)
+                noise = NOISE * np.fmax(noise, np.abs(moved - values[last]))
+            noises.append(noise)
+        found = dynamics.FEATURES[name](*courses, *noises)
+        if name == "phase":  # the turn of the circle that is nearest to the range
             costs = np.abs((found - (low + high) / 2 + 0.5) % 1 - 0.5) / ((high - low) / 2)
         else:
-            is_level = self.feature.feature in LEVELS
-            costs = distance(found, (low, high), noises[0] / NOISE if is_level else 0.0)
+            costs = distance(found, (low, high), noises[0] if name in LEVELS else 0.0)
         return np.fmin(costs, np.inf)  # NaN: the course has no such feature
 
 
@@ -169,5 +166,7 @@ class _Costs:
 
 
 def _computed(formula: Formula, times: np.ndarray, rows: np.ndarray, names: list[str]) -> np.ndarray:
+    if formula.text in names:
+        return rows[:, names.index(formula.text)]
     values = formula({"time": times} | dict(zip(names, rows.T, strict=True)))
     return values if np.ndim(values) else np.full(len(times), values)
