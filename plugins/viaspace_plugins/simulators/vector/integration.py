@@ -1,9 +1,6 @@
 """The solver's loop. Each lane carries a run at its own time and step, and takes the next when that ends."""
 
-import math
-
 from viaspace.equations import (
-    Node,
     Value,
     apply,
     at_most,

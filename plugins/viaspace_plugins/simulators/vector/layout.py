@@ -70,7 +70,7 @@ class Layout:
 
         self.queue, self.queue_end, self.address, self.is_busy, self.cursor = space.slots(5)
         self.relative, self.absolute, self.most_steps, self.is_explicit, self.in_step = space.slots(5)
-        self.most_rows, self.reference, self.weights = space.slots(3)
+        self.most_rows, self.table = space.slots(2)
         self.on_start, self.on_step, self.on_event, self.on_end = space.slots(4)
         self.now, self.end, self.length, self.is_chosen = space.slots(4)
         self.point, self.cells = space.array(count), space.array(len(self.switches))

@@ -1,6 +1,7 @@
 """A model on the vector simulator, with libRoadRunner behind it for every run that a lane gives up."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any
@@ -15,8 +16,6 @@ from viaspace_plugins.simulators.vector.kernel import Kernel
 from viaspace_plugins.simulators.vector.layout import Status
 from viaspace_plugins.simulators.vector.runs import NotSettable, VectorRuns
 from viaspace_plugins.simulators.vector.system import System
-
-import os
 
 LOOSER = float(os.environ.get("LOOSER", 10.0))  # than CVODE's tolerances, for the same error at the end
 BATCH = 2**19  # numbers in the records of one batch, which then stay in the cache
@@ -48,7 +47,7 @@ class VectorModel(CompiledModel):
         """How many runs libRoadRunner has had to make."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return VectorModel, (self.model, self._varied, self._fixed, self._solver)
+        return _unpickled, (self.model, self._varied, self._fixed, self._solver)
 
     def evaluate(
         self,
@@ -125,6 +124,13 @@ class VectorModel(CompiledModel):
         initial = equations_of(self.model).initial(dict(self._fixed))
         own: list[Any] = substituted([symbol(name) for name in self._varied], initial)
         return np.nan_to_num(np.array([own], float), nan=1.0)
+
+
+def _unpickled(*arguments: Any) -> VectorModel:
+    """A worker compiles as it starts, where no time-out runs."""
+    model = VectorModel(*arguments)
+    model._kernel().solver  # noqa: B018
+    return model
 
 
 def _settings(kernel: Kernel, relative: float, absolute: float, most_steps: float) -> dict[Node, float]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from viaspace.equations import Node, Value, apply, folded, less, select
+from viaspace.equations import Node, Value, apply, folded, less
 from viaspace_plugins.simulators.vector.layout import Layout, Status
 from viaspace_plugins.simulators.vector.logic import both, unless, where
 from viaspace_plugins.simulators.vector.program import Array, Program, Workspace
@@ -85,11 +85,11 @@ class Samples(Output):
 
 
 class Deviation(Samples):
-    """The largest distance of those samples from the rows at `output`, times the `weights`."""
+    """The largest distance of those samples from the rows at `output`, times the weights at `table`."""
 
     def _on_start(self) -> None:
         super()._on_start()
-        self._program.fill(self._weights, self._layout.weights, self._layout.is_chosen)
+        self._program.fill(self._weights, self._layout.table, self._layout.is_chosen)
 
     def _write(self) -> None:
         layout = self._layout

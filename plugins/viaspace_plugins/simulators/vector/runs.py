@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from viaspace import Model, Runs
-from viaspace.equations import Node, apply, gradients
+from viaspace.equations import Node
 from viaspace.simulation import Steps
 from viaspace_plugins.simulators.vector.integration import STIFF
 from viaspace_plugins.simulators.vector.kernel import Kernel
@@ -83,14 +83,14 @@ class VectorRuns(Runs):
         self._mark(which, Status.FAILED)
 
     def restart(self) -> None:
-        self._reset()
+        self._kernel.start(self._addresses, self._values[self._which])
         self._kernel.begin(self._addresses)
 
     def start_from(self, names: Sequence[str], values: np.ndarray) -> None:
         order = sorted(
             range(len(names)), key=lambda index: self.model.quantities[names[index]].kind == "species"
         )
-        self._reset()
+        self._kernel.start(self._addresses, self._values[self._which])
         self.set([names[index] for index in order], values[:, order])
         self._kernel.begin(self._addresses)
 
@@ -110,9 +110,7 @@ class VectorRuns(Runs):
     ) -> np.ndarray:
         layout, reference, weights = self._layout, np.ascontiguousarray(reference, float), 1 / allowed
         self._put(layout.deviation, 0.0)
-        self._sampled(
-            Deviation, times, variables, reference.ctypes.data, {layout.weights: weights.ctypes.data}
-        )
+        self._sampled(Deviation, times, variables, reference.ctypes.data, {layout.table: weights.ctypes.data})
         return np.where(self.failed, np.nan, self._field(layout.deviation))
 
     def steps(self, until: ArrayLike, variables: Sequence[str], most: int) -> Steps:
@@ -144,28 +142,16 @@ class VectorRuns(Runs):
         self._integrate(Output, (), {})
 
     def get(self, names: Sequence[str]) -> np.ndarray:
-        formulas = [self._kernel.system.values[name] for name in self._known(names)]
-        values = self._kernel.mapped(
-            ("get", *names), lambda _: ([], self._layout.readings(formulas)), self._addresses
-        )
+        values = self._kernel.get(self._addresses, self._known(names))
         self._mark(~np.isfinite(values).all(axis=1), Status.GAVE_UP)
         values[self.failed] = np.nan
         return values
 
     def set(self, names: Sequence[str], values: np.ndarray) -> None:
-        system, layout = self._kernel.system, self._layout
-        if missing := [name for name in names if name not in system.stored]:
+        if missing := [name for name in self._known(names) if name not in self._kernel.system.stored]:
             raise NotSettable([self.model.settable(name).name for name in missing])
-        slots = dict(zip(system.stored, layout.stored, strict=True))
-
-        def formulas(inputs: Array):
-            return [
-                {slots[n]: layout.placed([system.amount(n, x)])[0]}
-                for n, x in zip(names, inputs, strict=True)
-            ], []
-
-        self._kernel.mapped(("set", *names), formulas, self._addresses, values)
-        self._put(layout.step, 0.0)
+        self._kernel.set(self._addresses, names, values)
+        self._put(self._layout.step, 0.0)
 
     def amounts(self) -> np.ndarray:
         return self._block(self._layout.state)
@@ -183,22 +169,14 @@ class VectorRuns(Runs):
         return self._block(self._layout.largest)
 
     def rates(self) -> np.ndarray:
-        formulas = self._kernel.system.rates
-        return self._kernel.mapped("rates", lambda _: ([], self._layout.readings(formulas)), self._addresses)
+        return self._kernel.rates(self._addresses)
 
     def jacobian(self, differences: np.ndarray) -> np.ndarray:
-        layout, count = self._layout, len(self.states)
-        entries = [entry for entry in layout.slopes if entry[1] >= 0]
-
-        def formulas(_: Array):
-            cells = dict(zip(layout.cells, layout.placed(layout.jumps), strict=False))
-            return [cells] if cells else [], [layout.slopes[entry] for entry in entries]
-
+        count = len(self.states)
         matrix = np.zeros((len(self), count * count))
-        matrix[:, [row * count + column for row, column in entries]] = self._kernel.mapped(
-            "jacobian", formulas, self._addresses
-        )
-        return matrix.reshape(-1, count, count)
+        places = [row * count + column for row, column in self._kernel.entries]
+        matrix[:, places] = self._kernel.slopes(self._addresses)
+        return matrix.reshape(len(self), count, count)
 
     def stoichiometry(self) -> np.ndarray | None:
         rows, reactions = self._kernel.system.stoichiometry, self.model.reactions
@@ -207,26 +185,6 @@ class VectorRuns(Runs):
             if rows and reactions
             else None
         )
-
-    def _reset(self) -> None:
-        system, layout = self._kernel.system, self._layout
-
-        def formulas(inputs: Array):
-            from viaspace.equations import substituted, less, folded
-
-            given = dict(zip(system.parameters, inputs, strict=False))
-            values = dict.fromkeys(layout.changing, 0.0) | dict.fromkeys(layout.due, math.inf)
-            values |= dict(
-                zip(
-                    [*layout.stored, *layout.constants],
-                    substituted([*system.initial, *layout.invariants], given),
-                    strict=True,
-                )
-            )
-            negative = folded("or", (less(given[x], 0.0) for x in system.never_negative if x in given))
-            return [values | {layout.status: negative}], []
-
-        self._kernel.mapped("start", formulas, self._addresses, self._values[self._which])
 
     def _sampled(
         self,
@@ -263,7 +221,7 @@ class VectorRuns(Runs):
             largest = runs.largest()
             too_small = (largest > 0) & (largest < FAR_BELOW * before[:, expected])
             if not too_small.any():
-                return
+                return None
             again = too_small.any(axis=1)
             if self._in_step:
                 blocks = runs._which // self._kernel.lanes
@@ -306,7 +264,7 @@ class VectorRuns(Runs):
                 blocks = np.zeros((len(self._records) // lanes, lanes))
                 blocks.flat[self._which[going]] = queue
                 queue = blocks[blocks.any(axis=1)]
-            self._kernel.integrate(output, variables, queue, settings | {layout.is_explicit: is_explicit})
+            self._kernel.integrate(queue, output, variables, settings | {layout.is_explicit: is_explicit})
 
     def _known(self, names: Sequence[str]) -> Sequence[str]:
         for name in names:

@@ -59,7 +59,7 @@ class SparseLU:
                 values |= {matrix[at[i, k]]: values[matrix[at[i, k]]] * inverse for i in below}
                 _accumulate(values, [(matrix[t], matrix[a], matrix[b]) for t, a, b in sums])
             return program.assign(values)
-        program.assign({slot: value for slot, value in values.items()})
+        program.assign(values)
         ends = np.cumsum([len(each) for each in updates])
         stages = [
             (at[k, k], at[k, k] + 1, at[k, k] + 1 + len(below), end - len(sums), end)

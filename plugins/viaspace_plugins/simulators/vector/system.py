@@ -28,9 +28,9 @@ def declined(equations: Equations) -> str | None:
     if equations.has_algebraic_rules:
         return "an algebraic rule"
     triggers = [event.trigger for event in equations.events]
-    drifting = dependents(triggers, set(equations.moving), JUMPS)
+    drifting = dependents(triggers, {TIME}, JUMPS)
     if any(node.op == "eq" and not drifting.isdisjoint(node.args) for node in ordered(triggers)):
-        return "an event that waits for an exact equality"
+        return "an event that waits for the time to equal something exactly"
     for event in equations.events:
         sizes = [equations.volumes[name] for name in event.assignments if name in equations.volumes]
         if dependents(sizes, set(map(symbol, event.assignments))):
