@@ -4,6 +4,7 @@ from .model import Model as Model
 from .model import Quantity as Quantity
 from .simulation import Simulation as Simulation
 from .simulator import Simulator as Simulator
-from .simulator import SolverOptions as SolverOptions
+from .solver import ConstraintBroken as ConstraintBroken
+from .solver import SolverOptions as SolverOptions
 from .sources import bundled_descriptions as bundled_descriptions
 from .sources import read_text as read_text

@@ -2,7 +2,8 @@
 
 import libsbml
 
-from viaspace.model.formulas import TIME, Dependencies, formulas, nodes, number, references
+from viaspace.model.additions import number, unused_id
+from viaspace.model.formulas import TIME, Dependencies, formulas, nodes, references
 
 
 def is_forced(model: libsbml.Model) -> bool:
@@ -44,8 +45,7 @@ def _clocks(dependencies: Dependencies) -> set[str]:
 def _sink(model: libsbml.Model, clock: str) -> str:
     """A boundary species that takes the place of a clock in its reactions."""
     sink = model.getSpecies(clock).clone()
-    while model.getElementBySId(sink.getId()) is not None:
-        sink.setId(f"{sink.getId()}_stopped")
+    sink.setId(unused_id(model, f"{clock}_stopped"))
     sink.unsetMetaId()
     sink.setBoundaryCondition(True)
     sink.setInitialAmount(0.0)

@@ -5,13 +5,8 @@ from graphlib import CycleError, TopologicalSorter
 
 import libsbml
 
-TIME = "(time)"  # no id can be spelled so
-
-
-def number(value: float) -> libsbml.ASTNode:
-    node = libsbml.ASTNode(libsbml.AST_REAL)
-    node.setValue(float(value))
-    return node
+TIME, RATE_OF = "(time)", "(rateOf)"  # no id can be spelled so
+_SYMBOLS = {libsbml.AST_NAME_TIME: TIME, libsbml.AST_FUNCTION_RATE_OF: RATE_OF}
 
 
 def nodes(formula: libsbml.ASTNode | None) -> Iterator[libsbml.ASTNode]:
@@ -28,7 +23,7 @@ def names_in(formula: libsbml.ASTNode | None) -> set[str]:
 
 def formulas(model: libsbml.Model) -> Iterator[tuple[libsbml.ASTNode, dict[str, str]]]:
     """Every formula outside function definitions, with the full names of the local parameters it sees."""
-    holders = [*model.getListOfRules(), *model.getListOfInitialAssignments()]
+    holders = [*model.getListOfRules(), *model.getListOfInitialAssignments(), *model.getListOfConstraints()]
     for event in model.getListOfEvents():
         holders += [event.getTrigger(), event.getDelay(), event.getPriority()]
         holders += event.getListOfEventAssignments()
@@ -50,7 +45,7 @@ def references(model: libsbml.Model) -> list[libsbml.SpeciesReference]:
 
 
 class Dependencies:
-    """What the formulas of a model read: ids, the functions that they call, and `TIME`."""
+    """What the formulas of a model read: ids, the functions that they call, `TIME` and `RATE_OF`."""
 
     def __init__(self, model: libsbml.Model) -> None:
         self.of_values: dict[str, set[str]] = {}
@@ -97,9 +92,8 @@ class Dependencies:
 
 
 def _read(formula: libsbml.ASTNode | None) -> set[str]:
-    kinds = (libsbml.AST_NAME, libsbml.AST_FUNCTION, libsbml.AST_NAME_TIME)
-    found = [node for node in nodes(formula) if node.getType() in kinds]
-    return {TIME if node.getType() == libsbml.AST_NAME_TIME else node.getName() for node in found}
+    kinds = (libsbml.AST_NAME, libsbml.AST_FUNCTION, *_SYMBOLS)
+    return {_SYMBOLS.get(n.getType()) or n.getName() for n in nodes(formula) if n.getType() in kinds}
 
 
 def _is_free(element: libsbml.SBase) -> bool:
@@ -112,16 +106,12 @@ def used_names(model: libsbml.Model) -> set[str]:
 
 def start_inputs(model: libsbml.Model) -> set[str]:
     """The names that feed an initial assignment or a compartment's size, however indirectly."""
-    computed = {rule.getVariable(): rule for rule in model.getListOfRules() if rule.isAssignment()}
-    computed |= {each.getId(): each.getKineticLaw() for each in model.getListOfReactions()}
-    found = {each.getId() for each in model.getListOfCompartments()}
-    found.update(*(names_in(each.getMath()) for each in model.getListOfInitialAssignments()))
-    pending = list(found)
-    while pending:
-        if (definition := computed.get(pending.pop())) is not None:
-            pending += names_in(definition.getMath()) - found
-            found.update(pending)
-    return found
+    dependencies = Dependencies(model)
+    read = {each.getId() for each in model.getListOfCompartments()}
+    read = dependencies.behind(read.union(*(_read(e.getMath()) for e in model.getListOfInitialAssignments())))
+    if RATE_OF in read:
+        return {each.getId() for each in model.getListOfParameters()}
+    return read
 
 
 def exponents(model: libsbml.Model) -> set[str]:
@@ -175,21 +165,3 @@ def written_out_size(model: libsbml.Model, enough: int) -> int:
     except CycleError:
         return enough + 1
     return max(sizes.values(), default=0)
-
-
-def unsupported_feature(model: libsbml.Model) -> str | None:
-    """The first feature that libRoadRunner cannot simulate, in words."""
-    for package, kind in {"qual": "logical rules", "fbc": "flux balance", "spatial": "space"}.items():
-        has_kinetics = model.getNumRules() or any(r.isSetKineticLaw() for r in model.getListOfReactions())
-        if model.getPlugin(package) is not None and (package == "spatial" or not has_kinetics):
-            return f"{kind} (the SBML package '{package}')"
-    if any(rule.isAlgebraic() for rule in model.getListOfRules()):
-        return "an algebraic rule"
-    for reaction in model.getListOfReactions():
-        if reaction.isSetFast() and reaction.getFast():
-            return f"a fast reaction ('{reaction.getId()}')"
-    bodies = [function.getBody() for function in model.getListOfFunctionDefinitions()]
-    for formula in (*bodies, *(formula for formula, _ in formulas(model))):
-        if any(node.getType() == libsbml.AST_FUNCTION_DELAY for node in nodes(formula)):
-            return "the delay() function"
-    return None

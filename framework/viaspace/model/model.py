@@ -1,6 +1,7 @@
 """A loaded model: its SBML, and the names that can be set and observed."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -9,9 +10,9 @@ import libsbml
 
 from viaspace.errors import UserError, listing, suggestion
 from viaspace.model.forcing import is_forced, stop_clocks
-from viaspace.model.formulas import local_parameters, names_in, used_names
+from viaspace.model.formulas import exponents, local_parameters, names_in, references, used_names
 
-Kind = Literal["parameter", "local parameter", "species", "compartment"]
+Kind = Literal["parameter", "local parameter", "species", "compartment", "stoichiometry"]
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ class Model:
     @cached_property
     def quantities(self) -> dict[str, Quantity]:
         document = self.document()
-        return {quantity.name: quantity for quantity in _quantities(document.getModel())}
+        return {
+            quantity.name: quantity for quantity in _quantities(document.getModel(), self._solved(document))
+        }
 
     @cached_property
     def reactions(self) -> list[str]:
@@ -78,7 +81,21 @@ class Model:
         unset = [q for q in self.quantities.values() if q.set_by == "nothing" and q.kind != "compartment"]
         document = self.document()
         used = used_names(document.getModel()) if unset else set()
-        return [each.name for each in unset if each.is_state or each.name in used]
+        return [
+            each.name for each in unset if each.is_state or each.name in used or each.kind == "stoichiometry"
+        ]
+
+    @cached_property
+    def exponents(self) -> set[str]:
+        """The names that feed the exponent of a power or the degree of a root, such as Hill coefficients."""
+        document = self.document()
+        return exponents(document.getModel())
+
+    @cached_property
+    def carried(self) -> list[str]:
+        """What a run hands over to one that goes on from it: the species, and all else that changes."""
+        free = [each for each in self.quantities.values() if each.set_by != "assignment rule"]
+        return [each.name for each in free if each.changes or each.kind == "species"]
 
     @cached_property
     def is_forced(self) -> bool:
@@ -111,7 +128,12 @@ class Model:
             raise UserError(f"Parameter '{name}' is not in {self.name}. {suggestion(name, self.quantities)}")
         if quantity.set_by == "assignment rule":
             document = self.document()
-            inputs = sorted(names_in(document.getModel().getAssignmentRule(quantity.name).getMath()))
+            if (rule := document.getModel().getAssignmentRule(quantity.name)) is None:
+                raise UserError(
+                    f"'{name}' cannot be set: an algebraic rule of {self.name} gives it. "
+                    "Set the other quantities of that rule."
+                )
+            inputs = sorted(names_in(rule.getMath()))
             remedy = f"Set what it depends on: {listing(inputs)}." if inputs else "Edit the rule instead."
             raise UserError(
                 f"'{name}' cannot be set: an assignment rule of {self.name} computes it. {remedy}"
@@ -120,12 +142,21 @@ class Model:
 
     def selection(self, name: str) -> str:
         """libRoadRunner's name for what `name` means in the model's formulas."""
-        if name in self.reactions:
-            return name
         quantity = self.quantities.get(name)
+        if quantity is None and name in self.reactions:
+            return name
         if quantity is None or quantity.kind == "local parameter":
             raise UserError(f"Variable '{name}' is not in {self.name}. {suggestion(name, self.variables)}")
         return f"[{name}]" if quantity.is_concentration else name
+
+    def _solved(self, document: libsbml.SBMLDocument) -> set[str]:
+        """What the algebraic rules give. libRoadRunner chooses that, and turns them into assignment rules."""
+        if any(rule.isAlgebraic() for rule in document.getModel().getListOfRules()):
+            from viaspace.model.compiling import compiled
+
+            with suppress(UserError):  # a simulation will say why
+                return set(compiled(self.sbml, self.name).getAssignmentRuleIds())
+        return set()
 
 
 def means_concentration(species: libsbml.Species) -> bool:
@@ -134,10 +165,11 @@ def means_concentration(species: libsbml.Species) -> bool:
     return has_size and not species.getHasOnlySubstanceUnits()
 
 
-def _quantities(model: libsbml.Model) -> Iterator[Quantity]:
-    assigned = {rule.getVariable() for rule in model.getListOfRules() if rule.isAssignment()}
-    integrated = {rule.getVariable() for rule in model.getListOfRules() if rule.isRate()}
-    initialised = {assignment.getSymbol() for assignment in model.getListOfInitialAssignments()}
+def _quantities(model: libsbml.Model, solved: set[str]) -> Iterator[Quantity]:
+    rules = [rule for rule in model.getListOfRules() if rule.isSetMath()]
+    assigned = solved | {rule.getVariable() for rule in rules if rule.isAssignment()}
+    integrated = {rule.getVariable() for rule in rules if rule.isRate()}
+    initialised = {each.getSymbol() for each in model.getListOfInitialAssignments() if each.isSetMath()}
     by_events = {a.getVariable() for e in model.getListOfEvents() for a in e.getListOfEventAssignments()}
 
     def quantity(
@@ -169,3 +201,7 @@ def _quantities(model: libsbml.Model) -> Iterator[Quantity]:
             yield quantity(f"{reaction.getId()}.{each.getId()}", "local parameter", value)
     for each in model.getListOfCompartments():
         yield quantity(each.getId(), "compartment", each.getSize() if each.isSetSize() else None)
+    for each in references(model) if model.getLevel() >= 3 else ():
+        if each.isSetId():
+            value = each.getStoichiometry() if each.isSetStoichiometry() else None
+            yield quantity(each.getId(), "stoichiometry", value)

@@ -10,8 +10,18 @@ from dataclasses import dataclass
 import libsbml
 
 from viaspace.errors import UserError, listing
-from viaspace.model.formulas import local_parameters, start_inputs, unsupported_feature
+from viaspace.model.additions import (
+    add_initial_assignment,
+    add_parameter,
+    add_rule,
+    applied,
+    named,
+    number,
+    unused_id,
+)
+from viaspace.model.formulas import local_parameters, references, start_inputs
 from viaspace.model.model import Model, Quantity, means_concentration
+from viaspace.model.support import require_support
 
 
 @dataclass(frozen=True)
@@ -24,15 +34,23 @@ class Rewritten:
     """Whether reactions alone change the state: there is no event and no rate rule."""
     start_inputs: set[str]
     """The names that the state at time 0 is computed from."""
+    has_computed_stoichiometry: bool
 
 
 def rewritten(model: Model, quantities: Sequence[Quantity]) -> Rewritten:
     document = model.document()
     sbml = document.getModel()
-    if feature := unsupported_feature(sbml):
-        raise UserError(
-            f"{model.name} uses {feature}, which is not supported. Rewrite it as plain equations."
-        )
+    require_support(sbml, model.name)
+    given = {quantity.name for quantity in quantities}
+    is_computed = sbml.isSetConversionFactor() or any(
+        s.isSetConversionFactor() for s in sbml.getListOfSpecies()
+    )
+    for reference in references(sbml):
+        each = model.quantities.get(reference.getId())
+        if each and (each.name in given or each.changes or each.set_by != "value"):
+            is_computed = True
+            if each.set_by != "assignment rule":
+                _drive_by_parameter(sbml, reference)
     handles = {quantity.name: _handle(sbml, quantity) for quantity in quantities}
     _require_values(model, sbml, handles)
     for species in sbml.getListOfSpecies():
@@ -40,23 +58,25 @@ def rewritten(model: Model, quantities: Sequence[Quantity]) -> Rewritten:
             _assign_declared_value(sbml, species)
     delayed = any(event.isSetDelay() for event in sbml.getListOfEvents())
     only_reacts = not sbml.getNumEvents() and not any(rule.isRate() for rule in sbml.getListOfRules())
-    return Rewritten(libsbml.writeSBMLToString(document), handles, delayed, only_reacts, start_inputs(sbml))
+    return Rewritten(
+        libsbml.writeSBMLToString(document), handles, delayed, only_reacts, start_inputs(sbml), is_computed
+    )
 
 
 def _handle(sbml: libsbml.Model, quantity: Quantity) -> str:
     if quantity.kind == "local parameter":
         reaction, _, local = quantity.name.partition(".")
-        handle = _new_parameter(sbml, f"{reaction}_{local}")
+        handle = add_parameter(sbml, f"{reaction}_{local}")
         law = sbml.getReaction(reaction).getKineticLaw()
         local_parameters(law).remove(local)
         law.renameSIdRefs(local, handle)
         return handle
     sbml.removeInitialAssignment(quantity.name)
-    if quantity.kind == "parameter" and not quantity.is_state:
+    if quantity.kind in ("parameter", "stoichiometry") and not quantity.is_state:
         sbml.getParameter(quantity.name).setValue(1.0)
         return quantity.name
-    handle = _new_parameter(sbml, f"{quantity.name}_initial")
-    _assign(sbml, quantity.name, _name(handle))
+    handle = add_parameter(sbml, f"{quantity.name}_initial")
+    add_initial_assignment(sbml, quantity.name, named(handle))
     return handle
 
 
@@ -76,33 +96,17 @@ def _require_values(model: Model, sbml: libsbml.Model, given: dict[str, str]) ->
 def _assign_declared_value(sbml: libsbml.Model, species: libsbml.Species) -> None:
     """So that a changed volume keeps a declared concentration, or a declared amount."""
     is_amount = species.isSetInitialAmount()
-    formula = libsbml.ASTNode(libsbml.AST_REAL)
-    formula.setValue(species.getInitialAmount() if is_amount else species.getInitialConcentration())
+    formula = number(species.getInitialAmount() if is_amount else species.getInitialConcentration())
     if is_amount == means_concentration(species):
-        value, formula = formula, libsbml.ASTNode(libsbml.AST_DIVIDE if is_amount else libsbml.AST_TIMES)
-        formula.addChild(value)
-        formula.addChild(_name(species.getCompartment()))
-    _assign(sbml, species.getId(), formula)
+        operation = libsbml.AST_DIVIDE if is_amount else libsbml.AST_TIMES
+        formula = applied(operation, formula, named(species.getCompartment()))
+    add_initial_assignment(sbml, species.getId(), formula)
 
 
-def _new_parameter(sbml: libsbml.Model, name: str) -> str:
-    while sbml.getElementBySId(name) is not None:
-        name += "_"
-    parameter = sbml.createParameter()
-    parameter.setId(name)
-    parameter.setValue(1.0)
-    parameter.setConstant(True)
-    return name
-
-
-def _name(identifier: str) -> libsbml.ASTNode:
-    """Built as a node: the formula parser would read ids such as `pi` or `time` as constants."""
-    node = libsbml.ASTNode(libsbml.AST_NAME)
-    node.setName(identifier)
-    return node
-
-
-def _assign(sbml: libsbml.Model, symbol: str, formula: libsbml.ASTNode) -> None:
-    assignment = sbml.createInitialAssignment()
-    assignment.setSymbol(symbol)
-    assignment.setMath(formula)
+def _drive_by_parameter(sbml: libsbml.Model, reference: libsbml.SpeciesReference) -> None:
+    """A parameter takes over its id. libRoadRunner works out a stoichiometry's own start only at load."""
+    name = reference.getId()
+    reference.setId(unused_id(sbml, f"{name}_stoichiometry"))
+    add_parameter(sbml, name, reference.getStoichiometry(), reference.getConstant())
+    reference.setConstant(False)
+    add_rule(sbml, reference.getId(), named(name))

@@ -1,10 +1,7 @@
 """One run of a model through time, as a cost function sees it."""
 
-import math
-import warnings
 from collections.abc import Sequence
-from functools import cache
-from typing import Any
+from functools import cache, partial
 
 import numpy as np
 import roadrunner
@@ -12,67 +9,99 @@ from numpy.typing import ArrayLike
 
 from viaspace.errors import SimulationFailed
 from viaspace.model.model import Model
+from viaspace.model.scales import Gauge
+from viaspace.model.solver import Solver, failure
 from viaspace.model.starting import Starter
-from viaspace.model.state_vector import StateVector
-
-SMALLEST_STEP = 4e-16  # of the time
 
 
 class Simulation:
     """A model at one set of values. Each call goes on from the current `time`, which starts at 0.
 
-    A solver failure, or a NaN or infinity in what is read, raises `SimulationFailed`.
+    A solver failure, a broken constraint, or a NaN or infinity in what is read, raises `SimulationFailed`.
     """
 
-    def __init__(self, model: Model, runner: roadrunner.RoadRunner, starter: Starter, max_steps: int) -> None:
-        self.model = model
+    def __init__(self, model: Model, solver: Solver, starter: Starter, gauge: Gauge, max_steps: int) -> None:
+        self.model, self.vector = model, solver.vector
         self.time = 0.0
-        self.vector = StateVector(runner)
-        self._value, self._selection = runner.model.getValue, cache(model.selection)
-        self._runner, self._integrator, self._starter = runner, runner.integrator, starter
+        self.is_disturbed = False
+        """Whether anything but the solver has changed the model since `start`."""
+        self._solver, self._starter, self._gauge = solver, starter, gauge
+        self._selection = cache(model.selection)
         self._max_steps = self._steps_left = max_steps
-        self._values = np.empty(0)
-        self._selected: tuple[str, ...] | None = None
+        self._values, self._until = np.empty(0), 0.0
+        self._is_lent, self._pilot = False, gauge.pilot
+        self._read: tuple[str, ...] = ()
+        self._selections: dict[tuple[str, ...], tuple[list[str], np.ndarray]] = {}
 
     @property
     def runner(self) -> roadrunner.RoadRunner:
         """The libRoadRunner instance, for what this class does not offer, such as a Jacobian."""
-        self._starter.forget(for_good=True)
-        return self._runner
+        if not self._is_lent:
+            self._is_lent = self.is_disturbed = True
+            self._starter.expect_any_change(self._values)
+            self._solver.scale(self.sizes)
+            self._solver.release()
+        return self._solver.runner
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The amount on which each state's absolute tolerance is built. It follows the model's units."""
+        return self._gauge.sizes(self._starter.amounts, self._until or 1e300)
 
     def start(self, values: np.ndarray) -> None:
         """Start at time 0 with these values of the simulator's varied and fixed quantities."""
-        self._values = values
+        self._values, self.is_disturbed, self._until = values, False, 0.0
         self.restart()
 
-    def restart(self) -> None:
-        """Go back to time 0 and the initial state. What follows is the same after any history."""
-        self._integrator.setValue("minimum_time_step", 0.0)
-        try:
-            self._starter.start(self._values)
-        except RuntimeError as error:
-            raise _failure(error) from None
-        self.time, self._steps_left = 0.0, self._max_steps
+    def reclaim(self) -> None:
+        """Take the runner back, whatever was done to its settings."""
+        if self._is_lent:
+            self._is_lent = False
+            self._solver.forget_settings()
 
-    def sample(self, times: ArrayLike, variables: Sequence[str] | None = None) -> np.ndarray:
-        """The variables (by default all) at ascending times, as an array of times × variables."""
+    def restart(self, changed: dict[str, float] | None = None) -> None:
+        """Go back to time 0 and the initial state. What follows is the same after any history.
+
+        The `changed` values take the place of the initial ones, and events at time 0 act on them.
+        """
+        if unit := self._solver.fixed_unit:
+            for name in self._solver.unit_ids:
+                self._solver.model.setValue(f"init({name})", unit)
+        try:
+            self._starter.start(self._values, partial(self._replace, changed) if changed else None)
+        except RuntimeError as error:
+            raise failure(error) from None
+        if unit:
+            self._solver.count_own_time(0.0)
+        self.time, self._steps_left = 0.0, self._max_steps
+        self._solver.forget_breaks()
+
+    def sample(
+        self, times: ArrayLike, variables: Sequence[str] | None = None, *, finite: bool = True
+    ) -> np.ndarray:
+        """The variables (by default all) at ascending times, as an array of times × variables.
+
+        Unless they must be `finite`, NaN and infinity are given as they are.
+        """
         times = np.atleast_1d(np.asarray(times, float))
         variables = self.model.variables if variables is None else variables
         if times[0] < self.time:
             raise ValueError(f"Time {times[0]} is past already: the simulation is at {self.time}.")
         if times[-1] == self.time:
-            return np.tile([self[name] for name in variables], (len(times), 1))
+            self._prepare(self._until)
+            now = [self[name] if finite else self._value(name) for name in variables]
+            return np.tile(now, (len(times), 1))
         # libRoadRunner puts the current state at the first time given, whatever that time is.
-        distinct = sorted({self.time, *times.tolist()})
-        self._integrator.setValue("variable_step_size", False)
-        return self._simulate(variables, times=distinct)[np.searchsorted(distinct, times), 1:]
+        if times[0] == self.time and (times[1:] > times[:-1]).all():
+            return self._solve(variables, times, finite=finite)[:, 1:]
+        distinct = np.array(sorted({self.time, *times.tolist()}))
+        skipped = int(times[0] > self.time)
+        rows = self._solve(variables, distinct, finite=finite, skipped=skipped)
+        return rows[np.searchsorted(distinct, times), 1:]
 
     def steps(self, until: float, variables: Sequence[str], most: int = 100_000) -> np.ndarray:
         """The solver's own steps, as rows of the time and the variables. Ends early after `most` rows."""
-        self._integrator.setValue("variable_step_size", True)
-        self._integrator.setValue("max_output_rows", most)
-        with warnings.catch_warnings(action="ignore"):  # it warns of the early end that was asked for
-            rows = self._simulate(variables, self.time, until)
+        rows = self._solve(variables, [until], most)
         self._steps_left -= len(rows)
         if self._steps_left < 0:
             raise SimulationFailed(
@@ -83,7 +112,9 @@ class Simulation:
     def advance(self, until: float, pieces: int = 8) -> None:
         """Go on without output, at half the cost of `steps`. The limit on steps holds for each piece."""
         if until > self.time:
-            self._simulate(self._selected or (), self.time, until, pieces + 1)
+            times = self.time + (until - self.time) / pieces * np.arange(pieces + 1)
+            times[-1] = until
+            self._solve(None, times if times[1] > times[0] else times[[0, -1]])
 
     def has_reached(self, time: float) -> bool:
         """Whether `time` has come; the solver may end a rounding error short of it."""
@@ -91,34 +122,85 @@ class Simulation:
 
     def __getitem__(self, name: str) -> float:
         """The current value of a species, parameter, compartment or reaction rate."""
-        value = self._value(self._selection(name))
-        if not math.isfinite(value):
+        if not -np.inf < (value := self._value(name)) < np.inf:
             raise SimulationFailed(f"'{name}' is {value} at time {self.time:g}.")
         return value
 
     def __setitem__(self, name: str, value: float) -> None:
         """Change a value from now on. Initial assignments are not run again."""
-        self._starter.forget()
-        self._runner.model.setValue(self.model.selection(name), value)
+        selection = self._selection(name)
+        self._starter.will_change(name)
+        self._solver.model.setValue(selection, value)
+        self.is_disturbed = True
 
-    def _simulate(self, variables: Sequence[str], *span: float, **keywords: Any) -> np.ndarray:
-        if self._selected != tuple(variables):
-            self._runner.timeCourseSelections = ["time", *map(self.model.selection, variables)]
-            self._selected = tuple(variables)
-        # Steps too small to move the clock give no rows, so libRoadRunner would take them for ever.
-        reads_steps = len(span) == 2
-        self._integrator.setValue("minimum_time_step", SMALLEST_STEP * self.time * reads_steps)
+    def _value(self, name: str) -> float:
+        return self._solver.model.getValue(self._selection(name))
+
+    def _replace(self, changed: dict[str, float]) -> None:
+        """Concentrations come last, as the volumes turn them into amounts.
+
+        A rule may compute a volume from a concentration, which takes one more round for each such rule.
+        """
+        quantities = self.model.quantities
+        volumes = [
+            q for q in quantities.values() if q.kind == "compartment" and (q.changes or q.name in changed)
+        ]
+        levels = {name: value for name, value in changed.items() if quantities[name].is_concentration}
+        if volumes:
+            kept = [
+                q.name for q in quantities.values() if q.is_concentration and q.set_by != "assignment rule"
+            ]
+            levels = {name: self._value(name) for name in kept} | levels
+        others = [each for each in changed.items() if each[0] not in levels]
+        rounds = 1 + sum(each.set_by == "assignment rule" for each in volumes)
+        for name, value in others + [*levels.items()] * rounds:
+            self[name] = value
+
+    def _prepare(self, until: float) -> None:
+        self._until = until
+        if self._is_lent:  # tolerances that its user has set stay
+            self._solver.forget_calls()
+        else:
+            self._solver.scale(self.sizes)
+        self._solver.check_constraints(self.time)
+
+    def _solve(
+        self,
+        variables: Sequence[str] | None,
+        times: Sequence[float] | np.ndarray,
+        most: int | None = None,
+        finite: bool = True,
+        skipped: int = 0,
+    ) -> np.ndarray:
+        """Rows at `times`, or at `most` steps up to the last of them. The `skipped` rows are not wanted."""
+        self._prepare(float(times[-1]))
+        solver, gauge = self._solver, self._gauge
+        variables = self._read if variables is None else tuple(variables)
+        if self._pilot is not gauge.pilot:
+            self._pilot, self._selections = gauge.pilot, {}
+        if variables not in self._selections:
+            watched = np.flatnonzero(gauge.watched)
+            names = [*map(self._selection, variables), *(self.vector.names[each] for each in watched)]
+            self._selections[variables] = names, watched
+        (selections, watched), self._read = self._selections[variables], variables
         try:
-            rows = np.array(self._runner.simulate(*span, **keywords))
-        except RuntimeError as error:
-            raise _failure(error) from None
-        if not np.isfinite(rows).all():
-            row, column = np.argwhere(~np.isfinite(rows))[0]
+            if most is None:
+                rows = solver.sample(np.asarray(times), selections)
+            else:
+                rows = solver.steps(self.time, self._until, selections, most)
+        except SimulationFailed:
+            solver.check_constraints(self._until, by_now=False)
+            raise
+        self.time, width = float(rows[-1, 0]), 1 + len(variables)
+        if gauge.is_in_doubt:
+            highest = np.abs(self.vector.amounts())
+            if len(watched):
+                highest[watched] = np.abs(rows[:, width:]).max(axis=0)
+            gauge.note(highest, rows[min(1, len(rows) - 1), 0], self.time)
+        solver.check_constraints(self.time)
+        rows = rows[:, :width]
+        if not np.isfinite(rows[skipped:]).all() and (finite or not np.isfinite(self.vector.amounts()).all()):
+            row, column = np.argwhere(~np.isfinite(rows[skipped:]))[0] + (skipped, 0)
             name = ("time", *variables)[column]
             raise SimulationFailed(f"'{name}' is {rows[row, column]} at time {rows[row, 0]:g}.")
-        self.time = float(rows[-1, 0])
         return rows
-
-
-def _failure(error: RuntimeError) -> SimulationFailed:
-    return SimulationFailed(f"The solver failed: {str(error).partition('; In ')[0].strip()}")

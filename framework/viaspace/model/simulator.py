@@ -1,38 +1,25 @@
 """A model compiled once, and evaluated at any values of its varied quantities."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
-import roadrunner
 from numpy.typing import ArrayLike
-from pydantic import Field
 
 from viaspace.errors import SimulationFailed, UserError
 from viaspace.model.model import Model
+from viaspace.model.piloting import pilot_run
 from viaspace.model.rewriting import rewritten
+from viaspace.model.scales import TRACE, Gauge, Pilot
 from viaspace.model.simulation import Simulation
+from viaspace.model.solver import ConstraintBroken, Solver, SolverOptions
 from viaspace.model.starting import Starter
-from viaspace.plugins import Options
+from viaspace.model.time_unit import power_of_two
 
 T = TypeVar("T")
-MOST_DENSE_STATES = 10  # above this the sparse linear solver is faster
-
-
-class SolverOptions(Options):
-    """The [simulation] table of a study."""
-
-    use: str = Field("auto", description="The simulator; by default the fastest that runs the model.")
-    relative_tolerance: float = Field(1e-6, gt=0, lt=1, description="The solver's relative tolerance.")
-    absolute_tolerance: float = Field(
-        1e-9, gt=0, description="Its absolute tolerance, as a share of each variable's initial size."
-    )
-    max_steps: int = Field(
-        1_000_000,
-        ge=1000,
-        description="The most solver steps that are read in one evaluation; "
-        "a tenth of it between two output times.",
-    )
+RESIZINGS = 3
 
 
 class Simulator:
@@ -57,12 +44,12 @@ class Simulator:
             raise UserError(f"'{twice[0]}' is given twice. Vary it or fix it, under one name.")
         edited = rewritten(model, quantities)
         handles = [edited.handles[name] for name in self._names]
-        self._runner = _compiled(edited.sbml, model.name)
+        self._solver = Solver(edited, model.name, self.solver)
+        runner, state, self._has_delays = self._solver.runner, self._solver.vector, edited.has_delayed_events
         is_constant = edited.only_reacts and edited.start_inputs.isdisjoint(handles[: len(self.varied)])
-        self._starter = Starter(self._runner, handles, is_constant, edited.has_delayed_events)
-        self._simulation = Simulation(model, self._runner, self._starter, self.solver.max_steps)
-        self._integrator = self._runner.integrator
-        self._integrator.setValue("maximum_num_steps", self.solver.max_steps // 10)
+        starter = Starter(runner, state, handles, is_constant, self._has_delays)
+        self._gauge, self._fixed_values = Gauge(len(state.names)), np.array([*self.fixed.values()], float)
+        self._simulation = Simulation(model, self._solver, starter, self._gauge, self.solver.max_steps)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Simulator, (self.model, self.varied, self.fixed, self.solver)
@@ -70,15 +57,19 @@ class Simulator:
     def evaluate(self, values: ArrayLike, observe: Callable[[Simulation], T]) -> T:
         """Start a simulation at these values of the varied quantities, and give what `observe` makes of it.
 
-        After a failure it is tried once more, at tighter tolerances and with the other linear solver.
+        After a failure it is tried once more, at tighter tolerances and with the other linear solver. It is
+        also made again if a state stays so small that its absolute tolerance was too wide.
         """
-        numbers = np.append(np.asarray(values, float), [*self.fixed.values()])
+        numbers = np.concatenate([np.asarray(values, float).ravel(), self._fixed_values])
         if np.isnan(numbers).any():  # libRoadRunner would take it without a word
             raise SimulationFailed(f"'{self._names[int(np.isnan(numbers).argmax())]}' is not a number.")
+        self._pilot  # noqa: B018 - it uses the solver, so it must be there before the run starts
         try:
-            return observe(self._started(numbers, second_try=False))
+            return self._resized(numbers, observe, second_try=False)
+        except ConstraintBroken:
+            raise
         except SimulationFailed:
-            return observe(self._started(numbers, second_try=True))
+            return self._resized(numbers, observe, second_try=True)
 
     def own_values(self, names: Sequence[str]) -> np.ndarray:
         """The initial values of any quantities when nothing is varied; NaN where the model gives none."""
@@ -97,48 +88,64 @@ class Simulator:
             for index in computed:
                 if quantities[index].set_by != "nothing":
                     selection = self.model.selection(quantities[index].name)
-                    values[index] = plain._runner.model.getValue(f"init({selection})")
+                    values[index] = plain._solver.model.getValue(f"init({selection})")
         return np.array(values, float)
 
     def time_scale(self) -> float:
         """A time in which the model, at its own values, changes appreciably. It follows the unit of time."""
-        own = np.nan_to_num(self.own_values(self.varied), nan=1.0)
-        self._started(np.append(own, [*self.fixed.values()]), second_try=False)
-        compiled, sizes = self._runner.model, self._starter.sizes
-        if not len(sizes):
-            return 1.0
-        rates, moved = self._runner.getRatesOfChange().copy(), []
-        for index, size in enumerate(sizes.tolist()):
-            amount = compiled.getValue(name := compiled.getStateVectorId(index))
-            compiled.setValue(name, amount + 1e-6 * size)
-            moved.append(self._runner.getRatesOfChange().copy())
-            compiled.setValue(name, amount)
-        for speeds in (np.abs(np.diag(moved - rates)) / (1e-6 * sizes), np.abs(rates) / sizes):
-            if len(speeds := speeds[(speeds > 0) & (speeds < np.inf)]):
-                return float(1 / np.median(speeds))
-        return 1.0
+        if len(times := self._pilot.half_times):
+            return float(np.median(times))
+        simulation = self._started(self._own_numbers, second_try=False)  # it is at rest, or only grows
+        slopes = np.abs(np.diag(simulation.vector.jacobian(1e-6 * simulation.sizes)))
+        slopes = slopes[(slopes > 0) & (slopes < np.inf)]
+        return float(1 / np.median(slopes)) if len(slopes) else 1.0
 
-    def _started(self, numbers: np.ndarray, second_try: bool) -> Simulation:
+    @cached_property
+    def _own_numbers(self) -> np.ndarray:
+        return np.append(np.nan_to_num(self.own_values(self.varied), nan=1.0), self._fixed_values)
+
+    @cached_property
+    def _pilot(self) -> Pilot:
+        self._solver.fixed_unit = 2.0**-100 if self._has_delays else None
+        with suppress(SimulationFailed):  # other values may do better
+            self._gauge.follow(pilot_run(self._solver, partial(self._simulation.start, self._own_numbers)))
+        if self._has_delays:
+            times = self._gauge.pilot.half_times
+            is_plain = not len(times) or 1e-2 < times.min() < 1e5
+            self._solver.fixed_unit = 1.0 if is_plain else power_of_two(times.min())
+        return self._gauge.pilot
+
+    def _resized(self, numbers: np.ndarray, observe: Callable[[Simulation], T], second_try: bool) -> T:
+        gauge, ceiling = self._gauge, np.inf
+        result = observe(self._started(numbers, second_try))
+        for _ in range(RESIZINGS):
+            if not gauge.has_overrated():
+                break
+            try:
+                reach = np.asarray(gauge.seen)
+                if not self._simulation.is_disturbed:  # it may have been large between the outputs
+                    pilot = pilot_run(self._solver, partial(self._simulation.start, numbers), gauge.last)
+                    reach = np.maximum(reach, pilot.reached[-1])
+                if not gauge.too_small(reach).any():
+                    break
+                ceiling = np.minimum(
+                    ceiling, np.where(reach > 0, np.maximum(reach, TRACE * gauge.least), np.inf)
+                )
+                result = observe(self._started(numbers, second_try, ceiling))
+            except ConstraintBroken:
+                raise
+            except SimulationFailed:  # the state holds only rounding errors, which no solver can follow
+                return observe(self._started(numbers, second_try))
+        return result
+
+    def _started(
+        self, numbers: np.ndarray, second_try: bool, ceiling: np.ndarray | None = None
+    ) -> Simulation:
+        tighter, options = 0.01 if second_try else 1.0, self.solver
+        self._simulation.reclaim()
+        self._gauge.begin(ceiling)
+        self._solver.configure(
+            options.relative_tolerance * tighter, options.absolute_tolerance * tighter**3, second_try
+        )
         self._simulation.start(numbers)
-        sizes = self._starter.sizes
-        tighter = 0.01 if second_try else 1.0
-        self._integrator.setValue("relative_tolerance", max(self.solver.relative_tolerance * tighter, 1e-14))
-        # A vector, as a single number is rescaled by the state at every call and vanishes with a species.
-        absolute = self.solver.absolute_tolerance * tighter**3 * sizes
-        if len(sizes):
-            self._integrator.setValue("absolute_tolerance", absolute.tolist())
-        if self._integrator.hasValue("linear_solver"):
-            wanted = "dense" if (len(sizes) <= MOST_DENSE_STATES) != second_try else "klu"
-            if self._integrator.getValue("linear_solver") != wanted:
-                self._integrator.setValue("linear_solver", wanted)
         return self._simulation
-
-
-def _compiled(sbml: str, name: str) -> roadrunner.RoadRunner:
-    roadrunner.Logger.setLevel(roadrunner.Logger.LOG_FATAL)
-    roadrunner.Config.setValue(roadrunner.Config.ROADRUNNER_DISABLE_PYTHON_DYNAMIC_PROPERTIES, True)
-    try:
-        return roadrunner.RoadRunner(sbml)
-    except RuntimeError as error:
-        reason = str(error).partition(", at ")[0].strip()
-        raise UserError(f"libRoadRunner cannot simulate {name}; the model needs repair. {reason}") from None

@@ -51,16 +51,12 @@ class SingleRun(Runs):
         self._tried(self.simulation.restart)
 
     def start_from(self, names: Sequence[str], values: np.ndarray) -> None:
-        from roadrunner import SelectionRecord
+        self._failure = None
+        self._tried(self.simulation.restart, dict(zip(names, values[0].tolist(), strict=True)))
 
-        self.restart()
-        self.set(names, values)
-        if self.simulation.runner.model.getNumEvents():
-            self.simulation.runner.reset(SelectionRecord.TIME)
-
-    def sample(self, times: ArrayLike, variables: Sequence[str]) -> np.ndarray:
+    def sample(self, times: ArrayLike, variables: Sequence[str], *, finite: bool = True) -> np.ndarray:
         times = np.ravel(times)
-        course = self._tried(self.simulation.sample, times, variables)
+        course = self._tried(lambda: self.simulation.sample(times, variables, finite=finite))
         return np.full((1, len(times), len(variables)), np.nan) if course is None else course[None]
 
     def steps(self, until: ArrayLike, variables: Sequence[str], most: int) -> Steps:
@@ -89,7 +85,7 @@ class SingleRun(Runs):
         return np.array([self.simulation.vector.amounts()])
 
     def scales(self) -> np.ndarray:
-        return self.simulation._starter.sizes[None]
+        return self.simulation.sizes[None]
 
     def place(self, amounts: np.ndarray) -> None:
         self.simulation.vector.place(amounts[0])

@@ -1,0 +1,50 @@
+"""A rough run that shows how large the states get, and how soon."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from viaspace.errors import SimulationFailed
+from viaspace.model.scales import EMPTY, FAR_BELOW, Pilot, sizes_of
+from viaspace.model.solver import Solver
+
+TOLERANCES = (1e-4, 1e-9)
+MOST_STEPS, PIECE = 1000, 250
+ENDS = 10.0 ** np.arange(-24, 31, 6)  # the solver's first step must be within some decades of its end
+ROUNDS = 4
+
+
+def pilot_run(solver: Solver, restart: Callable[[], None], until: float = ENDS[-1]) -> Pilot:
+    """It is made again for as long as it shows that its own tolerances were too wide."""
+    solver.configure(*TOLERANCES, swaps_linear_solver=False)
+    restart()
+    start = solver.vector.amounts()
+    sizes, is_guessed = sizes_of(start, np.zeros(len(start)))
+    pilot = _followed(solver, sizes, until)
+    for _ in range(ROUNDS):
+        reach = pilot.reached[-1]
+        if not (too_small := is_guessed & (reach > EMPTY) & (reach < FAR_BELOW * sizes)).any():
+            break
+        sizes = np.where(too_small, reach, sizes)
+        restart()
+        if (finer := _followed(solver, sizes, until)).times[-1] < 1e-3 * min(pilot.times[-1], pilot.settled):
+            break  # it chokes on rounding errors
+        pilot = finer
+    return pilot
+
+
+def _followed(solver: Solver, sizes: np.ndarray, until: float) -> Pilot:
+    """As far as the solver comes."""
+    solver.scale(sizes)
+    pieces, time, steps = [np.append(0.0, np.nan_to_num(solver.vector.amounts()))[None]], 0.0, 0
+    with suppress(SimulationFailed):
+        for end in [until] if until < ENDS[-1] else ENDS.tolist():
+            while time < end * (1 - 1e-9) and steps < MOST_STEPS:
+                rows = solver.steps(time, end, solver.vector.names, PIECE)
+                if not np.isfinite(rows).all():
+                    raise SimulationFailed
+                pieces.append(rows[1:])
+                time, steps = rows[-1, 0], steps + len(rows)
+    course = np.concatenate(pieces)
+    return Pilot(course[:, 0], course[:, 1:])

@@ -1,0 +1,190 @@
+"""libRoadRunner's solver on one compiled model: its options, its stops and its unit of time."""
+
+import math
+from collections.abc import Sequence
+
+import libsbml
+import numpy as np
+import roadrunner
+from pydantic import Field
+
+from viaspace.errors import SimulationFailed
+from viaspace.model.compiling import compiled
+from viaspace.model.rewriting import Rewritten
+from viaspace.model.starting import parameter_indices
+from viaspace.model.state_vector import StateVector
+from viaspace.model.stops import add_stops
+from viaspace.model.time_unit import add_time_unit, count_in, power_of_two
+from viaspace.plugins import Options
+
+MOST_DENSE_STATES = 10  # above this the sparse linear solver is faster
+SMALLEST_STEP = 4e-16  # of the time
+# Units, as shares of the end time. Between outputs, events within 1e-9 of it count as endless chatter.
+SAMPLING_UNIT, STEPPING_UNIT = 2.0**-10, 2.0**-50
+
+
+class SolverOptions(Options):
+    """The [simulation] table of a study."""
+
+    use: str = Field("auto", description="The simulator; by default the fastest that runs the model.")
+    relative_tolerance: float = Field(1e-6, gt=0, lt=1, description="The solver's relative tolerance.")
+    absolute_tolerance: float = Field(
+        1e-9,
+        gt=0,
+        description="Its absolute tolerance, as a share of each variable's size: "
+        "its initial value or, if that is 0, a tenth of what it reaches.",
+    )
+    max_steps: int = Field(
+        1_000_000,
+        ge=1000,
+        description="The most solver steps that are read in one evaluation; "
+        "a tenth of it between two output times.",
+    )
+
+
+class ConstraintBroken(SimulationFailed):
+    """A run has left the conditions under which the model says that it holds."""
+
+
+class Solver:
+    """Outside its own calls, the compiled model counts in the model's unit of time."""
+
+    def __init__(self, edited: Rewritten, name: str, options: SolverOptions) -> None:
+        document = libsbml.readSBMLFromString(edited.sbml)
+        sbml, self._most = document.getModel(), options.max_steps // 10
+        unit = add_time_unit(sbml)
+        stops = add_stops(sbml, [*edited.handles.values()], unit, options.relative_tolerance, self._most)
+        count_in(unit, sbml)
+        self.runner = runner = compiled(libsbml.writeSBMLToString(document), name)
+        self.model, self._integrator, self._call = (
+            runner.model,
+            runner.integrator,
+            roadrunner.SimulateOptions(),
+        )
+        self.vector = StateVector(runner, edited.has_computed_stoichiometry)
+        self.unit_ids, self._stops, self._reactions = unit, stops, set(self.model.getReactionIds())
+        self._unit, self._cells = parameter_indices(runner, unit), parameter_indices(runner, stops.cells)
+        self._stored = parameter_indices(runner, stops.stored + stops.counters)
+        self._noise = {name: self.vector.names.index(state) for state, name in stops.noise.items()}
+        self.fixed_unit: float | None = None
+        """Needed while events wait in libRoadRunner's queue, with their times."""
+        self.forget_settings()
+
+    def forget_settings(self) -> None:
+        """Say that others may have changed the integrator or the selections."""
+        self._settings: dict[str, object] = {}
+        self._selections: Sequence[str] | None = None
+        self._sizes: np.ndarray | None = None
+        self._absolute = math.nan
+
+    def forget_calls(self) -> None:
+        """Say that others may have made calls of their own."""
+        self._settings, self._selections = {}, None
+
+    def configure(self, relative: float, absolute: float, swaps_linear_solver: bool) -> None:
+        self._set("relative_tolerance", max(relative, 1e-14))
+        self._set("maximum_num_steps", self._most)
+        is_dense = (len(self.vector.names) <= MOST_DENSE_STATES) != swaps_linear_solver
+        if "linear_solver" in self._settings or self._integrator.hasValue("linear_solver"):
+            self._set("linear_solver", "dense" if is_dense else "klu")
+        if absolute != self._absolute:
+            self._absolute, self._sizes = absolute, None
+
+    def scale(self, sizes: np.ndarray) -> None:
+        """The tolerance is a vector, as a single number is rescaled by the state and vanishes with it."""
+        if sizes is not self._sizes and len(sizes):
+            self._integrator.setValue("absolute_tolerance", (self._absolute * sizes).tolist())
+            self._sizes = sizes
+        for name, state in self._noise.items():
+            self.model.setValue(name, self._absolute * sizes[state])
+
+    def count_own_time(self, time: float) -> None:
+        self.model.setGlobalParameterValues(self._unit, _ONES)
+        self.model.setTime(time)
+
+    def release(self) -> None:
+        """Leave the integrator as others expect to find it."""
+        self._set("variable_step_size", False)
+        self._set("minimum_time_step", 0.0)
+        for name in self.unit_ids:
+            self.model.setValue(f"init({name})", 1.0)
+
+    def sample(self, times: np.ndarray, selections: Sequence[str]) -> np.ndarray:
+        """Rows of the time and the selections. The model must stand at the first of the times."""
+        unit = self.fixed_unit or power_of_two(times[-1] * SAMPLING_UNIT)
+        self._set("variable_step_size", False)
+        self._set("minimum_time_step", 0.0)
+        self._call.reset()
+        self._call.times = (times / unit).tolist()
+        return self._solve(times[0], unit, selections)
+
+    def steps(self, start: float, until: float, selections: Sequence[str], most: int) -> np.ndarray:
+        unit = self.fixed_unit or power_of_two(until * STEPPING_UNIT)
+        self._set("variable_step_size", True)
+        self._set("max_output_rows", most)
+        # Steps too small to move the clock give no rows, so libRoadRunner would take them for ever.
+        self._set("minimum_time_step", SMALLEST_STEP * start / unit)
+        self._call.reset()
+        self._call.start, self._call.duration, self._call.steps = start / unit, (until - start) / unit, 0
+        rows = self._solve(start, unit, selections)
+        if len(self._cells) and len(rows) > 2:  # a stop gives two rows, which would pass for an event
+            repeats = (np.abs(rows[1:] - rows[:-1]) <= 1e-12 * np.abs(rows[1:])).all(axis=1)
+            repeats[0] = False
+            return rows[~np.append(repeats, False)]
+        return rows
+
+    def forget_breaks(self) -> None:
+        for broken_at in self._stops.broken_at:
+            self.model.setValue(broken_at, math.inf)
+
+    def check_constraints(self, time: float, by_now: bool = True) -> None:
+        """Raise if one was broken on the way to `time` or, if the state can be trusted, is `by_now`."""
+        if not self._stops.broken_at:
+            return
+        constraints = zip(self._stops.constraints.items(), self._stops.broken_at, strict=True)
+        for (is_broken, text), broken_at in constraints:
+            if (when := self.model.getValue(broken_at)) < math.inf or (
+                by_now and self.model.getValue(is_broken)
+            ):
+                raise ConstraintBroken(
+                    f"The model's constraint {text} is broken at time {min(when, time):g}."
+                )
+
+    def _solve(self, start: float, unit: float, selections: Sequence[str]) -> np.ndarray:
+        if selections is not self._selections and selections != self._selections:
+            self.runner.timeCourseSelections = ["time", *selections]
+            self._powers = np.array([1, *(-(each in self._reactions) for each in selections)], float)
+            self._selections, self._has_rates = selections, bool((self._powers < 0).any())
+        if len(self._cells):  # a trigger that is true from the start would never fire
+            stored = np.zeros(len(self._stored))
+            stored[: len(self._cells)] = self.model.getGlobalParameterValues(self._cells)
+            self.model.setGlobalParameterValues(self._stored, stored)
+        self.model.setGlobalParameterValues(self._unit, np.array((unit, unit)))
+        self.model.setTime(start / unit)
+        try:
+            rows = np.array(self.runner._simulate(self._call))  # its wrapper takes longer than a short run
+        except RuntimeError as error:
+            self.count_own_time(start)
+            if len(self._cells) and self.model.getValue(self._stops.counters[0]) > self._most:
+                raise SimulationFailed(
+                    f"The rates switch over {self._most:,} times; see simulation.max_steps."
+                ) from None
+            raise failure(error) from None
+        if self._has_rates:
+            rows *= unit**self._powers
+        else:
+            rows[:, 0] *= unit
+        self.count_own_time(rows[-1, 0])
+        return rows
+
+    def _set(self, key: str, value: object) -> None:
+        if self._settings.get(key) != value:
+            self._integrator.setValue(key, value)
+            self._settings[key] = value
+
+
+_ONES = np.ones(2)
+
+
+def failure(error: RuntimeError) -> SimulationFailed:
+    return SimulationFailed(f"The solver failed: {str(error).partition('; In ')[0].strip()}")

@@ -1,0 +1,145 @@
+"""Makes libRoadRunner stop at every switch of a model, and wherever a constraint breaks.
+
+Each switch has a stored copy. One event fires when any differs from its copy, and stores them all anew.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import libsbml
+
+from viaspace.model.additions import add_event, add_initial_assignment, add_parameter, add_rule, named
+from viaspace.model.equations import Equations
+from viaspace.model.graph import (
+    RELATIONS,
+    Node,
+    Value,
+    apply,
+    at_most,
+    dependents,
+    folded,
+    gradients,
+    less,
+    ordered,
+    symbol,
+)
+from viaspace.model.mathml import TIME, Untranslatable, to_ast
+from viaspace.model.switches import find_switches
+from viaspace.model.time_unit import TimeUnit
+
+MOST_FLIPS = 1000  # of a switch on a state, in one call; noise would go on flipping it, so it then rests
+NOISE = 100.0  # tolerances by which the solver may seem to break a constraint that holds
+
+
+@dataclass
+class Stops:
+    """The ids of the parameters that were added."""
+
+    cells: list[str] = field(default_factory=list)
+    stored: list[str] = field(default_factory=list)
+    counters: list[str] = field(default_factory=list)
+    """The first counts all stops."""
+    constraints: dict[str, str] = field(default_factory=dict)
+    """What is 1 while a constraint is broken, with that constraint in words."""
+    broken_at: list[str] = field(default_factory=list)
+    noise: dict[str, str] = field(default_factory=dict)
+    """What holds the absolute tolerance of each state that a constraint reads."""
+
+
+def add_stops(sbml: libsbml.Model, handles: list[str], unit: TimeUnit, relative: float, most: int) -> Stops:
+    """`relative` is the solver's relative tolerance. After `most` stops in one call the solver fails."""
+    stops = Stops()
+    try:
+        equations = Equations(sbml)
+    except Untranslatable:  # libRoadRunner refuses these too, and says why
+        return stops
+    equations.constraints = [
+        _Slack(sbml, equations, stops, relative).loosened(c) for c in equations.constraints
+    ]
+    cells = {each.cell: each.on_state for each in find_switches(equations, equations.constants(handles))}
+    # libRoadRunner stops at these by itself, and for ever if a state slides along one.
+    cells |= dict.fromkeys(_conditions_on_states(equations), False)
+    if cells:
+        _stop_at(cells, sbml, equations, stops, unit, most)
+    stated = [each for each in sbml.getListOfConstraints() if each.isSetMath()]
+    for constraint, holds in zip(stated, equations.constraints, strict=True):
+        is_broken = add_parameter(sbml, "constraint_broken", is_constant=False)
+        add_rule(sbml, is_broken, to_ast(1.0 - holds, equations.local_values))
+        stops.constraints[is_broken] = libsbml.formulaToL3String(constraint.getMath())
+        stops.broken_at.append(when := add_parameter(sbml, f"{is_broken}_at", math.inf, False))
+        add_event(
+            sbml,
+            to_ast(less(0.5, symbol(is_broken)), {}),
+            {when: to_ast(apply("min", symbol(when), TIME), {})},
+        )
+    return stops
+
+
+def _stop_at(
+    cells: dict[Node, bool],
+    sbml: libsbml.Model,
+    equations: Equations,
+    stops: Stops,
+    unit: TimeUnit,
+    most: int,
+) -> None:
+    stops.counters.append(total := add_parameter(sbml, "solver_stops", 0.0, False))
+    then: dict[str, Value] = {total: symbol(total) + 1.0}
+    changes: list[Value] = []
+    for index, (formula, may_rest) in enumerate(cells.items()):
+        stops.cells.append(cell := add_parameter(sbml, f"switch_{index}", is_constant=False))
+        stops.stored.append(stored := add_parameter(sbml, f"{cell}_stored", is_constant=False))
+        add_rule(sbml, cell, to_ast(formula, equations.local_values))
+        add_initial_assignment(sbml, stored, named(cell))
+        then[stored] = symbol(cell)
+        has_changed = less(0.5, abs(symbol(cell) - symbol(stored)))
+        if may_rest:
+            stops.counters.append(flips := add_parameter(sbml, f"{cell}_flips", 0.0, False))
+            then[flips] = symbol(flips) + has_changed
+            has_changed = has_changed * less(symbol(flips), float(MOST_FLIPS))
+        changes.append(has_changed)
+    add_event(
+        sbml, to_ast(less(0.5, folded("add", changes)), {}), {n: to_ast(v, {}) for n, v in then.items()}
+    )
+    add_event(sbml, to_ast(less(float(most), symbol(total)), {}), {unit.pace: to_ast(math.nan, {})})
+
+
+def _conditions_on_states(equations: Equations) -> list[Node]:
+    rates = list(equations.rates.values())
+    conditions = ordered(node.args[0] for node in ordered(rates) if node.op == "select")
+    on_states = dependents(rates, set(equations.moving) - {TIME})
+    return [node for node in conditions if node.op in RELATIONS and node in on_states]
+
+
+@dataclass(frozen=True)
+class _Slack:
+    """Loosens a constraint by the solver's error, as a decaying species may dip a trace below 0."""
+
+    sbml: libsbml.Model
+    equations: Equations
+    stops: Stops
+    relative: float
+
+    def loosened(self, condition: Value, sign: float = 1.0) -> Value:
+        if not isinstance(condition, Node):
+            return condition
+        if condition.op in ("and", "or", "not"):
+            inner = -sign if condition.op == "not" else sign
+            return apply(condition.op, *(self.loosened(each, inner) for each in condition.args))
+        if condition.op in ("lt", "le"):
+            gap = condition.args[0] - condition.args[1]
+            return apply(condition.op, gap, sign * self._error(gap))
+        if condition.op == "eq" and sign > 0:
+            gap = condition.args[0] - condition.args[1]
+            return at_most(abs(gap), self._error(gap))
+        return condition
+
+    def _error(self, value: Value) -> Value:
+        errors = []
+        for state, slope in gradients([value], set(map(symbol, self.equations.rates)))[0].items():
+            if state.name not in self.stops.noise:
+                self.stops.noise[state.name] = add_parameter(self.sbml, f"{state.name}_tolerance", 0.0)
+            absolute = symbol(self.stops.noise[state.name])
+            level = apply("div", absolute, self.equations.volumes.get(state.name, 1.0))
+            errors.append(abs(slope) * (level + self.relative * abs(state)))
+        return NOISE * folded("add", errors)
