@@ -5,6 +5,8 @@ from graphlib import CycleError, TopologicalSorter
 
 import libsbml
 
+from viaspace.equations.system import local_parameters
+
 TIME, RATE_OF = "(time)", "(rateOf)"  # no id can be spelled so
 _SYMBOLS = {libsbml.AST_NAME_TIME: TIME, libsbml.AST_FUNCTION_RATE_OF: RATE_OF}
 
@@ -32,10 +34,6 @@ def formulas(model: libsbml.Model) -> Iterator[tuple[libsbml.ASTNode, dict[str, 
         if (law := reaction.getKineticLaw()) is not None and law.isSetMath():
             ids = [parameter.getId() for parameter in local_parameters(law)]
             yield law.getMath(), {local: f"{reaction.getId()}.{local}" for local in ids}
-
-
-def local_parameters(law: libsbml.KineticLaw) -> libsbml.ListOf:
-    return law.getListOfLocalParameters() if law.getLevel() >= 3 else law.getListOfParameters()
 
 
 def references(model: libsbml.Model) -> list[libsbml.SpeciesReference]:

@@ -1,6 +1,6 @@
 """A loaded model: its SBML, and the names that can be set and observed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,9 +8,11 @@ from typing import Literal
 
 import libsbml
 
+from viaspace.equations.system import local_parameters, means_concentration
 from viaspace.errors import UserError, listing, suggestion
 from viaspace.model.forcing import is_forced, stop_clocks
-from viaspace.model.formulas import exponents, local_parameters, names_in, references, used_names
+from viaspace.model.formulas import exponents, names_in, references, used_names
+from viaspace.model.support import require_support
 
 Kind = Literal["parameter", "local parameter", "species", "compartment", "stoichiometry"]
 
@@ -114,6 +116,18 @@ class Model:
         stop_clocks(document.getModel())
         return replace(self, sbml=libsbml.writeSBMLToString(document))
 
+    def require_runnable(self, given: Collection[str] = ()) -> None:
+        """Refuse what cannot be honoured, and missing values that are not among the `given` names."""
+        document = self.document()
+        require_support(document.getModel(), self.name)
+        names = {self.settable(name).name for name in given}
+        if missing := [name for name in self.missing if name not in names]:  # a solver would guess
+            raise UserError(
+                f"{self.name} has missing values: it gives no initial value for {listing(missing, 20)}. Give "
+                f"them in a study under [fixed], as --set fixed.{missing[0]}=VALUE, or all at once as "
+                "--set missing_values=VALUE."
+            )
+
     def has(self, name: str) -> bool:
         """Whether `name` is a quantity's full name or a local parameter's bare one."""
         return name in self.quantities or any(full.endswith(f".{name}") for full in self.quantities)
@@ -157,12 +171,6 @@ class Model:
             with suppress(UserError):  # a simulation will say why
                 return set(compiled(self.sbml, self.name).getAssignmentRuleIds())
         return set()
-
-
-def means_concentration(species: libsbml.Species) -> bool:
-    compartment = species.getModel().getCompartment(species.getCompartment())
-    has_size = compartment is not None and compartment.getSpatialDimensionsAsDouble() != 0
-    return has_size and not species.getHasOnlySubstanceUnits()
 
 
 def _quantities(model: libsbml.Model, solved: set[str]) -> Iterator[Quantity]:

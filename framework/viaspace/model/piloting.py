@@ -47,4 +47,4 @@ def _followed(solver: Solver, sizes: np.ndarray, until: float) -> Pilot:
                 pieces.append(rows[1:])
                 time, steps = rows[-1, 0], steps + len(rows)
     course = np.concatenate(pieces)
-    return Pilot(course[:, 0], course[:, 1:])
+    return Pilot(solver.vector.names, course[:, 0], course[:, 1:])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import libsbml
 
-from viaspace.errors import UserError, listing
+from viaspace.equations.system import local_parameters, means_concentration
 from viaspace.model.additions import (
     add_initial_assignment,
     add_parameter,
@@ -19,9 +19,8 @@ from viaspace.model.additions import (
     number,
     unused_id,
 )
-from viaspace.model.formulas import local_parameters, references, start_inputs
-from viaspace.model.model import Model, Quantity, means_concentration
-from viaspace.model.support import require_support
+from viaspace.model.formulas import references, start_inputs
+from viaspace.model.model import Model, Quantity
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,7 @@ class Rewritten:
 def rewritten(model: Model, quantities: Sequence[Quantity]) -> Rewritten:
     document = model.document()
     sbml = document.getModel()
-    require_support(sbml, model.name)
-    given = {quantity.name for quantity in quantities}
+    model.require_runnable(given := {quantity.name for quantity in quantities})
     is_computed = sbml.isSetConversionFactor() or any(
         s.isSetConversionFactor() for s in sbml.getListOfSpecies()
     )
@@ -52,7 +50,9 @@ def rewritten(model: Model, quantities: Sequence[Quantity]) -> Rewritten:
             if each.set_by != "assignment rule":
                 _drive_by_parameter(sbml, reference)
     handles = {quantity.name: _handle(sbml, quantity) for quantity in quantities}
-    _require_values(model, sbml, handles)
+    for each in model.quantities.values():
+        if each.set_by == "nothing" and each.kind == "parameter" and each.name not in given:
+            sbml.getParameter(each.name).setValue(0.0)
     for species in sbml.getListOfSpecies():
         if model.quantities[species.getId()].set_by == "value" and species.getId() not in handles:
             _assign_declared_value(sbml, species)
@@ -78,19 +78,6 @@ def _handle(sbml: libsbml.Model, quantity: Quantity) -> str:
     handle = add_parameter(sbml, f"{quantity.name}_initial")
     add_initial_assignment(sbml, quantity.name, named(handle))
     return handle
-
-
-def _require_values(model: Model, sbml: libsbml.Model, given: dict[str, str]) -> None:
-    """libRoadRunner would silently start a species at 0."""
-    if missing := [name for name in model.missing if name not in given]:
-        raise UserError(
-            f"{model.name} has missing values: it gives no initial value for {listing(missing, 20)}. Give "
-            f"them in a study under [fixed], as --set fixed.{missing[0]}=VALUE, or all at once as "
-            "--set missing_values=VALUE."
-        )
-    for each in model.quantities.values():
-        if each.set_by == "nothing" and each.kind == "parameter" and each.name not in given:
-            sbml.getParameter(each.name).setValue(0.0)
 
 
 def _assign_declared_value(sbml: libsbml.Model, species: libsbml.Species) -> None:

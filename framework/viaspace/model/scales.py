@@ -22,6 +22,7 @@ FADED = 1e-3  # of a state's highest amount so far
 class Pilot:
     """A rough course of the states."""
 
+    states: list[str]
     times: np.ndarray
     amounts: np.ndarray
 
@@ -79,8 +80,8 @@ def sizes_of(start: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarr
 class Gauge:
     """Gives the sizes for one evaluation at a time, and notes whether the states live up to them."""
 
-    def __init__(self, count: int) -> None:
-        self.pilot = Pilot(np.zeros(1), np.zeros((1, count)))
+    def __init__(self, states: list[str]) -> None:
+        self.pilot = Pilot(states, np.zeros(1), np.zeros((1, len(states))))
         self._reaches: dict[int, np.ndarray] = {}
         self._last: tuple[np.ndarray, int, np.ndarray, np.ndarray] | None = None
         self._ceiling: np.ndarray | None = None

@@ -48,7 +48,7 @@ class Simulator:
         runner, state, self._has_delays = self._solver.runner, self._solver.vector, edited.has_delayed_events
         is_constant = edited.only_reacts and edited.start_inputs.isdisjoint(handles[: len(self.varied)])
         starter = Starter(runner, state, handles, is_constant, self._has_delays)
-        self._gauge, self._fixed_values = Gauge(len(state.names)), np.array([*self.fixed.values()], float)
+        self._gauge, self._fixed_values = Gauge(state.names), np.array([*self.fixed.values()], float)
         self._simulation = Simulation(model, self._solver, starter, self._gauge, self.solver.max_steps)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -63,7 +63,7 @@ class Simulator:
         numbers = np.concatenate([np.asarray(values, float).ravel(), self._fixed_values])
         if np.isnan(numbers).any():  # libRoadRunner would take it without a word
             raise SimulationFailed(f"'{self._names[int(np.isnan(numbers).argmax())]}' is not a number.")
-        self._pilot  # noqa: B018 - it uses the solver, so it must be there before the run starts
+        self.pilot  # noqa: B018 - it uses the solver, so it must be there before the run starts
         try:
             return self._resized(numbers, observe, second_try=False)
         except ConstraintBroken:
@@ -93,7 +93,7 @@ class Simulator:
 
     def time_scale(self) -> float:
         """A time in which the model, at its own values, changes appreciably. It follows the unit of time."""
-        if len(times := self._pilot.half_times):
+        if len(times := self.pilot.half_times):
             return float(np.median(times))
         simulation = self._started(self._own_numbers, second_try=False)  # it is at rest, or only grows
         slopes = np.abs(np.diag(simulation.vector.jacobian(1e-6 * simulation.sizes)))
@@ -105,7 +105,8 @@ class Simulator:
         return np.append(np.nan_to_num(self.own_values(self.varied), nan=1.0), self._fixed_values)
 
     @cached_property
-    def _pilot(self) -> Pilot:
+    def pilot(self) -> Pilot:
+        """A rough course of the states at the model's own values."""
         self._solver.fixed_unit = 2.0**-100 if self._has_delays else None
         with suppress(SimulationFailed):  # other values may do better
             self._gauge.follow(pilot_run(self._solver, partial(self._simulation.start, self._own_numbers)))

@@ -66,6 +66,7 @@ class Solver:
         self._unit, self._cells = parameter_indices(runner, unit), parameter_indices(runner, stops.cells)
         self._stored = parameter_indices(runner, stops.stored + stops.counters)
         self._noise = {name: self.vector.names.index(state) for state, name in stops.noise.items()}
+        self._has_events = bool(self.model.getNumEvents())
         self.fixed_unit: float | None = None
         """Needed while events wait in libRoadRunner's queue, with their times."""
         self.forget_settings()
@@ -128,7 +129,7 @@ class Solver:
         self._call.start, self._call.duration, self._call.steps = start / unit, (until - start) / unit, 0
         rows = self._solve(start, unit, selections)
         if len(self._cells) and len(rows) > 2:  # a stop gives two rows, which would pass for an event
-            repeats = (np.abs(rows[1:] - rows[:-1]) <= 1e-12 * np.abs(rows[1:])).all(axis=1)
+            repeats = (np.abs(rows[1:] - rows[:-1]) <= 1e-9 * np.abs(rows[1:])).all(axis=1)
             repeats[0] = False
             return rows[~np.append(repeats, False)]
         return rows
@@ -163,6 +164,12 @@ class Solver:
         self.model.setTime(start / unit)
         try:
             rows = np.array(self.runner._simulate(self._call))  # its wrapper takes longer than a short run
+            if self._has_events and self.model.getTime() > rows[-1, 0] * (1 + 1e-13):
+                # The rows have run out just before an event, which the next call would forget.
+                after = self._integrator.integrate(
+                    rows[-1, 0], self._call.start + self._call.duration - rows[-1, 0]
+                )
+                rows = np.vstack([rows, [after, *self.runner.getSelectedValues()[1:]]])
         except RuntimeError as error:
             self.count_own_time(start)
             if len(self._cells) and self.model.getValue(self._stops.counters[0]) > self._most:

@@ -65,9 +65,9 @@ class Starter:
 
     def _reset(self, values: np.ndarray, before_events: Callable[[], None] | None) -> None:
         if self._has_delayed_events:  # no reset empties the queue of pending events
-            for time in (FAR_FUTURE, 0.0):
-                self._runner.integrator.setIntegrationStartTime(time)
-                self._runner.integrator.restart(time)
+            self._runner.integrator.setIntegrationStartTime(FAR_FUTURE)
+            self._runner.integrator.restart(FAR_FUTURE)
+            self._runner.integrator.setIntegrationStartTime(0.0)
         self._compiled.reset(SelectionRecord.ALL)  # or the last run's volumes linger
         self._set_initial(values)
         if before_events is None:

@@ -8,23 +8,24 @@ from dataclasses import dataclass, field
 
 import libsbml
 
-from viaspace.model.additions import add_event, add_initial_assignment, add_parameter, add_rule, named
-from viaspace.model.equations import Equations
-from viaspace.model.graph import (
-    RELATIONS,
+from viaspace.equations import (
+    TIME,
+    Equations,
     Node,
+    Untranslatable,
     Value,
     apply,
     at_most,
     dependents,
+    find_switches,
     folded,
     gradients,
     less,
     ordered,
     symbol,
+    to_ast,
 )
-from viaspace.model.mathml import TIME, Untranslatable, to_ast
-from viaspace.model.switches import find_switches
+from viaspace.model.additions import add_event, add_initial_assignment, add_parameter, add_rule, named
 from viaspace.model.time_unit import TimeUnit
 
 MOST_FLIPS = 1000  # of a switch on a state, in one call; noise would go on flipping it, so it then rests
@@ -108,7 +109,7 @@ def _conditions_on_states(equations: Equations) -> list[Node]:
     rates = list(equations.rates.values())
     conditions = ordered(node.args[0] for node in ordered(rates) if node.op == "select")
     on_states = dependents(rates, set(equations.moving) - {TIME})
-    return [node for node in conditions if node.op in RELATIONS and node in on_states]
+    return [node for node in conditions if node.op in ("lt", "le") and node in on_states]
 
 
 @dataclass(frozen=True)

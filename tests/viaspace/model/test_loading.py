@@ -121,7 +121,12 @@ def test_states_may_be_parameters_without_values(saved):
 
 
 @pytest.mark.parametrize(
-    ("antimony", "feature"), [("x' = -delay(x, 1); x = 1", "delay"), ("var x; x = 1; 0 = x - 2", "algebraic")]
+    ("antimony", "feature"),
+    [
+        ("x' = -delay(x, 1); x = 1", "delay"),
+        ("x' = -x; x = normal(9, 1)", "distrib"),
+        ("J: A -> ; ; A = 1", "no rate law for J"),
+    ],
 )
 def test_unsupported_features_are_named(saved, antimony, feature):
     assert feature in viaspace.inspect(saved(antimony, "m.ant")).obstacle

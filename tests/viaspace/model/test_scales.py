@@ -25,7 +25,10 @@ def load():
 
 @given(level=POWERS, volume=POWERS, time=POWERS)
 def test_no_unit_changes_a_course_that_starts_at_zero(load, level, volume, time):
-    simulator, times = Simulator(load(CHAIN.format(level=level, volume=volume, time=time))), np.array([1.0, 3])
+    simulator, times = (
+        Simulator(load(CHAIN.format(level=level, volume=volume, time=time))),
+        np.array([1.0, 3]),
+    )
     course = simulator.evaluate([], lambda run: run.sample(times * time, ["A", "B"]))
     assert course / level == pytest.approx(chain(times), rel=3e-5)
     assert 0.3 < simulator.time_scale() / time < 3

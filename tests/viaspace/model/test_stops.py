@@ -48,7 +48,7 @@ def test_no_pulse_is_stepped_over_wherever_a_parameter_puts_it(model, pulse, are
         ("at 0.03 * u after x > 0.1: x = 0, P = P + 1", 8),
         ("at time > 0.5 * u && time < 0.501 * u: P = P + 1", 1),
         ("at sin(20 * time / u) > 0.999: P = P + 1", 4),
-        ("at 0.5 * u after time >= 0, t0=false: P = time / u", 0.5),
+        ("at 0.5 * u after time >= 0, t0=false, fromTrigger=false: P = time / u", 0.5),
     ],
 )
 def test_events_fire_in_any_unit_of_time(model, events, count, unit, read):
