@@ -9,10 +9,11 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from viaspace.biomodels.cache import Entry, cached, keep
+from viaspace.biomodels.identifiers import BIOMODELS_ID
 from viaspace.biomodels.service import NotFound, Service, Unavailable
 from viaspace.errors import UserError
-from viaspace.model.parsing import parsed
-from viaspace.model.sources import BIOMODELS_ID, decoded
+from viaspace.reading.parsing import parsed
+from viaspace.reading.text import decoded
 from viaspace.runs.files import require_new, write_whole
 
 log = logging.getLogger("viaspace")

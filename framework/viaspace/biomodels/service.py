@@ -10,7 +10,7 @@ import httpx
 from pydantic import BaseModel
 
 from viaspace.errors import UserError
-from viaspace.model.limits import MAX_BYTES, beyond
+from viaspace.reading.limits import MAX_BYTES, beyond
 
 T = TypeVar("T", bound=BaseModel)
 ADDRESS = "https://www.biomodels.org"

@@ -29,6 +29,9 @@ def simulate(
     param: Annotated[
         list[str] | None, typer.Option(metavar="ID=VALUE", help="Set a parameter or initial value.")
     ] = None,
+    variable: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="A column of any kind; by default the species.")
+    ] = None,
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
@@ -36,7 +39,12 @@ def simulate(
     from viaspace.runs import csv_text
 
     course = viaspace.simulate(
-        model, until, points, options.settings(param), settings=options.settings(assignments)
+        model,
+        until,
+        points,
+        options.settings(param),
+        variables=variable or None,
+        settings=options.settings(assignments),
     )
     if as_json:
         options.print_json(course.to_dict("list"))

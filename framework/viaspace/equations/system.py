@@ -242,5 +242,7 @@ def local_parameters(law: libsbml.KineticLaw) -> libsbml.ListOf:
 
 def means_concentration(species: libsbml.Species) -> bool:
     compartment = species.getModel().getCompartment(species.getCompartment())
-    has_size = compartment is not None and compartment.getSpatialDimensionsAsDouble() != 0
+    has_size = compartment is not None and (
+        compartment.isSetSize() or compartment.getSpatialDimensionsAsDouble() != 0
+    )
     return has_size and not species.getHasOnlySubstanceUnits()

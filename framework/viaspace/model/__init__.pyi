@@ -9,4 +9,5 @@ from .simulator import Simulator as Simulator
 from .solver import ConstraintBroken as ConstraintBroken
 from .solver import SolverOptions as SolverOptions
 from .sources import bundled_descriptions as bundled_descriptions
+from .sources import is_model_text as is_model_text
 from .sources import read_text as read_text

@@ -2,16 +2,21 @@
 
 import logging
 import posixpath
+import re
 import zipfile
 import zlib
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import BinaryIO, cast
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
+import libsbml
+
 from viaspace.errors import UserError, listing
-from viaspace.model.limits import MAX_UNPACKED_BYTES, beyond, read_limited, xml_root
-from viaspace.model.sources import decoded
+from viaspace.model.sedml import Changes, read_changes
+from viaspace.reading.limits import MAX_UNPACKED_BYTES, beyond, read_limited, xml_root
+from viaspace.reading.text import decoded
 
 log = logging.getLogger("viaspace")
 
@@ -44,12 +49,13 @@ class Archive:
             raise self._damaged(error) from None
 
     def main_model(self) -> str:
-        """The SBML file that the manifest marks as master, or else its first."""
-        listed = self._listed_models()
+        """The SBML file that is marked as master or that the master SED-ML simulates, or else the first."""
+        listed = self._listed("sbml")
+        steered = [changes.source for changes, is_master in self._experiments if is_master]
         if not listed:
             raise UserError(f"'{self.path}' holds no SBML model. Give an archive that does, or the file.")
         masters = [name for name, is_master in listed.items() if is_master]
-        chosen, *others = masters or listed
+        chosen, *others = masters or [name for name in steered if name in listed][:1] or listed
         if others:
             log.warning(
                 "%s marks no single model as master. Taking the first, %s, and not %s.",
@@ -59,15 +65,39 @@ class Archive:
             )
         return chosen
 
-    def _listed_models(self) -> dict[str, bool]:
+    def change(self, name: str, sbml: libsbml.Model) -> None:
+        """Make the changes that the master SED-ML file makes to the model `name`, and name any others."""
+        own = [each for each in self._experiments if each[0].source == name]
+        master = next((changes for changes, is_master in own if is_master), None)
+        for changes, _ in own:
+            changes.apply(sbml, is_wanted=changes is master)
+
+    @cached_property
+    def _experiments(self) -> list[tuple[Changes, bool]]:
+        experiments = []
+        for name, is_master in self._listed("sed-?ml").items():
+            try:
+                experiments.append((read_changes(self.text(name), name), is_master))
+            except (UserError, ElementTree.ParseError) as error:
+                log.warning("Any changes that %s makes to the model are left out. %s", name, error)
+        return experiments
+
+    def _listed(self, kind: str) -> dict[str, bool]:
+        """The files whose format matches `kind`, and whether each is marked as master."""
+        if MANIFEST not in self._entries and kind != "sbml":
+            return {
+                name: False
+                for name in self._entries
+                if name.lower().endswith(".sedml") and "__MACOSX" not in name
+            }
         if MANIFEST not in self._entries:  # a plain zip file
             names = [name for name in self._entries if name.lower().endswith((".xml", ".sbml"))]
             return {name: False for name in names if not name.startswith("__MACOSX") and self._is_sbml(name)}
         xml_root(text := self.text(MANIFEST).strip(), f"{self.path}/{MANIFEST}")
         listed = {}
         for content in ElementTree.fromstring(text).iterfind("{*}content"):
-            name, kind = self._inside(content.get("location", "")), content.get("format", "").lower()
-            if "sbml" in kind:
+            name = self._inside(content.get("location", ""))
+            if re.search(kind, content.get("format", "").lower()):
                 listed[name if name in self._entries else unquote(name)] = content.get("master") in (
                     "true",
                     "1",

@@ -10,8 +10,8 @@ from urllib.parse import unquote
 import libsbml
 
 from viaspace.errors import UserError
-from viaspace.model.limits import MAX_ELEMENTS, beyond
-from viaspace.model.parsing import errors_of, in_words, parsed
+from viaspace.reading.limits import MAX_ELEMENTS, beyond
+from viaspace.reading.parsing import errors_of, in_words, parsed
 
 MAX_SUBMODELS = 1000
 MAX_LEVELS = 50

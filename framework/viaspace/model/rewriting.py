@@ -19,7 +19,7 @@ from viaspace.model.additions import (
     number,
     unused_id,
 )
-from viaspace.model.formulas import references, start_inputs
+from viaspace.model.formulas import start_inputs
 from viaspace.model.model import Model, Quantity
 
 
@@ -40,15 +40,8 @@ def rewritten(model: Model, quantities: Sequence[Quantity]) -> Rewritten:
     document = model.document()
     sbml = document.getModel()
     model.require_runnable(given := {quantity.name for quantity in quantities})
-    is_computed = sbml.isSetConversionFactor() or any(
-        s.isSetConversionFactor() for s in sbml.getListOfSpecies()
-    )
-    for reference in references(sbml):
-        each = model.quantities.get(reference.getId())
-        if each and (each.name in given or each.changes or each.set_by != "value"):
-            is_computed = True
-            if each.set_by != "assignment rule":
-                _drive_by_parameter(sbml, reference)
+    is_converted = any(each.isSetConversionFactor() for each in (sbml, *sbml.getListOfSpecies()))
+    is_computed = _free_stoichiometries(model, sbml, given) or is_converted
     handles = {quantity.name: _handle(sbml, quantity) for quantity in quantities}
     for each in model.quantities.values():
         if each.set_by == "nothing" and each.kind == "parameter" and each.name not in given:
@@ -90,10 +83,33 @@ def _assign_declared_value(sbml: libsbml.Model, species: libsbml.Species) -> Non
     add_initial_assignment(sbml, species.getId(), formula)
 
 
-def _drive_by_parameter(sbml: libsbml.Model, reference: libsbml.SpeciesReference) -> None:
-    """A parameter takes over its id. libRoadRunner works out a stoichiometry's own start only at load."""
-    name = reference.getId()
-    reference.setId(unused_id(sbml, f"{name}_stoichiometry"))
-    add_parameter(sbml, name, reference.getStoichiometry(), reference.getConstant())
-    reference.setConstant(False)
-    add_rule(sbml, reference.getId(), named(name))
+def _free_stoichiometries(model: Model, sbml: libsbml.Model, given: set[str]) -> bool:
+    """Put each stoichiometry that is given or computed under one rule, and say whether there was any.
+
+    libRoadRunner works out a stoichiometry's start only at load, and ignores the rules of a species that a
+    reaction lists twice. So parameters take over the ids, and one reference holds their sum.
+    """
+    named_ones = [each for each in model.quantities.values() if each.kind == "stoichiometry"]
+    free = {each.name for each in named_ones if each.name in given or each.changes or each.set_by != "value"}
+    for reaction in sbml.getListOfReactions() if free else ():
+        sides = ((-1.0, reaction.getListOfReactants()), (1.0, reaction.getListOfProducts()))
+        listed = [(sign, each.clone()) for sign, side in sides for each in side]
+        for species in dict.fromkeys(each.getSpecies() for _, each in listed if each.getId() in free):
+            own = [(sign, each) for sign, each in listed if each.getSpecies() == species]
+            for sign, _ in own:
+                (reaction.removeReactant if sign < 0 else reaction.removeProduct)(species)
+            terms = [applied(libsbml.AST_TIMES, number(sign), _count(sbml, each)) for sign, each in own]
+            name, net = unused_id(sbml, f"{reaction.getId()}_{species}_net"), reaction.createProduct()
+            net.setId(name)
+            net.setSpecies(species)
+            net.setConstant(False)
+            add_rule(sbml, name, applied(libsbml.AST_PLUS, *terms))
+    return bool(free)
+
+
+def _count(sbml: libsbml.Model, reference: libsbml.SpeciesReference) -> libsbml.ASTNode:
+    if not reference.isSetId():
+        return number(reference.getStoichiometry())
+    return named(
+        add_parameter(sbml, reference.getId(), reference.getStoichiometry(), reference.getConstant())
+    )

@@ -64,9 +64,8 @@ class Simulation:
 
         The `changed` values take the place of the initial ones, and events at time 0 act on them.
         """
-        if unit := self._solver.fixed_unit:
-            for name in self._solver.unit_ids:
-                self._solver.model.setValue(f"init({name})", unit)
+        unit = self._solver.fixed_unit
+        self._starter.others = dict.fromkeys(self._solver.unit_ids, unit) if unit else {}
         try:
             self._starter.start(self._values, partial(self._replace, changed) if changed else None)
         except RuntimeError as error:

@@ -33,6 +33,8 @@ class Starter:
         self._parameters = parameter_indices(runner, handles)
         self._changed: dict[str, float] = {}
         self._is_known = False
+        self.others: dict[str, float] = {}
+        """Parameters of the solver's own that need a value before the events at time 0."""
         self.amounts = np.empty(0)
         """The state at the last start. It stays the same array while the start is constant."""
 
@@ -70,6 +72,8 @@ class Starter:
             self._runner.integrator.setIntegrationStartTime(0.0)
         self._compiled.reset(SelectionRecord.ALL)  # or the last run's volumes linger
         self._set_initial(values)
+        for name, value in self.others.items():
+            self._compiled.setValue(f"init({name})", value)
         if before_events is None:
             self._runner.resetAll()
             self.amounts = self._state.amounts()

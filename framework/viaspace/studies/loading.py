@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from viaspace.errors import UserError
-from viaspace.model import Model, load_model
+from viaspace.model import Model, is_model_text, load_model
 from viaspace.model.sources import MODEL_SUFFIXES, STUDY_SUFFIXES, Source, is_biomodels_id, locate, read_text
 from viaspace.plugins import Component, build
 from viaspace.settings import overridden
@@ -92,7 +92,7 @@ def _located(source: StudySource) -> tuple[str, Table, Path, Model | None]:
         return source.name, dict(source.table), source.base, source.model
     if isinstance(source, Mapping):
         return "", dict(source), Path.cwd(), None
-    if isinstance(source, str | os.PathLike) and not (is_biomodels_id(source) or ";" in str(source)):
+    if isinstance(source, str | os.PathLike) and not (is_biomodels_id(source) or is_model_text(source)):
         path = locate(source, STUDY_SUFFIXES + MODEL_SUFFIXES)
         if path.suffix.lower() in PETAB_SUFFIXES:
             return path.stem, {"cost": {"use": "petab", "problem": str(path.resolve())}}, Path.cwd(), None

@@ -56,7 +56,9 @@ def spelled_out(entries: Mapping[str, Entry], setup: Setup) -> dict[str, Paramet
         parameters |= {name: _parameter(name, entry, setup) for name in names}
         taken += names
     if not parameters:
-        raise UserError("Every parameter that [parameters] matches is fixed or 0. Give one a range.")
+        raise UserError(
+            "Every parameter that [parameters] matches is fixed, 0 or an exponent. Give one a range."
+        )
     return parameters
 
 
@@ -66,7 +68,13 @@ def _matching(pattern: str, entry: Entry, setup: Setup, taken: set[str]) -> list
     names = [n for n in constants if fnmatchcase(n, pattern) or fnmatchcase(n.rpartition(".")[2], pattern)]
     if not names:
         raise UserError(f"The pattern '{pattern}' matches no constant of {model.name}: {listing(constants)}.")
+    is_for_exponents = model.exponents.issuperset(names)
     names = [name for name in names if name not in taken]
+    if not is_for_exponents and (exponents := [name for name in names if name in model.exponents]):
+        log.info(
+            "The pattern '%s' leaves out the exponents %s. Name one to vary it.", pattern, listing(exponents)
+        )
+        names = [name for name in names if name not in exponents]
     if entry.relative and (unfit := [name for name in names if not _scales(setup.own_value(name), entry)]):
         log.warning(
             "The pattern '%s' leaves out %s, whose own values give no range.", pattern, listing(unfit)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from viaspace.errors import UserError
-from viaspace.model.sources import decoded
+from viaspace.reading.text import decoded
 
 MAX_BYTES = 200_000_000
 MAX_CELLS = 20_000_000

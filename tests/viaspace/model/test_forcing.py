@@ -1,6 +1,6 @@
 import pytest
 
-from viaspace.model import Simulator
+from viaspace.model import Simulator, load_model
 
 DECAY = "A -> ; 2 * A; A = 0; "
 
@@ -16,8 +16,8 @@ DECAY = "A -> ; 2 * A; A = 0; "
         "-> n A; 1; n := 1 + time",
     ],
 )
-def test_a_forced_model_rests_once_its_clock_is_stopped(model, drive):
-    forced = model(DECAY + drive)
+def test_a_forced_model_rests_once_its_clock_is_stopped(drive):
+    forced = load_model(DECAY + drive)
     stopped = forced.unforced()
     assert forced.is_forced
     assert not stopped.is_forced
@@ -35,5 +35,5 @@ def test_a_forced_model_rests_once_its_clock_is_stopped(model, drive):
         "-> A; 1; at A > 0.3: A = 0",
     ],
 )
-def test_a_model_is_not_forced_by_what_drives_nothing(model, rest):
-    assert not model(DECAY + rest).is_forced
+def test_a_model_is_not_forced_by_what_drives_nothing(rest):
+    assert not load_model(DECAY + rest).is_forced

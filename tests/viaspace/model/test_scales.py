@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from viaspace.model import Simulator
+from viaspace.model import Simulator, load_model
 
 POWERS = st.sampled_from([1e-12, 1e-6, 1.0, 1e12])
 CHAIN = """compartment c = {volume}; species A in c = 0, B in c = 0; other' = -other / {time}; other = 300
@@ -16,17 +16,10 @@ def chain(times):
     return np.column_stack([1 - np.exp(-times), 1 - np.exp(-times) * (1 + times)])
 
 
-@pytest.fixture(scope="module")
-def load():
-    from viaspace.model import load_model
-
-    return load_model
-
-
 @given(level=POWERS, volume=POWERS, time=POWERS)
-def test_no_unit_changes_a_course_that_starts_at_zero(load, level, volume, time):
+def test_no_unit_changes_a_course_that_starts_at_zero(level, volume, time):
     simulator, times = (
-        Simulator(load(CHAIN.format(level=level, volume=volume, time=time))),
+        Simulator(load_model(CHAIN.format(level=level, volume=volume, time=time))),
         np.array([1.0, 3]),
     )
     course = simulator.evaluate([], lambda run: run.sample(times * time, ["A", "B"]))
@@ -34,8 +27,11 @@ def test_no_unit_changes_a_course_that_starts_at_zero(load, level, volume, time)
     assert 0.3 < simulator.time_scale() / time < 3
 
 
-def test_a_varied_parameter_may_move_the_scale_by_many_decades_in_any_order(model):
-    simulator, times = Simulator(model(CHAIN.format(level=1, volume=1, time=1)), ["v"]), np.array([1.0, 3])
+def test_a_varied_parameter_may_move_the_scale_by_many_decades_in_any_order():
+    simulator, times = (
+        Simulator(load_model(CHAIN.format(level=1, volume=1, time=1)), ["v"]),
+        np.array([1.0, 3]),
+    )
     levels = [1e-20, 1e12, 1e-7, 1, 1e-12]
     courses = {v: simulator.evaluate([v], lambda run: run.sample(times, ["A", "B"])) for v in levels}
     for level in sorted(levels):
@@ -44,16 +40,16 @@ def test_a_varied_parameter_may_move_the_scale_by_many_decades_in_any_order(mode
         assert again / level == pytest.approx(chain(times), rel=3e-4)
 
 
-def test_a_state_that_is_idle_at_the_models_own_values_is_sized_once_it_moves(model):
+def test_a_state_that_is_idle_at_the_models_own_values_is_sized_once_it_moves():
     def dosed(run):
         run["dose"] = 1e-13
         return run.sample([3], ["A"])[0, 0]
 
-    simulator = Simulator(model("-> A; dose; A -> ; A; A = 0; dose = 0"))
+    simulator = Simulator(load_model("-> A; dose; A -> ; A; A = 0; dose = 0"))
     assert simulator.evaluate([], dosed) / 1e-13 == pytest.approx(1 - math.exp(-3), rel=1e-4)
 
 
-def test_a_passing_intermediate_is_sized_by_its_peak(model):
-    simulator = Simulator(model("-> B; a * exp(-time); B -> ; B; B = 0; a = 1"), ["a"])
+def test_a_passing_intermediate_is_sized_by_its_peak():
+    simulator = Simulator(load_model("-> B; a * exp(-time); B -> ; B; B = 0; a = 1"), ["a"])
     course = simulator.evaluate([1e-12], lambda run: run.sample([2, 80], ["B"]))
     assert course[0, 0] / 1e-12 == pytest.approx(2 * math.exp(-2), rel=1e-4)

@@ -16,13 +16,13 @@ def course(simulator, values, times, variable="A"):
     return simulator.evaluate(values, lambda simulation: simulation.sample(times, [variable]))[:, 0]
 
 
-def test_a_parameter_reaches_the_initial_value_that_it_feeds(model):
-    simulator = Simulator(model("A -> ; r * A; r = 0.25; load = 2; A = 3 * load"), ["load"])
+def test_a_parameter_reaches_the_initial_value_that_it_feeds():
+    simulator = Simulator(load_model("A -> ; r * A; r = 0.25; load = 2; A = 3 * load"), ["load"])
     assert course(simulator, [4], [0, 4]) == pytest.approx([12, 12 / math.e], rel=1e-4)
 
 
-def test_a_new_volume_keeps_the_declared_concentration(model):
-    simulator = Simulator(model("compartment c = 2; species A in c = 5; -> A; 6"), ["c"])
+def test_a_new_volume_keeps_the_declared_concentration():
+    simulator = Simulator(load_model("compartment c = 2; species A in c = 5; -> A; 6"), ["c"])
     assert course(simulator, [3], [0, 1]) == pytest.approx([5, 7])
     assert course(simulator, [6], [0, 1]) == pytest.approx([5, 6])
 
@@ -35,15 +35,15 @@ def test_a_new_volume_keeps_the_declared_concentration(model):
         "compartment c; c := load; species A in c; substanceOnly species A; A = 1.5 * c",
     ],
 )
-def test_a_parameter_reaches_an_initial_value_however_indirectly(model, start):
-    simulator = Simulator(model(f"A -> ; A; load = 2; {start}"), ["load"])
+def test_a_parameter_reaches_an_initial_value_however_indirectly(start):
+    simulator = Simulator(load_model(f"A -> ; A; load = 2; {start}"), ["load"])
     assert [course(simulator, [load], [0, 1])[0] for load in (2, 4, 6)] == pytest.approx([3, 6, 9])
 
 
 @pytest.mark.parametrize("through_runner", [False, True])
-def test_what_a_cost_changes_does_not_outlive_its_evaluation(model, through_runner):
+def test_what_a_cost_changes_does_not_outlive_its_evaluation(through_runner):
     simulator = Simulator(
-        model("J: $X -> A; r * gain * X * (1 + time); A = 1; X = 2; r = 1; gain = 1"), ["r"]
+        load_model("J: $X -> A; r * gain * X * (1 + time); A = 1; X = 2; r = 1; gain = 1"), ["r"]
     )
 
     def meddle(simulation):
@@ -60,19 +60,21 @@ def test_what_a_cost_changes_does_not_outlive_its_evaluation(model, through_runn
         assert simulator.evaluate([1], meddle) == pytest.approx(9 + 1.5 * 35, rel=1e-4)
 
 
-def test_an_event_at_time_zero_sees_the_new_value(model):
-    simulator = Simulator(model("-> A; 1; A = 0; jump = 1; at (time >= 0), t0=false: A = jump"), ["jump"])
+def test_an_event_at_time_zero_sees_the_new_value():
+    simulator = Simulator(
+        load_model("-> A; 1; A = 0; jump = 1; at (time >= 0), t0=false: A = jump"), ["jump"]
+    )
     assert course(simulator, [9], [2]) == pytest.approx([11])
 
 
-def test_a_pending_event_does_not_outlive_its_run(model):
-    simulator = Simulator(model("-> A; 2; A = 0; wait = 1; at 2 after (time > wait): A = 50"), ["wait"])
+def test_a_pending_event_does_not_outlive_its_run():
+    simulator = Simulator(load_model("-> A; 2; A = 0; wait = 1; at 2 after (time > wait): A = 50"), ["wait"])
     course(simulator, [1], [2])
     assert course(simulator, [99], [5]) == pytest.approx([10])
 
 
-def test_a_failure_leaves_no_trace(model):
-    simulator = Simulator(model("-> A; r * A^2; A = 2; r = 0.1"), ["r"])
+def test_a_failure_leaves_no_trace():
+    simulator = Simulator(load_model("-> A; r * A^2; A = 2; r = 0.1"), ["r"])
     before = course(simulator, [0.1], [1, 2])
     with pytest.raises(SimulationFailed):
         course(simulator, [5], [1, 2])
@@ -80,32 +82,34 @@ def test_a_failure_leaves_no_trace(model):
     assert before == pytest.approx([2.5, 10 / 3], rel=1e-4)
 
 
-def test_nan_is_a_failure_in_what_is_read_and_in_what_is_set(model):
-    simulator = Simulator(model("-> A; 1; A = 0; top = 9; gap := sqrt(top - A)"), ["top"])
+def test_nan_is_a_failure_in_what_is_read_and_in_what_is_set():
+    simulator = Simulator(load_model("-> A; 1; A = 0; top = 9; gap := sqrt(top - A)"), ["top"])
     with pytest.raises(SimulationFailed, match="gap"):
         course(simulator, [1], [0, 3], "gap")
     with pytest.raises(SimulationFailed, match="top"):
         course(simulator, [math.nan], [0, 3])
 
 
-def test_a_state_under_a_rate_rule_is_set_at_the_start(model):
-    assert course(Simulator(model("A' = -A; A = 1"), ["A"]), [5], [1]) == pytest.approx(5 / math.e, rel=1e-4)
+def test_a_state_under_a_rate_rule_is_set_at_the_start():
+    assert course(Simulator(load_model("A' = -A; A = 1"), ["A"]), [5], [1]) == pytest.approx(
+        5 / math.e, rel=1e-4
+    )
 
 
-def test_times_need_not_start_at_zero_or_be_distinct(model):
-    assert course(Simulator(model("-> A; 1; A = 0")), [], [3, 3, 7]) == pytest.approx([3, 3, 7])
+def test_times_need_not_start_at_zero_or_be_distinct():
+    assert course(Simulator(load_model("-> A; 1; A = 0")), [], [3, 3, 7]) == pytest.approx([3, 3, 7])
 
 
-def test_a_decayed_species_does_not_break_a_run_made_in_pieces(model):
+def test_a_decayed_species_does_not_break_a_run_made_in_pieces():
     def in_pieces(simulation):
         return [simulation.sample([time], ["B"])[0, 0] for time in range(10, 400, 10)]
 
-    simulator = Simulator(model("A -> B; 8 * A; -> A; piecewise(1, time > 300, 0); A = 1; B = 0"))
+    simulator = Simulator(load_model("A -> B; 8 * A; -> A; piecewise(1, time > 300, 0); A = 1; B = 0"))
     assert simulator.evaluate([], in_pieces)[-1] == pytest.approx(91 - 1 / 8, rel=1e-4)
 
 
-def test_molar_units_are_solved_as_accurately_as_any(model):
-    simulator = Simulator(model("A -> B; A; B -> ; B; A = 1e-12; B = 0"))
+def test_molar_units_are_solved_as_accurately_as_any():
+    simulator = Simulator(load_model("A -> B; A; B -> ; B; A = 1e-12; B = 0"))
     assert course(simulator, [], [3], "B") == pytest.approx(3e-12 * math.exp(-3), rel=1e-4, abs=0)
 
 
@@ -115,23 +119,23 @@ def test_an_evaluation_is_limited_by_steps():
         simulator.evaluate([], lambda simulation: simulation.steps(100, ["Rp"]))
 
 
-def test_steps_that_cannot_move_the_clock_fail_and_do_not_hang(model):
+def test_steps_that_cannot_move_the_clock_fail_and_do_not_hang():
     def in_pieces(simulation):
         while simulation.time < 2:
             simulation.steps(2, ["A"], 100)
 
     with pytest.raises(SimulationFailed):
-        Simulator(model("-> A; A^2; A = 1")).evaluate([], in_pieces)
+        Simulator(load_model("-> A; A^2; A = 1")).evaluate([], in_pieces)
 
 
-def test_what_a_rule_computes_is_refused_with_its_inputs(model):
+def test_what_a_rule_computes_is_refused_with_its_inputs():
     with pytest.raises(UserError, match=r"assignment rule.*half_life"):
-        Simulator(model("A -> ; r * A; r := 0.7 / half_life; half_life = 2; A = 1"), ["r"])
+        Simulator(load_model("A -> ; r * A; r := 0.7 / half_life; half_life = 2; A = 1"), ["r"])
 
 
-def test_own_values_work_out_initial_assignments(model):
+def test_own_values_work_out_initial_assignments():
     simulator = Simulator(
-        model("A -> ; r * A; base = 2; r = 3 * base; A = base + 1"), ["r", "A"], {"base": 4}
+        load_model("A -> ; r * A; base = 2; r = 3 * base; A = base + 1"), ["r", "A"], {"base": 4}
     )
     assert simulator.own_values(["r", "A", "base"]).tolist() == [12, 5, 4]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from viaspace.model.sources import decoded
+from viaspace.reading.text import decoded
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

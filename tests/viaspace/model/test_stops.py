@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from viaspace import SimulationFailed
-from viaspace.model import ConstraintBroken, Simulator
+from viaspace.model import ConstraintBroken, Simulator, load_model
 
 
 def by_outputs(run, until):
@@ -32,9 +32,9 @@ def by_steps(run, until):
         ("exp(-((ramp - when) / 0.2)^2)", 0.2 * math.sqrt(math.pi)),
     ],
 )
-def test_no_pulse_is_stepped_over_wherever_a_parameter_puts_it(model, pulse, area, unit, read):
+def test_no_pulse_is_stepped_over_wherever_a_parameter_puts_it(pulse, area, unit, read):
     text = f"-> P; ({pulse}) / u; P = 0; t := time / u; u = {unit}; when = 1; ramp' = 1 / u; ramp = 0"
-    simulator = Simulator(model(text), ["when"])
+    simulator = Simulator(load_model(text), ["when"])
     for when in (37.3, 141):
         assert simulator.evaluate([when], lambda run: read(run, 200 * unit)) == pytest.approx(area, rel=1e-3)
 
@@ -51,39 +51,39 @@ def test_no_pulse_is_stepped_over_wherever_a_parameter_puts_it(model, pulse, are
         ("at 0.5 * u after time >= 0, t0=false, fromTrigger=false: P = time / u", 0.5),
     ],
 )
-def test_events_fire_in_any_unit_of_time(model, events, count, unit, read):
-    simulator = Simulator(model(f"x' = 1 / u; x = 0; P = 0; u = {unit}; {events}"))
+def test_events_fire_in_any_unit_of_time(events, count, unit, read):
+    simulator = Simulator(load_model(f"x' = 1 / u; x = 0; P = 0; u = {unit}; {events}"))
     assert simulator.evaluate([], lambda run: read(run, 1.05 * unit)) == pytest.approx(count)
 
 
-def test_a_switch_is_found_after_a_value_was_set_across_it(model):
+def test_a_switch_is_found_after_a_value_was_set_across_it():
     def moved(run):
         run.sample([1], ["P"])
         run["x"] = 50.5
         return run.sample([100], ["P"])[0, 0]
 
-    simulator = Simulator(model("x' = 1; x = 0; -> P; (x > 20) * (x > 90) * (x < 91); P = 0"))
+    simulator = Simulator(load_model("x' = 1; x = 0; -> P; (x > 20) * (x > 90) * (x < 91); P = 0"))
     assert simulator.evaluate([], moved) == pytest.approx(1, rel=1e-4)
 
 
-def test_a_state_that_slides_along_a_switch_fails_and_does_not_hang(model):
-    simulator = Simulator(model("x' = piecewise(-0.5, x > 0, 0.5); x = 0.2"))
+def test_a_state_that_slides_along_a_switch_fails_and_does_not_hang():
+    simulator = Simulator(load_model("x' = piecewise(-0.5, x > 0, 0.5); x = 0.2"))
     simulator = Simulator(simulator.model, solver=simulator.solver.model_copy(update={"max_steps": 5000}))
     with pytest.raises(SimulationFailed):
         simulator.evaluate([], lambda run: run.sample([1]))
 
 
-def test_the_runner_and_the_rates_keep_the_models_unit_of_time(model):
+def test_the_runner_and_the_rates_keep_the_models_unit_of_time():
     def look(run):
         rate = run.sample([2], ["J"])[0, 0]
         return [rate, run["J"], run["seen"], run.runner.model.getTime(), *run.runner.getRatesOfChange()]
 
-    simulator = Simulator(model("J: -> P; 3 * time; P = 0; seen := J + rateOf(P)"))
+    simulator = Simulator(load_model("J: -> P; 3 * time; P = 0; seen := J + rateOf(P)"))
     assert simulator.evaluate([], look) == pytest.approx([6, 6, 12, 2, 6])
 
 
-def test_a_constraint_that_breaks_between_outputs_fails_the_run(model):
-    simulator = Simulator(model("x' = a * cos(time); x = 0; a = 1; constraint c: x < 2"), ["a"])
+def test_a_constraint_that_breaks_between_outputs_fails_the_run():
+    simulator = Simulator(load_model("x' = a * cos(time); x = 0; a = 1; constraint c: x < 2"), ["a"])
     for a in (1.9, 4, 1.9):
         if a < 2:
             assert simulator.evaluate([a], lambda run: run.sample([np.pi])) == pytest.approx(0, abs=1e-4)
@@ -92,8 +92,8 @@ def test_a_constraint_that_breaks_between_outputs_fails_the_run(model):
             simulator.evaluate([a], lambda run: run.sample([np.pi]))
 
 
-def test_a_constraint_is_checked_at_the_start_and_is_not_broken_by_solver_noise(model):
-    simulator = Simulator(model("A -> B; 50 * A; A = 1; B = 0; constraint c: A >= 0 && B <= 1"), ["A"])
+def test_a_constraint_is_checked_at_the_start_and_is_not_broken_by_solver_noise():
+    simulator = Simulator(load_model("A -> B; 50 * A; A = 1; B = 0; constraint c: A >= 0 && B <= 1"), ["A"])
     assert simulator.evaluate([1], lambda run: run.sample([1, 1e4], ["B"])) == pytest.approx(1)
     with pytest.raises(ConstraintBroken, match="time 0"):
         simulator.evaluate([-1], lambda run: run.sample([0]))

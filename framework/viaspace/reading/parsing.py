@@ -6,7 +6,7 @@ from pathlib import Path
 import libsbml
 
 from viaspace.errors import UserError
-from viaspace.model.limits import check_antimony, xml_root
+from viaspace.reading.limits import check_antimony, xml_root
 
 # Errors after which libsbml goes on with a default or a guess in place of what the file says.
 _MISREAD = re.compile(
@@ -39,14 +39,14 @@ def in_words(error: libsbml.SBMLError) -> str:
     return error.getMessage().strip().rpartition("\n")[2].strip().rstrip(".")[:300]
 
 
-def from_antimony(text: str, path: Path) -> str:
+def from_antimony(text: str, name: object, folder: Path) -> str:
     import antimony
 
-    check_antimony(text, path)
+    check_antimony(text, name)
     antimony.clearPreviousLoads()
     antimony.clearDirectories()
-    antimony.addDirectory(str(path.parent))
+    antimony.addDirectory(str(folder))
     if antimony.loadAntimonyString(re.sub("\r\n?", "\n", text) + "\n") < 0:
         reason = " ".join(antimony.getLastError().split())[:400]
-        raise UserError(f"'{path}' is neither SBML nor valid Antimony. {reason}")
+        raise UserError(f"'{name}' is neither SBML nor valid Antimony. {reason}")
     return antimony.getSBMLString(antimony.getMainModuleName())

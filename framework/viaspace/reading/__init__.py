@@ -1,0 +1,1 @@
+"""Reading text and SBML safely, for models, BioModels and tables alike."""
