@@ -5,7 +5,8 @@ from dataclasses import replace
 import libsbml
 
 from viaspace.errors import UserError
-from viaspace.model.formulas import Dependencies, names_in, number
+from viaspace.model.additions import number
+from viaspace.model.formulas import Dependencies, names_in
 from viaspace.model.model import Model
 
 
