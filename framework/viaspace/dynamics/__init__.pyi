@@ -13,7 +13,7 @@ from .equilibria.settling import SteadyStates as SteadyStates
 from .equilibria.settling import come_to_rest as come_to_rest
 from .equilibria.settling import patience as patience
 from .equilibria.settling import settle as settle
-from .features import FEATURES as FEATURES
+from .features import Trace as Trace
 from .features import window as window
 from .interpolation import vertex as vertex
 from .oscillation import CycleRule as CycleRule

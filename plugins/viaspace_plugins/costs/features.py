@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -19,8 +19,17 @@ from viaspace_plugins.costs.ranges import Range, Requirement, distance, in_words
 if TYPE_CHECKING:
     from viaspace.model import Formula, SolverOptions
 
-NOISE = 10  # the solver's error over a whole course, in its tolerances for one step
-LEVELS = {"peak", "trough", "final", "mean"}  # the others ask for a response, which noise is not
+LEVELS = {
+    "peak": dynamics.Trace.peak,
+    "trough": dynamics.Trace.trough,
+    "final": dynamics.Trace.final,
+    "mean": dynamics.Trace.mean,
+}
+FEATURES = LEVELS | {
+    "amplitude": dynamics.Trace.amplitude,
+    "peak-time": dynamics.Trace.peak_time,
+    "adaptation": dynamics.Trace.adaptation,
+}
 
 
 class Feature(viaspace.Options):
@@ -68,26 +77,23 @@ class Features(Requirement):
         return self.model_copy(update={"until": until})
 
     def bind_batch(self, setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
-        cost, readings = self.resolved(setup), []
-        for each in self.features:
-            after, until = cost._window(each)
+        cost = self.resolved(setup)
+        windows = [cost._window(each) for each in self.features]
+        for each, (after, until) in zip(self.features, windows, strict=True):
             if not after < until < math.inf:
                 raise viaspace.UserError(
                     f"The {each.feature} of {each.variable} is read from {after:g} until {until:g}. "
                     "Give an `until` that is finite and later than `after`."
                 )
-            texts = filter(None, (each.variable, each.reference))
-            readings.append(
-                _Reading(each, [model.Formula(t, setup.require_model()) for t in texts], after, until)
-            )
         (experiment,) = cost.experiments(setup)
-        return experiment.bind(_Costs(readings, setup.solver or model.SolverOptions()))
+        solver = setup.solver or model.SolverOptions()
+        return experiment.bind(_Costs(self.features, windows, self._formulas(setup), solver))
 
     def experiments(self, setup: Setup) -> list[Experiment]:
-        texts = [text for each in self.features for text in (each.variable, each.reference) if text]
-        shown = {text: model.Formula(text, setup.require_model()) for text in texts}
         until = max(self._window(each)[1] for each in self.features)
-        return [Experiment.stimulated(setup, self.preequilibrate, until=until, observables=shown)]
+        return [
+            Experiment.stimulated(setup, self.preequilibrate, until=until, observables=self._formulas(setup))
+        ]
 
     def rule(self) -> str:
         clauses = [
@@ -98,75 +104,89 @@ class Features(Requirement):
         ]
         return " and ".join(clauses) + ", starting from rest" * (self.preequilibrate is not None)
 
+    def _formulas(self, setup: Setup) -> dict[str, Formula]:
+        texts = [text for each in self.features for text in (each.variable, each.reference) if text]
+        return {text: model.Formula(text, setup.require_model()) for text in texts}
+
     def _window(self, feature: Feature) -> tuple[float, float]:
         return self.after if feature.after is None else feature.after, feature.until or self.until or math.inf
-
-
-@dataclass(frozen=True)
-class _Reading:
-    feature: Feature
-    formulas: list[Formula]
-    after: float
-    until: float
-
-    def cost(
-        self, runs: Runs, steps: Steps, names: list[str], nudged: np.ndarray | None, tolerance: float
-    ) -> np.ndarray:
-        """`nudged` holds the last values of `names`, had every state been off by the solver's tolerance."""
-        name, (low, high) = self.feature.feature, self.feature.range
-        courses, noises = [], []
-        for formula in self.formulas:
-            values = _computed(formula, steps.times, steps.values, names)
-            courses.append(course := dynamics.window(steps._replace(values=values), self.after, self.until))
-            noise = tolerance * np.maximum.reduceat(np.abs(course.values), course.starts[:-1])
-            if formula.text not in names:
-                runs.fail(~np.isfinite(noise), f"'{formula.text}' is not a finite number.")
-            if nudged is not None and name not in LEVELS:
-                last = steps.starts[1:] - 1
-                moved = _computed(formula, steps.times[last], nudged, names)
-                noise = NOISE * np.fmax(noise, np.abs(moved - values[last]))
-            noises.append(noise)
-        found = dynamics.FEATURES[name](*courses, *noises)
-        if name == "phase":  # the turn of the circle that is nearest to the range
-            costs = np.abs((found - (low + high) / 2 + 0.5) % 1 - 0.5) / ((high - low) / 2)
-        else:
-            costs = distance(found, (low, high), noises[0] if name in LEVELS else 0.0)
-        return np.fmin(costs, np.inf)  # NaN: the course has no such feature
 
 
 class _Costs:
     """On the solver's own steps, which no spike can slip between."""
 
-    def __init__(self, readings: list[_Reading], solver: SolverOptions) -> None:
-        self._readings, self._solver = readings, solver
-        self._names = list(
-            dict.fromkeys(name for each in readings for f in each.formulas for name in f.names)
+    def __init__(
+        self,
+        features: list[Feature],
+        windows: list[tuple[float, float]],
+        formulas: Mapping[str, Formula],
+        solver: SolverOptions,
+    ) -> None:
+        self._features, self._formulas, self._solver = (
+            list(zip(features, windows, strict=True)),
+            formulas,
+            solver,
         )
-        self._first, *self._stops = sorted({time for each in readings for time in (each.after, each.until)})
-        self._needs_noise = any(each.feature.feature not in LEVELS for each in readings)
+        self._names = list(dict.fromkeys(name for each in formulas.values() for name in each.names))
+        self._first, *self._stops = sorted({time for window in windows for time in window})
 
     @np.errstate(all="ignore")
     def __call__(self, runs: Runs) -> np.ndarray:
         if self._first:
             runs.advance(self._first)
-        costs, tolerance = [], self._solver.relative_tolerance
-        for some, steps in dynamics.whole_courses(runs, self._stops, self._names):
-            nudged = self._nudged(some) if self._needs_noise else None
+        return np.concatenate(
+            [self._costs(*each) for each in dynamics.whole_courses(runs, self._stops, self._names)]
+        )
+
+    def _costs(self, runs: Runs, steps: Steps) -> np.ndarray:
+        traces: dict[tuple[str, tuple[float, float]], dynamics.Trace] = {}
+        nudged: list[np.ndarray] = []
+
+        def step_error(text: str, values: np.ndarray, trace: dynamics.Trace) -> np.ndarray:
+            last = steps.starts[1:] - 1
+            nudged[:] = nudged or [self._nudged(runs)]
+            moved = np.abs(self._computed(text, steps.times[last], nudged[0]) - values[last])
+            size = np.maximum.reduceat(np.abs(trace.course.values), trace.course.starts[:-1])
+            return np.fmax(moved, self._solver.relative_tolerance * size)
+
+        def trace(text: str, window: tuple[float, float]) -> dynamics.Trace:
+            if (text, window) not in traces:
+                values = self._computed(text, steps.times, steps.values)
+                course = Steps(steps.times, values, steps.starts)
+                if window != (self._first, self._stops[-1]):
+                    course = dynamics.window(course, *window)
+                if text not in self._names:
+                    is_finite = np.logical_and.reduceat(np.isfinite(course.values), course.starts[:-1])
+                    runs.fail(~is_finite, f"'{text}' is not a finite number.")
+                traces[text, window] = dynamics.Trace(course, partial(step_error, text, values))
+            return traces[text, window]
+
+        costs = []
+        for each, window in self._features:
+            own, (low, high) = trace(each.variable, window), each.range
+            if each.reference is not None:  # the turn of the circle that is nearest to the range
+                turn = own.phase(trace(each.reference, window)) - (low + high) / 2
+                costs.append(np.abs((turn + 0.5) % 1 - 0.5) / ((high - low) / 2))
+                continue
+            found = FEATURES[each.feature](own)
+            is_past_zero = (low == 0 and (found < 0).any()) or (high == 0 and (found > 0).any())
             costs.append(
-                together([each.cost(some, steps, self._names, nudged, tolerance) for each in self._readings])
+                distance(found, each.range, own.noise if is_past_zero and each.feature in LEVELS else 0.0)
             )
-        return np.concatenate(costs)
+        return np.fmin(together(costs), np.inf)  # NaN: a course has no such feature
+
+    def _computed(self, text: str, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        if text in self._names:
+            return rows[:, self._names.index(text)]
+        values = self._formulas[text]({"time": times} | dict(zip(self._names, rows.T, strict=True)))
+        return np.broadcast_to(values, times.shape)
 
     def _nudged(self, runs: Runs) -> np.ndarray:
-        """The states move by unequal shares, so that their errors do not cancel in a difference."""
+        """What is read at the end, had every state been off by the solver's tolerance.
+
+        The states move by unequal shares, so that their errors do not cancel in a difference.
+        """
         amounts, solver = runs.amounts(), self._solver
         errors = solver.relative_tolerance * np.abs(amounts) + solver.absolute_tolerance * runs.scales()
         runs.place(amounts + errors * (1 + np.arange(amounts.shape[1]) * 0.618 % 1))
         return runs.get(self._names)
-
-
-def _computed(formula: Formula, times: np.ndarray, rows: np.ndarray, names: list[str]) -> np.ndarray:
-    if formula.text in names:
-        return rows[:, names.index(formula.text)]
-    values = formula({"time": times} | dict(zip(names, rows.T, strict=True)))
-    return values if np.ndim(values) else np.full(len(times), values)

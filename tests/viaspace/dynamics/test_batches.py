@@ -63,17 +63,19 @@ def test_converged_cycles(agree):
     assert periods[periods < np.inf][-3:] == pytest.approx([1 / 0.95, 1 / 7, 1 / 0.3], rel=1e-4)
 
 
-@pytest.mark.parametrize("feature", dynamics.FEATURES)
+@pytest.mark.parametrize(
+    "feature", ["peak", "trough", "amplitude", "final", "mean", "peak_time", "adaptation", "phase"]
+)
 def test_features_of_runs_that_are_read_a_few_at_a_time(agree, feature, monkeypatch):
     monkeypatch.setattr(courses, "MOST_VALUES", 50_000)
 
     @np.errstate(all="ignore")
     def observe(runs):
         found = []
-        for some, steps in dynamics.whole_courses(runs, [3, 12], ["x", "y"]):
+        for _, steps in dynamics.whole_courses(runs, [3, 12], ["x", "y"]):
             shown = [dynamics.window(steps._replace(values=each), 3, 12) for each in steps.values.T]
-            shown = shown[: 1 + (feature == "phase")]
-            found.append(dynamics.FEATURES[feature](*shown, *[np.full(len(some), 1e-5)] * len(shown)))
+            x, y = (dynamics.Trace(each, lambda trace: np.full(len(trace.bottom), 1e-6)) for each in shown)
+            found.append(x.phase(y) if feature == "phase" else getattr(x, feature)())
         return np.concatenate(found)
 
     assert np.isfinite(agree(observe)).sum() >= 3

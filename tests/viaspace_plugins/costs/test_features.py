@@ -96,3 +96,11 @@ def test_noise_does_not_pick_the_time_of_a_flat_peak(study_of, model, time):
     features = [{"feature": "peak-time", "variable": "x", "range": [time - 0.1, time + 0.1]}]
     study = study_of(model + "; k = 1", {"use": "features", "until": 100, "features": features}, k=(1, 50))
     assert (study.costs([[1], [3], [10], [50]]) < 1).all()
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
+def test_zero_is_the_same_bound_in_any_unit(study_of, unit):
+    features = [{"feature": "trough", "variable": "x", "range": [0, math.inf]}]
+    cost = {"use": "features", "until": 1000, "features": features}
+    study = study_of(f"x' = k * {unit} - x; x = {unit}; k = 0", cost, k=(-1, 1))
+    assert (study.costs([[-0.001], [0], [0.001]]) < 1).tolist() == [False, True, True]
