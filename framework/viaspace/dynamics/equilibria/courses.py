@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 PIECES = (1000, 2000, *(4000,) * 14)  # their most rows
 MOST_NUMBERS = 2**23  # in one array
-CROSSINGS = 10  # of its mean by a state that rings
+RETURNS = 9  # across its mean, by a state that rings
 NOISE = 1e-12  # of its scale: a state that stays below has had no amount
 FLOOR = 1e-4  # of a state's size; a smaller amount is judged as if it were this
 UNBOUNDED = 1e24  # times the first amounts; a sink that fills at a steady rate stays below it
@@ -94,26 +94,27 @@ class Course(NamedTuple):
         is_late = self.times >= self.spread(self.times[last] / 10)
         is_late[:-1] |= is_late[1:] & (self.times[1:] >= self.times[:-1])
         if not has_arrived.all():
-            is_late |= self._is_in_second_half() & self.spread(~has_arrived)
+            halves = np.where(has_arrived, last, self.first + self.counts // 2)
+            is_late |= np.arange(len(is_late)) > self.spread(halves)
         away = np.abs(self.amounts - self.spread(self.amounts[last]))
         return np.maximum.reduceat(away * is_late[:, None], self.first)
 
-    def rings(self, sizes: np.ndarray) -> np.ndarray:
-        """Whether some state of each run keeps crossing its mean."""
+    def returns(self, sizes: np.ndarray) -> np.ndarray:
+        """How often each state crosses its mean again, after the first time."""
         away = self.amounts - self.spread(np.add.reduceat(self.amounts, self.first) / self.counts[:, None])
         crosses = away > 0
         crosses[1:] ^= crosses[:-1]
         crosses[self.first] = False
         is_large = np.maximum.reduceat(np.abs(away), self.first) > 1e-6 * sizes
-        return ((np.add.reduceat(crosses, self.first, dtype=int) >= CROSSINGS) & is_large).any(axis=1)
+        return np.maximum(np.add.reduceat(crosses, self.first, dtype=int) - 1, 0) * is_large
 
     def centre(self) -> np.ndarray:
-        """The mean over the time of the second half of the rows."""
-        weights = (np.diff(self.times, prepend=0.0) * self._is_in_second_half())[:, None]
+        """The mean over time, without the first rows, in which a run is on its way there."""
+        is_later = np.arange(len(self.times)) > self.spread(
+            self.first + np.minimum(self.counts, PIECES[0]) // 2
+        )
+        weights = (np.diff(self.times, prepend=0.0) * is_later)[:, None]
         return np.add.reduceat(self.amounts * weights, self.first) / np.add.reduceat(weights, self.first)
-
-    def _is_in_second_half(self) -> np.ndarray:
-        return np.arange(len(self.times)) > self.spread(self.first + self.counts // 2)
 
 
 class Way:
@@ -123,6 +124,7 @@ class Way:
         self.runs, self.until, self._scales = runs, until, runs.scales()
         self.rows, self.extensions = np.arange(len(runs)), np.zeros(len(runs), int)
         self._start = self._lowest = self._largest = runs.amounts()
+        self._returns = np.zeros(self._start.shape, int)
 
     def follow(self, most: int) -> Course:
         course = Course.of(self.runs, self.until, most)
@@ -140,16 +142,27 @@ class Way:
         self.change = course.late_change(self.has_arrived) / self.scale
         return course
 
-    def go_on(self, which: np.ndarray, extends: np.ndarray) -> None:
-        """Keep the runs in one mask, and put off the end of those in the other."""
-        self.runs, self.rows = self.runs.keep(which), self.rows[which]
-        self.until = np.where(extends, FURTHER * self.until, self.until)[which]
-        self.extensions, self._scales = (self.extensions + extends)[which], self._scales[which]
-        self._start, self._lowest, self._largest = (
-            self._start[which],
-            self._lowest[which],
-            self._largest[which],
+    def rings(self, course: Course) -> np.ndarray:
+        """Whether a state keeps crossing its mean. A long cycle takes several pieces to show that."""
+        if self.has_arrived.all():
+            return ~self.has_arrived
+        returns = self._returns + course.returns(self.sizes)
+        rings = (returns >= RETURNS).any(axis=1) & ~self.has_arrived
+        self._returns = returns * ~rings[:, None]
+        return rings
+
+    def extend(self, which: np.ndarray) -> None:
+        """Put off the end of the runs in a mask."""
+        self.until, self.extensions = (
+            np.where(which, FURTHER * self.until, self.until),
+            self.extensions + which,
         )
+
+    def keep(self, which: np.ndarray) -> None:
+        """Drop all but the runs in a mask."""
+        if not which.all():
+            for name, each in vars(self).items():
+                setattr(self, name, each.keep(which) if isinstance(each, Runs) else each[which])
 
 
 def volumes(runs: Runs) -> np.ndarray:

@@ -44,12 +44,13 @@ def _come_to_rest(runs: Runs) -> np.ndarray:
         if not (goes_on := ~(rests | way.runs.failed)).any():
             break
         # Rounding limits the solver's steps, so it cannot follow the slowest motion to its end.
-        if (stalls := goes_on & ~way.has_arrived & (change <= CREEPING) & ~course.rings(way.sizes)).any():
+        if (stalls := goes_on & ~way.has_arrived & (change <= CREEPING) & ~way.rings(course)).any():
             end = way.end[stalls]
             flow = Flow.near(way.runs.keep(stalls), end, way.sizes[stalls], way.is_signed[stalls], None)
             found, jacobian = _solved(flow, [end])
             flow.place(np.where(Stability.of(jacobian, flow.free).is_stable[:, None], found, end))
-        way.go_on(goes_on, way.has_arrived)
+        way.extend(way.has_arrived)
+        way.keep(goes_on)
     else:
         way.runs.fail(np.ones(len(way.runs), bool), "The model does not come to rest.")
     return runs.failed
@@ -64,11 +65,20 @@ class SteadyStates(NamedTuple):
     amounts: np.ndarray
     """NaN for a run that has no steady state, or fails."""
     jacobian: np.ndarray
-    stability: Stability
     was_reached: np.ndarray
     """Whether the simulation itself came to rest there."""
     pieces: np.ndarray
     """How many it took."""
+    stability: Stability
+
+    def keep(self, which: np.ndarray) -> SteadyStates:
+        """The runs in a mask, at least one."""
+        if which.all():
+            return self
+        amounts, jacobian, was_reached, pieces = (each[which] for each in self[2:6])
+        stability = Stability(*(each[which] for each in self.stability))
+        flow, course = self.flow.keep(which), self.course.keep(which)
+        return SteadyStates(flow, course, amounts, jacobian, was_reached, pieces, stability)
 
     @property
     def exists(self) -> np.ndarray:
@@ -81,50 +91,70 @@ class SteadyStates(NamedTuple):
 
 
 def settle(
-    runs: Runs, until: np.ndarray, observed: Sequence[str] = (), patience: float = PATIENCE
+    runs: Runs,
+    until: np.ndarray,
+    observed: Sequence[str] = (),
+    patience: float = PATIENCE,
+    known: SteadyStates | None = None,
 ) -> SteadyStates:
     """Simulate each run to its `until`, let Newton's method finish, and leave the run at its steady state.
 
     Ringing is not waited out: the run goes on from the state that it circles, where only inputs or events
     can move it again. It has no steady state if they do so through `patience` pieces of its course.
-    A state that neither a rate nor an `observed` name reads need not rest. See `most_at_once` for memory.
+    A state that neither a rate nor an `observed` name reads need not rest. A run that comes straight back to
+    its `known` state is not examined again. See `most_at_once` for memory.
     """
-    way, strikes = Way(runs, until), np.zeros(len(runs), int)
     with np.errstate(all="ignore"):
-        for number, most in enumerate(PIECES, 1):
-            course = way.follow(most)
-            flow = Flow.near(way.runs, way.end, way.sizes, way.is_signed, observed)
-            change = way.change.max(axis=1, where=flow.kept, initial=0.0)
-            rests = (change <= AT_REST) & ~(way.runs_away | way.runs.failed)
-            jacobian = np.zeros(flow.link.shape)
-            if rests.any():
-                rates, jacobian = flow.linearised(way.end)
-                rests &= _has_nowhere_to_go(rates, jacobian, way.scale)
-            found, is_final, extends = np.where(rests[:, None], way.end, np.nan), rests, rests
-            if not rests.all():
-                rings = ~way.has_arrived & course.rings(way.sizes)
-                is_due = way.has_arrived | way.runs_away | rings | (change <= CREEPING)
-                solves = (is_due | (number >= len(PIECES) - 1)) & ~(rests | way.runs.failed)
-                if solves.any():
-                    found[solves], jacobian[solves] = _circled(flow.keep(solves), way, course, rings, solves)
-                    is_final, extends = _judged(way, flow, found, jacobian, solves)
-                    is_final |= rests
-                else:
-                    flow.place(way.end)
-                strikes[way.rows] += rings
-                found[~is_final] = np.nan
-            if number == 1:
-                first, results = course, [*flow[1:], found, jacobian, rests, np.ones(len(runs), int)]
+        way, strikes, arrays = Way(runs, until), np.zeros(len(runs), int), None
+        course = first = way.follow(PIECES[0])
+        if known is not None:
+            away = np.maximum(way.change, np.abs(way.end - known.amounts) / way.scale)
+            is_back = ((away <= AT_REST / 10) | ~known.flow.kept).all(axis=1) & known.exists & way.has_arrived
+            if is_back.all():
+                return known._replace(course=first)
+            arrays = [each.copy() for each in (*known.flow[1:], *known[2:6])]
+            way.keep(~is_back)
+            course = first.keep(~is_back)
+        for number in range(1, len(PIECES) + 1):
+            flow, found, jacobian, rests, is_final, rings = _examined(way, course, observed, number)
+            latest = [*flow[1:], found, jacobian, rests, np.full(len(found), number)]
+            if arrays is None:
+                arrays = latest
             else:
-                for whole, part in zip(results, (*flow[1:], found, jacobian, rests, number), strict=True):
+                for whole, part in zip(arrays, latest, strict=True):
                     whole[way.rows] = part
-            if not (goes_on := ~(is_final | way.runs.failed) & (strikes[way.rows] < patience)).any():
+            strikes[way.rows] += rings
+            if number == len(PIECES) or not (goes_on := ~is_final & (strikes[way.rows] < patience)).any():
                 break
-            way.go_on(goes_on, extends)
-        *arrays, found, jacobian, rests, pieces = results
-        flow = Flow(runs, *arrays)
-        jacobian[np.isnan(found[:, 0])] = 0.0
-        return SteadyStates(flow, first, found, jacobian, Stability.of(jacobian, flow.free), rests, pieces)
+            way.keep(goes_on)
+            course = way.follow(PIECES[number])
+        assert arrays is not None
+        sizes, is_signed, kept, link, found, jacobian, rests, pieces = arrays
+        flow = Flow(runs, sizes, is_signed, kept, link)
+        return SteadyStates(flow, first, found, jacobian, rests, pieces, Stability.of(jacobian, flow.free))
+
+
+def _examined(
+    way: Way, course: Course, observed: Sequence[str], number: int
+) -> tuple[Flow, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """After a piece: the flow, steady states and Jacobians; and which runs rest, are done with, and ring."""
+    flow, failed = Flow.near(way.runs, way.end, way.sizes, way.is_signed, observed), way.runs.failed
+    change = way.change.max(axis=1, where=flow.kept, initial=0.0)
+    jacobian = np.zeros(flow.link.shape)
+    if (rests := (change <= AT_REST) & ~(way.runs_away | failed)).any():
+        rates, jacobian = flow.linearised(way.end)
+        if (rests := rests & _has_nowhere_to_go(rates, jacobian, way.scale)).all():
+            return flow, way.end, jacobian, rests, rests, ~rests
+    found, rings, is_final = np.where(rests[:, None], way.end, np.nan), way.rings(course), rests | failed
+    is_due = way.has_arrived | way.runs_away | rings | (change <= CREEPING) | (number >= len(PIECES) - 1)
+    if (solves := is_due & ~is_final).any():
+        found[solves], jacobian[solves] = _circled(flow.keep(solves), way, course, rings, solves)
+        is_final |= _is_final(way, flow, found, jacobian, solves)
+    else:
+        flow.place(way.end)
+    found[~is_final] = np.nan
+    jacobian[np.isnan(found[:, 0])] = 0.0
+    return flow, found, jacobian, rests, is_final, rings
 
 
 def patience(runs: Runs, until: np.ndarray, observed: Sequence[str] = ()) -> np.ndarray:
@@ -150,22 +180,27 @@ def _circled(
     return found, jacobian
 
 
-def _judged(
+def _is_final(
     way: Way, flow: Flow, found: np.ndarray, jacobian: np.ndarray, solves: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For which runs Newton's answer is final, and which need more time. It places them where they go on."""
-    is_forced, exists = flow.runs.model.is_forced, solves & ~np.isnan(found[:, 0])
-    is_stable = Stability.of(np.where(exists[:, None, None], jacobian, 0.0), flow.free).is_stable & exists
-    # A slow variable is followed as far as may be, since Newton's method could leave its basin.
-    extends = solves & way.has_arrived & (exists | is_forced) & (way.extensions < EXTENSIONS) & ~way.runs_away
+) -> np.ndarray:
+    """For which runs Newton's answer stands. It places the others where they go on, and gives them time."""
+    model, exists = flow.runs.model, solves & ~np.isnan(found[:, 0])
+    stability = Stability.of(np.where(exists[:, None, None], jacobian, 0.0), flow.free)
+    is_stable, is_at_end = stability.is_stable & exists, solves & way.has_arrived & ~way.runs_away
+    # A slow variable is followed until it is near, since Newton's method could leave its basin.
+    is_near = ((np.abs(found - way.end) <= CREEPING * way.sizes) | ~flow.kept).all(axis=1)
+    has_time = is_at_end & (way.extensions < EXTENSIONS)
+    waits = has_time & ~(is_near & stability.is_neutral_or_stable)
+    extends = has_time & (model.is_forced | (exists & (waits | ~is_stable)))
     # An event may yet come, and what piles up may yet reach a threshold.
-    awaits_event = has_events(flow.runs.model) & (is_stable | ~exists)
-    can_move_on = is_forced | awaits_event | (is_stable & ~flow.kept.all(axis=1))
-    is_final = solves & ~extends & (way.has_arrived | way.runs_away | ~can_move_on)
+    awaits_event = has_events(model) & (is_stable | ~exists)
+    can_move_on = model.is_forced | awaits_event | (is_stable & ~flow.kept.all(axis=1))
+    is_final = solves & ~extends & (is_at_end | way.runs_away | ~can_move_on)
     # No run comes back from infinity, and only by resting does a forced one show that its inputs have ended.
-    found[is_final & np.where(way.runs_away, is_stable, is_forced)] = np.nan
-    flow.place(np.where(np.isnan(found) | extends[:, None], way.end, found))
-    return is_final, extends
+    found[is_final & np.where(way.runs_away, is_stable, model.is_forced)] = np.nan
+    flow.place(np.where(np.isnan(found) | waits[:, None], way.end, found))
+    way.extend(extends)
+    return is_final
 
 
 def _solved(flow: Flow, guesses: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -74,10 +74,11 @@ class Bistability(AtRest):
                 break
             if not (is_open := is_open & ~np.isnan(start[:, 0])).any():
                 continue
-            flow, rows = own.flow.keep(is_open), is_open.nonzero()[0]
+            earlier, rows = own.keep(is_open), is_open.nonzero()[0]
+            flow = earlier.flow
             flow.runs.restart()
             flow.place(start[rows])
-            found = settle(flow.runs, until[rows])
+            found = settle(flow.runs, until[rows], known=earlier)
             counts = found.exists & found.stability.is_stable
             fold = _fold(found.amounts * flow.kept, anchor[rows] * flow.kept, floor[rows])
             if (is_new := counts & (fold >= SAME)).any():

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from viaspace.model import Formula
     from viaspace.simulation import Runs
 
-Settle = Callable[["Runs", np.ndarray], "SteadyStates"]
+Settle = Callable[..., "SteadyStates"]
 
 
 class AtRest(Requirement):
