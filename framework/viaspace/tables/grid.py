@@ -20,7 +20,13 @@ from .numbers import Decimal, decimal_mark, is_gap, is_number, to_number
 if TYPE_CHECKING:
     import pandas as pd
 
-_UNIT = re.compile(r"[(\[].*[)\]]|s|sec|min|h|hr|hours?|d|days?|[mµμunp]?(M|mol)(/\w+)?|a\.?u\.?|%|units?|-")
+_TIME_UNIT = r"s|sec|seconds?|min|minutes?|h|hrs?|hours?|d|days?"
+_ONE_UNIT = (
+    rf"{_TIME_UNIT}|[mµμunp]?(M|mol)|[mµμunp]g|[mµμun][lL]|[Aa]\.?[Uu]\.?|%|units?|"
+    r"counts?|cps|R[LF]U|TPM|[FR]PKM|fold"
+)
+_UNIT = re.compile(rf"[(\[].*[)\]]|({_ONE_UNIT})(/\w+)*")
+_DASHES = re.compile(r":?[-–—−=_]+:?")
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|median|sd|stdev):?", re.IGNORECASE)
 _SAMPLE = 300
 
@@ -154,16 +160,22 @@ def _find_header(rows: list[Row]) -> tuple[Row | None, int]:
         return 4 * sum(bool(row.cells[j]) for j in rest) >= 3 * len(rest)
 
     def is_data(row: Row) -> bool:
-        return bool(numeric) and _mostly_numbers([row.cells[j] for j in numeric])
+        return bool(numeric) and not _is_units(row) and _mostly_numbers([row.cells[j] for j in numeric])
 
     first = next((i for i, row in enumerate(sample) if is_wide(row) and is_data(row)), None)
     above = [i for i, row in enumerate(sample[:first]) if is_wide(row)]
     if first is None:
         return (rows[above[0]], above[0] + 1) if above else (rows[0], 1)
 
+    def is_units(i: int) -> bool:
+        """Under a column called time, a unit of time marks the row, whatever its other units are."""
+        name, cell = rows[i - 1].cells[used[0]], rows[i].cells[used[0]].strip("[]()")
+        is_timed = i - 1 in above and name.casefold() == "time" and re.fullmatch(_TIME_UNIT, cell)
+        return _is_units(rows[i]) or bool(is_timed)
+
     def merit(i: int) -> tuple[bool, bool, int, int]:
         names = [rows[i].cells[j] for j in used]
-        return not _is_units(rows[i]), not names[0].startswith("#"), len(set(names) - {""}), i
+        return not is_units(i), not names[0].startswith("#"), len(set(names) - {""}), i
 
     best = max(above, key=merit, default=None)
     names = [rows[best].cells[j] for j in used[1:]] if best is not None else []
@@ -179,11 +191,13 @@ def _find_header(rows: list[Row]) -> tuple[Row | None, int]:
         while first > 0 and is_number(rows[first - 1].cells[used[0]]):
             first -= 1
         return None, first
-    return rows[best], above[-1] + 1 if _is_units(rows[above[-1]]) else best + 1
+    return rows[best], above[-1] + 1 if is_units(above[-1]) else best + 1
 
 
 def _is_units(row: Row) -> bool:
-    return all(_UNIT.fullmatch(cell) for cell in row.cells if cell)
+    return any(not is_gap(cell) or _DASHES.fullmatch(cell) for cell in row.cells) and all(
+        _UNIT.fullmatch(cell) or _DASHES.fullmatch(cell) or is_gap(cell) for cell in row.cells
+    )
 
 
 def _is_time_row(cells: list[str]) -> bool:
@@ -205,7 +219,7 @@ def _trim_body(rows: list[Row], notes: list[str]) -> list[Row]:
     while len(body) > 1:
         label, *rest = body[-1].cells
         footnote = counted and not is_number(label) and bool(rest) and not any(rest)
-        if not (footnote or _SUMMARY.fullmatch(label)):
+        if not (footnote or all(map(_DASHES.fullmatch, body[-1].cells)) or _SUMMARY.fullmatch(label)):
             break
         notes.append(f"skipped under the data: line {body.pop().line}, '{label[:40]}'")
     return body

@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,9 +43,51 @@ class Layout(Options):
     pool_repeats: bool = Field(False, description="Take signals of one name as replicates of one signal.")
 
 
-def read_signals(table: "str | os.PathLike[str] | pd.DataFrame", **options: Any) -> Signals:
-    """Read time series from a file or a DataFrame. The options are the fields of `Layout`."""
-    layout = Layout.parse(options)
+def read_signals(
+    table: "str | os.PathLike[str] | pd.DataFrame",
+    *,
+    signals_in: Literal["rows", "columns"] | None = None,
+    time_column: str | None = None,
+    time_step: float | None = None,
+    dot: Literal["replicate", "decimal"] | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    sheet: str | None = None,
+    pool_repeats: bool = False,
+) -> Signals:
+    """Read time series from a file or a DataFrame.
+
+    Parameters
+    ----------
+    table : str, path or DataFrame
+        Time series, with the signals in rows or in columns.
+    signals_in : {"rows", "columns"}, optional
+        Which way the signals run.
+    time_column : str, optional
+        The name of the column that holds the times.
+    time_step : float, optional
+        The time between samples, for a table that has no times or only counts frames.
+    dot : {"replicate", "decimal"}, optional
+        What the 1 of a header such as 2.1 is.
+    decimal : {"point", "comma"}, optional
+        The decimal mark.
+    sheet : str, optional
+        The sheet of a workbook.
+    pool_repeats : bool
+        Take signals of one name as replicates of one signal.
+
+    Returns
+    -------
+    Signals
+        Their names, times and values, with notes on how the table was read.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from viaspace.tables import read_signals
+    >>> read_signals(pd.DataFrame({"time": [0, 4, 8], "Per2": [1.0, 3.0, 2.0]})).names
+    ['Per2']
+    """
+    layout = Layout.parse({key: each for key, each in locals().items() if key in Layout.model_fields})
     if isinstance(table, str | os.PathLike):
         grid = read_grid(table, sheet=layout.sheet, decimal=layout.decimal)
     else:

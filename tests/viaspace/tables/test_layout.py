@@ -167,3 +167,23 @@ def test_published_tables_also_as_a_spreadsheet_saves_them(shared, tmp_path, nam
         assert signals.values.shape == (count, times)
         assert signals.times[[0, -1]].tolist() == [first, last]
         assert signals.values[signals.index(signal), signals.times == time] == pytest.approx(value)
+
+
+@pytest.mark.parametrize(
+    "units",
+    [
+        "-,-,-",
+        "h,-,-",
+        "–,–,–",
+        "---,:---:,---",
+        "[-],[-],[-]",
+        "h,RLU,TPM",
+        "hours,n/a,ng/ml",
+        "h,this,that",
+    ],
+)
+def test_a_row_of_units_is_skipped(tmp_path, units):
+    (tmp_path / "t.csv").write_text(f"time,a,b\n{units}\n0,1,-\n2,3,4\n4,5,6\n-,-,-\n", "utf-8")
+    signals = read_signals(tmp_path / "t.csv")
+    assert (signals.names, signals.times.tolist()) == (["a", "b"], [0, 2, 4])
+    assert signals.values[0].tolist() == [1, 3, 5]
