@@ -16,7 +16,7 @@ from identify_problems import STRUCTURES, Problem, eight, gillespie, key, random
 
 import viaspace
 from viaspace.identification import fit_waveform
-from viaspace.identification.twins import families
+from viaspace.identification.equivalence import families
 
 METHODS = ("ranking", "mode-decomposition", "sindy")
 EIGHT = {
@@ -35,7 +35,7 @@ FAMILY = dict(zip(map(key, STRUCTURES), families(STRUCTURES, with_background=Fal
 def measure(
     label: str, problems: Iterable[Problem], methods: list[str], across: tuple[str, ...] = ()
 ) -> None:
-    """Print the rates. A twin counts as the true structure, and a pair that is left out as a miss."""
+    """Print the rates. An equivalent structure counts as true, and a pair that is left out as a miss."""
     tally = defaultdict(list)
     for problem in problems:
         for method in methods:
@@ -50,14 +50,17 @@ def measure(
 def _by_viaspace(problem: Problem, method: str, across: list[tuple[str, str]], tally: dict) -> None:
     # Every rival driver is tested with the pairs across, since it could outdo the true one.
     pairs = () if across and method == "ranking" else [*problem.truth, *across]
+    quick = {} if method == "ranking" else {"surrogates": 0}  # they change no verdict of the published one
     try:
-        result = viaspace.identify(problem.table, pairs=pairs, identifier=method, surrogates=0, workers=1)
+        result = viaspace.identify(problem.table, pairs=pairs, identifier=method, workers=1, **quick)
         accepted = result.pairs.set_index(["primary", "driver"])["accepted"].to_dict()
     except viaspace.UserError:
         accepted = {}
     for pair, truth in problem.truth.items():
         candidates = result.candidates(*pair) if pair in accepted else []
-        true = [each for each in candidates if truth in map(key, (each.structure, *each.twins))]
+        true = [
+            each for each in candidates if truth in map(key, (each.structure, *each.equivalent_structures))
+        ]
         tally[method, "first"].append(any(each.rank == 1 for each in true))
         tally[method, "among the first five"].append(any(each.rank <= 5 for each in true))
         tally[method, "accepted"].append(any(each.accepted for each in true))

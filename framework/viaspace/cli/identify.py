@@ -77,7 +77,7 @@ def identify(
         typer.Option("--pair", metavar="PRIMARY:DRIVER", help="A pair to test; may be repeated."),
     ] = None,
     max_signals: Annotated[
-        int | None, typer.Option(help="Use this many of the richest signals; by default 36.")
+        int | None, typer.Option(help="Use this many signals, those with most harmonics; by default 36.")
     ] = None,
     identifier: Annotated[
         str | None, typer.Option(metavar="NAME", help="ranking (the default) or mode-decomposition.")

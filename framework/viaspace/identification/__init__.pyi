@@ -1,3 +1,4 @@
+from .api import identify as identify
 from .candidate import Candidate as Candidate
 from .enumerator import StructureEnumerator as StructureEnumerator
 from .equations import Structure as Structure
@@ -13,7 +14,6 @@ from .options import IdentifyOptions as IdentifyOptions
 from .result import Identification as Identification
 from .rhythms import Rhythms as Rhythms
 from .rhythms import inspect_data as inspect_data
-from .run import identify as identify
 from .waveform import Waveform as Waveform
 from .waveform import fit_waveform as fit_waveform
 from .waveform import fourier_basis as fourier_basis

@@ -18,7 +18,7 @@ class Candidate:
     driver: str
     rank: int
     structure: Structure
-    twins: tuple[Structure, ...]
+    equivalent_structures: tuple[Structure, ...]
     """Other ways to write the same equation."""
     score: float
     verdict: Verdict
@@ -31,6 +31,11 @@ class Candidate:
     """The constants taken off the primary and the driver."""
     start: float
     """The primary at the first time of the table, on the equation's solution."""
+
+    @property
+    def twins(self) -> tuple[Structure, ...]:
+        """`equivalent_structures`, under the name that the tables and `summary` give them."""
+        return self.equivalent_structures
 
     @property
     def accepted(self) -> bool:
@@ -81,7 +86,7 @@ class Candidate:
             "p_value": number(self.p_value),
             "terms": terms,
             "background": dict(zip(("primary", "driver"), map(number, self.background), strict=True)),
-            "twins": [str(twin) for twin in self.twins],
+            "twins": [str(each) for each in self.equivalent_structures],
         }
 
     def row(self) -> dict[str, Any]:

@@ -7,10 +7,10 @@ from typing import ClassVar, Generic, TypeVar
 from viaspace.plugins import Component
 
 Subject = TypeVar("Subject")
-Candidate = TypeVar("Candidate")
+Enumerated = TypeVar("Enumerated")
 
 
-class StructureEnumerator(Component, Generic[Subject, Candidate]):
+class StructureEnumerator(Component, Generic[Subject, Enumerated]):
     """Yield the candidate structures of a subject, such as equations for signals or variants of a model."""
 
     kind = "enumerator"
@@ -18,5 +18,5 @@ class StructureEnumerator(Component, Generic[Subject, Candidate]):
     """What `structures` is given: "signals" for `identify`, or "model" for `compare`."""
 
     @abstractmethod
-    def structures(self, subject: Subject) -> Iterable[Candidate]:
+    def structures(self, subject: Subject) -> Iterable[Enumerated]:
         """Yield each candidate once, in a fixed order."""

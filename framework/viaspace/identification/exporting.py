@@ -11,14 +11,13 @@ import numpy as np
 import pandas as pd
 
 from viaspace.dynamics import survey
-from viaspace.errors import UserError
+from viaspace.errors import UserError, command
 from viaspace.identification.candidate import Candidate
 from viaspace.identification.identifier import Verdict
 from viaspace.identification.result import Identification
 from viaspace.identification.sbml import Written, write_sbml
-from viaspace.identification.stored import load
 from viaspace.model import Model, Simulator
-from viaspace.runs import Result, RunFolder, csv_text
+from viaspace.runs import Result, RunFolder, csv_text, load
 from viaspace.runs.files import write_new
 from viaspace.studies import study_text
 
@@ -50,11 +49,14 @@ class Export(Result):
             "files": [str(file) for file in self.files],
         }
 
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"equations": pd.DataFrame([each.row() for each in self.equations])}
+
     def describe(self) -> str:
         lines = [self.remark, *(f"  {each.equation}   ({each.verdict})" for each in self.equations)]
         if self.files:
             lines.append(
-                f"Wrote {', '.join(map(str, self.files))}. Go on with `viaspace explore {self.files[1]}`."
+                f"Wrote {', '.join(map(str, self.files))}. Go on with {command('explore', self.files[1])}."
             )
         return "\n".join(lines)
 
@@ -68,10 +70,38 @@ def export(
     signals: Sequence[str] = (),
     out: str | os.PathLike[str] | None = None,
 ) -> Export:
-    """Make a model and a study; with `out`, write them into that folder.
+    """Turn identified equations into a model and a study.
 
-    With a `primary`, the model is its equation of that `rank`, driven by the measured `driver` (by default
-    the best one). Without, it is the closed system of the best equations of `signals` (by default all).
+    Parameters
+    ----------
+    run : Identification, str or path
+        What `identify` gave, or its run folder.
+    primary : str, optional
+        Export this signal's equation alone, driven by the fitted cycle of its driver. Without it, the model
+        is the closed system of the best equations of `signals`.
+    driver : str, optional
+        The driver of `primary`; by default the best.
+    rank : int
+        Which of that pair's equations.
+    signals : list of str
+        The members of a closed system; by default all.
+    out : str or path, optional
+        The folder to write the files into. Without it nothing is written.
+
+    Returns
+    -------
+    Export
+        The `model`, and its `study` as TOML.
+
+    Examples
+    --------
+    >>> import viaspace
+    >>> from viaspace_models.eight_signals import eight_signals
+    >>> table = eight_signals(noise=0.01)[["time", "x2", "x3"]]
+    >>> found = viaspace.identify(table, pairs="x3:x2", max_order=1, surrogates=0)
+    >>> from viaspace.identification import export
+    >>> export(found, "x3").name
+    'x3-by-x2-1'
     """
     result = run if isinstance(run, Identification) else load(RunFolder.open(run, "identify"))
     if (primary is None and (driver is not None or rank != 1)) or (primary is not None and signals):

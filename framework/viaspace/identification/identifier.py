@@ -19,7 +19,7 @@ class Verdict(IntEnum):
     OUTDONE = 1
     """It would be accepted, but another of the tested drivers explains the primary far better."""
     CHANCE = 2
-    """It fits, but no better than an unrelated driver might."""
+    """It fits, but no better than an unrelated driver might, or the data cannot tell."""
     MISFIT = 3
     TIME_DOMAIN_ERROR = 4
     DEPTHS_DISAGREE = 5
@@ -89,6 +89,10 @@ class Identifier(Component):
     def driver_margin(self) -> float:
         """By how much a driver's best score may exceed that of another before its equations are outdone."""
         return np.inf
+
+    def false_discovery_limit(self) -> float | None:
+        """The largest false-discovery estimate of a pair whose equations are accepted; None for any."""
+        return None
 
     def best_scores(
         self,

@@ -47,7 +47,7 @@ class IdentifyOptions(DataOptions):
         {}, description="The range of k or K in all terms, or in one type: k, K, k3, K11."
     )
     surrogates: int = Field(
-        99, ge=0, le=9999, description="The most surrogate drivers for a pair's false-discovery estimate."
+        99, ge=0, le=9999, description="Surrogate drivers for a pair's false-discovery estimate; 0 skips it."
     )
     candidates: int = Field(
         20, ge=10, description="How many equations to keep for each pair, besides all accepted ones."

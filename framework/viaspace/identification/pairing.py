@@ -3,8 +3,9 @@
 from itertools import product
 
 from viaspace.errors import UserError
+from viaspace.identification.grouping import RHYTHMIC
 from viaspace.identification.options import IdentifyOptions
-from viaspace.identification.rhythms import RHYTHMIC, Rhythms, richest
+from viaspace.identification.rhythms import Rhythms, by_harmonics
 
 
 def choose_pairs(rhythms: Rhythms, options: IdentifyOptions) -> tuple[list[tuple[int, int]], list[str]]:
@@ -12,9 +13,9 @@ def choose_pairs(rhythms: Rhythms, options: IdentifyOptions) -> tuple[list[tuple
     table, find = rhythms.table, rhythms.signals.index
     if options.pairs and (options.primary or options.driver):
         raise UserError("Give either --pair, or --primary and --driver.")
-    rich = richest(table)
-    rich = rich[rich["harmonics"] >= options.min_harmonics]
-    pool, notes = sorted(rich.index[: options.max_signals]), []
+    ranked = by_harmonics(table)
+    ranked = ranked[ranked["harmonics"] >= options.min_harmonics]
+    pool, notes = sorted(ranked.index[: options.max_signals]), []
     if options.pairs:
         wanted = [_split(pair, rhythms) for pair in options.pairs]
     else:

@@ -13,6 +13,8 @@ MOST_CYCLES = 400
 MOST_HARMONICS = 12
 PEAK = 9.2
 """The power, in variances of the noise, that a harmonic of noise exceeds once in a hundred times."""
+DECISIVE = 9.2
+"""The difference in BIC that odds of 100 to 1 make."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,6 @@ class Records:
 
     def best_period(self, longest: float) -> float:
         """The period, up to `longest`, that explains most over all signals."""
-        from scipy.optimize import minimize_scalar
-
         lowest, spacing = 1 / longest, 1 / (6 * self.span)
         highest = max(min(1 / (2.5 * self.step), MOST_CYCLES / self.span), lowest)
         frequencies = np.arange(lowest, highest + spacing, spacing)
@@ -64,15 +64,53 @@ class Records:
         strongest = frequencies[peaks[np.argsort(-power[peaks])[:3]]]
         # A strong line may be the second or third harmonic.
         centres = [f / n for n in (1, 2, 3) for f in strongest[: 4 - n] if f / n >= lowest - spacing]
+        best = self._polished(centres, lowest, 2)[0][1]
+        return (
+            1 / self._polished([best, *self._aliases(best, lowest)], lowest)[0][1] if self._rate else 1 / best
+        )
+
+    def best_period_near(self, period: float) -> float:
+        return 1 / self._polished([1 / period], 1 / self.span)[0][1]
+
+    def rival_periods(self, period: float) -> list[float]:
+        """The aliases of a period that fit about as well.
+
+        Where samples cover only part of each day, a curve of 12 h can take the place of one of 24 h, and
+        which of the two needs a harmonic more says little.
+        """
+        lowest = 1.5 / self.span
+        if not (aliases := self._aliases(1 / period, lowest)):
+            return []
+        gains = self._gains(period, period)
+        margin = DECISIVE + np.minimum(gains / 10, 4 * np.log(len(self.times))).sum()
+        rivals = [1 / frequency for _, frequency in self._polished(aliases, lowest)]
+        return [each for each in rivals if self._gains(each, each).sum() > gains.sum() - margin]
+
+    def own_periods(self, period: float) -> np.ndarray:
+        """For each signal, a period near this one that halves its residuals beyond doubt; otherwise NaN."""
+        shifts, own = np.linspace(-1, 1, 41) / self.span, np.full(len(self.values), np.nan)
+        periods = 1 / (1 / period + shifts[1 / period + shifts > 1.5 / self.span])
+        for rows, times, values in self._blocks() if len(periods) else ():
+            designs = [self._design(times, each, period) for each in (period, *periods)]
+            shared, *others = (_nested_squares(each, values, self._degree(period))[-1] for each in designs)
+            least, spare = np.min(others, axis=0), len(times) - designs[0].shape[1]
+            is_better = (least < shared / 4) & (spare * np.log(shared / least) > 3 * DECISIVE)
+            own[rows[is_better]] = periods[np.argmin(others, axis=0)][is_better]
+        return own
+
+    def _polished(self, centres: list[float], lowest: float, most: int = 8) -> list[tuple[float, float]]:
+        """The loss and frequency of the optima around the most promising centres, best first."""
+        from scipy.optimize import minimize_scalar
 
         def loss(frequency: float, centre: float) -> float:
-            return -self._gain(1 / frequency, like=1 / centre) * self._repetition(centre)
+            return -self._gains(1 / frequency, like=1 / centre).sum() * repetition[centre]
 
-        starts = []
+        spacing, starts = 1 / (6 * self.span), []
+        repetition = dict(zip(centres, self._repetition(np.array(centres)), strict=True))
         for centre in centres:
             near = np.maximum(centre + spacing * np.linspace(-1, 1, 5), lowest)
             starts.append(min((loss(frequency, centre), frequency, centre) for frequency in near))
-        # A sharp signal has a narrow optimum, so the runner-up is polished too.
+        # A sharp signal has a narrow optimum, so more than the best start is polished.
         polished = [
             minimize_scalar(
                 loss,
@@ -80,9 +118,28 @@ class Records:
                 args=(centre,),
                 options={"xatol": spacing * 1e-4},
             )
-            for _, frequency, centre in sorted(starts)[:2]
+            for _, frequency, centre in sorted(starts)[:most]
         ]
-        return 1 / min(polished, key=lambda found: found.fun).x
+        return sorted((found.fun, found.x) for found in polished)
+
+    @cached_property
+    def _rate(self) -> float:
+        """The frequency at which the samples come in bunches, as by day; 0 if they do not."""
+        times = np.unique(self.times[np.isfinite(self.measured).any(axis=0)])
+        rates = np.arange(1, min(0.5 * self.span / self.step, MOST_CYCLES), 0.05) / self.span
+        bunching = np.array([abs(np.exp(2j * np.pi * rate * times).mean()) for rate in rates])
+        is_bunched = len(rates) and bunching.max() > max(0.4, np.sqrt(PEAK / 2 / len(times)))
+        return float(rates[bunching.argmax()]) if is_bunched else 0.0
+
+    def _aliases(self, frequency: float, lowest: float) -> list[float]:
+        """The frequencies that have the same phases as this one from bunch to bunch."""
+        aliases: list[float] = []
+        for steps in (-1, 1, -2, 2, -3, 3) if self._rate else ():
+            alias = abs(frequency + steps * self._rate)
+            is_new = all(abs(alias - known) > 0.5 / self.span for known in (frequency, *aliases))
+            if is_new and lowest <= alias <= 1 / (2.5 * self.step):
+                aliases.append(alias)
+        return aliases
 
     def rhythmicity(self, period: float) -> Rhythmicity:
         count = len(self.values)
@@ -147,9 +204,18 @@ class Records:
         """Of the trend beside a period: with fewer bends than cycles, it leaves the rhythm alone."""
         return max(1, min(int(self.span / period) - 1, int(self.span / self.step / 12), 5))
 
-    def _repetition(self, frequency: np.ndarray | float) -> np.ndarray:
+    def _repetition(self, frequencies: np.ndarray) -> np.ndarray:
         """The share of the record that repeats. The first cycle fits any drift, and proves nothing."""
-        return 1 - 1 / np.maximum(frequency * self.span, 1.5)
+        cycles = frequencies * self.span
+        if self._rate:  # a cycle that the samples cover in part is repeated as often as they come back to it
+            times = np.unique(self.times)
+            phases = (np.sort(times % (1 / frequency)) for frequency in frequencies)
+            gaps = (
+                np.diff(each, append=each[0] + 1 / f) for each, f in zip(phases, frequencies, strict=True)
+            )
+            covered = [np.minimum(each, self.step).sum() for each in (np.diff(times, append=np.inf), *gaps)]
+            cycles = covered[0] / np.array(covered[1:])
+        return 1 - 1 / np.maximum(cycles, 1.5)
 
     def _trend(self, times: np.ndarray, degree: int) -> np.ndarray:
         return np.polynomial.legendre.legvander(2 * times / self.span - 1, degree)
@@ -159,16 +225,16 @@ class Records:
         waves = fourier_basis(2 * np.pi * times / period, self.resolved(like or period, times))
         return np.hstack([self._trend(times, self._degree(like or period))[:, 1:], waves])
 
-    def _gain(self, period: float, like: float) -> float:
-        """The fall in BIC that each signal's best number of harmonics brings, in sum."""
-        gain = 0.0
+    def _gains(self, period: float, like: float) -> np.ndarray:
+        """The fall in BIC that each signal's best number of harmonics brings."""
+        gains = []
         for times, values in self._sample:
             squares = _nested_squares(self._design(times, period, like), values, self._degree(like))
             added, count = 2 * np.arange(len(squares))[:, None], len(times)
             # The second part corrects BIC for short records.
             penalty = added * np.log(count) + 2 * added * (added + 1) / np.maximum(count - added - 3, 1)
-            gain += (count * np.log(squares[0] / squares) - penalty).max(axis=0).sum()
-        return gain
+            gains.append((count * np.log(squares[0] / squares) - penalty).max(axis=0))
+        return np.concatenate(gains)
 
     def _periodogram(self, frequencies: np.ndarray) -> np.ndarray:
         power, degrees = np.zeros(len(frequencies)), np.array([self._degree(1 / f) for f in frequencies])

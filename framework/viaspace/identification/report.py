@@ -1,59 +1,26 @@
 """The report of an identification."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
-from viaspace.identification.candidate import Candidate
+from viaspace.identification.figures import DATA, FIT, MOST_PANELS, over_data
 from viaspace.identification.result import Identification, assessment
-from viaspace.reports import Picture, Section, plain, write_report
-from viaspace.reports.panels import titled_panels
-from viaspace.runs import RunFolder
+from viaspace.reports import Page, Picture, Section, plain
 
-MOST_PANELS = 36
 MOST_PAIRS = 150
-DATA, FIT, RIVAL = "0.55", "#1f5fa8", "#d9822b"
 
 
-def write(result: Identification, folder: RunFolder) -> Path:
-    best = sorted(map(result.best, result.pairs["primary"].unique()), key=lambda each: each.score)[
-        :MOST_PANELS
-    ]
-    sections = [_equations(result, best), _network(result), _signals(result), _method(result)]
-    return write_report(
-        folder, f"Equations for {result.about['source']}", result.answer(), sections, result.warnings
-    )
+def page(result: Identification) -> Page:
+    sections = [_equations(result), _network(result), _signals(result), _method(result)]
+    return Page(f"Equations for {result.about['source']}", result.answer(), sections, result.warnings)
 
 
-def _equations(result: Identification, best: list[Candidate]) -> Section:
-    signals, pairs = result.signals, result.pairs.set_index(["primary", "driver"])
-    figure, panels = titled_panels(
-        [f"{each.primary} ← {each.driver}" for each in best], 3, "time within the cycle"
-    )
-    rows = []
-    for axes, candidate in zip(panels, best, strict=True):
-        period, cycle = result.cycle(candidate.primary)
-        measured = signals.values[signals.index(candidate.primary)]
-        axes.plot(
-            (signals.times - signals.times[0]) % period,
-            measured,
-            ".",
-            color=DATA,
-            ms=4,
-            rasterized=len(measured) > 500,
-        )
-        axes.set_ylim(axes.get_ylim())
-        rivals = result.candidates(candidate.primary, candidate.driver)[:3]
-        for each, style in zip(
-            rivals[1::-1],
-            ({"color": RIVAL, "lw": 1, "ls": "--"}, {"color": FIT})[-len(rivals) :],
-            strict=True,
-        ):
-            axes.plot(np.arange(len(cycle)) * period / len(cycle), result.solution(each), **style)
-        for each in rivals:
+def _equations(result: Identification) -> Section:
+    pairs, rows = result.pairs.set_index(["primary", "driver"]), []
+    for best in result.best_of_each()[:MOST_PANELS]:
+        for each in result.candidates(best.primary, best.driver)[:3]:
             about = assessment(pairs.loc[each.primary, each.driver]) if each.rank == 1 else ""
             rows.append((each.rank, each.equation, each.estimates, each.score, str(each.verdict), about))
     table = pd.DataFrame(
@@ -64,7 +31,7 @@ def _equations(result: Identification, best: list[Candidate]) -> Section:
         "For each signal, the best equations with its best driver. An equation that fits is no proof of an "
         "interaction: the last column says how many rivals fit too. accepted.csv lists all accepted ones."
     )
-    return Section("Best equations", [text, Picture("equations", figure, caption), table])
+    return Section("Best equations", [text, Picture("equations", result.figure(), caption), table])
 
 
 def _network(result: Identification) -> Section:
@@ -131,20 +98,12 @@ def _network(result: Identification) -> Section:
 
 def _signals(result: Identification) -> Section:
     signals, rhythms = result.signals, result.rhythms.set_index("signal")
-    names = signals.names[:MOST_PANELS]
-    figure, panels = titled_panels(
-        [f"{name} ({rhythms['harmonics'][name]} harmonics)" for name in names], 3, "time"
-    )
-    times = np.linspace(signals.times[0], signals.times[-1], 600)
-    for axes, name, measured in zip(panels, names, signals.values, strict=False):
+    times, panels = np.linspace(signals.times[0], signals.times[-1], 600), {}
+    for name, measured in zip(signals.names[:MOST_PANELS], signals.values, strict=False):
         period, cycle = result.cycle(name)
-        axes.plot(signals.times, measured, ".", color=DATA, ms=3, rasterized=len(measured) > 500)
-        axes.plot(
-            times,
-            np.interp(times - times[0], np.arange(len(cycle)) * period / len(cycle), cycle, period=period),
-            color=FIT,
-            lw=1,
-        )
+        fit = np.interp(times - times[0], np.arange(len(cycle)) * period / len(cycle), cycle, period=period)
+        panels[f"{name} ({rhythms['harmonics'][name]} harmonics)"] = [(signals.times, measured), (times, fit)]
+    figure = over_data(panels, "time")
     picture = Picture(
         "signals", figure, "Each signal with its fitted harmonics. signals.csv lists all signals."
     )
@@ -163,7 +122,7 @@ def _method(result: Identification) -> Section:
             f"Identifier: {chosen[0]}. Enumerator: {chosen[1]}. Seed {about['seed']}.",
             "A lower score is better. A consistent equation fits within the noise; an accepted one also does "
             "better than an unrelated driver might, and no other tested driver does far better.",
-            f"Each driver was compared with up to {about['surrogates']} surrogates that have its spectrum "
+            "Each driver was compared with surrogates that have its spectrum "
             "and random phases. The false-discovery estimate is the share that did as well, adjusted for the "
             "number of pairs by Benjamini and Hochberg's rule. A pair with a mere sinusoid is untestable.",
         ],

@@ -1,23 +1,29 @@
 """The ranked equations of every tested pair."""
 
+from __future__ import annotations
+
 import json
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from viaspace.errors import UserError, listing
+from viaspace.errors import UserError, command, listing
 from viaspace.identification.candidate import Candidate
 from viaspace.identification.equations import Structure, Term
+from viaspace.identification.grouping import RHYTHMIC
 from viaspace.identification.identifier import Verdict
 from viaspace.identification.integration import integrate
-from viaspace.identification.rhythms import RHYTHMIC
-from viaspace.runs import Result
+from viaspace.runs import RunResult
 from viaspace.tables import Signals
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _OF_PAIRS = (
     "primary",
@@ -33,7 +39,7 @@ _OF_TERMS = ("k", "k_error", "K", "K_error")
 
 
 @dataclass(frozen=True, repr=False)
-class Identification(Result):
+class Identification(RunResult):
     """What `identify` found. `dataset` holds all of it, and is a run folder's result.nc."""
 
     dataset: xr.Dataset
@@ -92,6 +98,37 @@ class Identification(Result):
     def table(self) -> pd.DataFrame:
         """One row for each kept equation: the best of each pair, and all accepted ones."""
         return pd.DataFrame([self._candidate(row).row() for row in range(self.dataset.sizes["candidate"])])
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        candidates = self.table()
+        return {
+            "pairs": self.pairs,
+            "accepted": candidates[candidates["verdict"] == str(Verdict.ACCEPTED)],
+            "candidates": candidates,
+            "counts": self.counts.rename_axis("driver \\ primary").reset_index(),
+            "signals": self.rhythms,
+        }
+
+    def figure(self, ax: Axes | None = None) -> Figure:
+        """Each signal folded onto one cycle, with its best equation's solution and the runner-up's."""
+        from viaspace.identification.figures import MOST_PANELS, over_data
+
+        signals, panels = self.signals, {}
+        for best in self.best_of_each()[:MOST_PANELS]:
+            period, cycle = self.cycle(best.primary)
+            steps = np.arange(len(cycle)) * period / len(cycle)
+            panels[f"{best.primary} ← {best.driver}"] = [
+                ((signals.times - signals.times[0]) % period, signals.values[signals.index(best.primary)]),
+                *((steps, self.solution(each)) for each in self.candidates(best.primary, best.driver)[:2]),
+            ]
+        return over_data(panels, "time within the cycle", ax)
+
+    def to_dataset(self) -> xr.Dataset:
+        return self.dataset
+
+    def best_of_each(self) -> list[Candidate]:
+        """The best equation of each primary, the best of those first."""
+        return sorted(map(self.best, self.pairs["primary"].unique()), key=lambda each: each.score)
 
     def candidates(self, primary: str, driver: str) -> list[Candidate]:
         """The equations of one pair, best first."""
@@ -176,7 +213,7 @@ class Identification(Result):
         lines += [f"Warning: {warning}" for warning in self.warnings]
         if self.folder:
             lines.append(
-                f"Report: {self.folder / 'report.html'}. `viaspace export {self.folder}` writes SBML."
+                f"Report: {self.folder / 'report.html'}. {command('export', self.folder)} writes SBML."
             )
         return "\n".join(lines)
 
@@ -203,7 +240,7 @@ class Identification(Result):
             driver=str(columns["driver"][pair]),
             rank=int(columns["rank"][row]),
             structure=structure,
-            twins=tuple(self.structures[int(i)] for i in columns["twins"][row].split()),
+            equivalent_structures=tuple(self.structures[int(i)] for i in columns["twins"][row].split()),
             score=float(columns["score"][row]),
             verdict=Verdict(int(columns["verdict"][row])),
             p_value=float(columns["p_value"][row]),

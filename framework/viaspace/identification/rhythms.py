@@ -1,25 +1,29 @@
 """Which signals of a table oscillate, with what period, and what stands in the way of using them."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
 from viaspace.errors import UserError, listing
+from viaspace.identification.detrending import detrended
+from viaspace.identification.grouping import LEAST_CYCLES, RHYTHMIC, group_by_period
 from viaspace.identification.options import DataOptions
 from viaspace.identification.periods import Records
 from viaspace.runs import Result
 from viaspace.settings import overridden
 from viaspace.tables import Layout, Signals, read_signals
 
-FEWEST_TIMES = 6
-LEAST_CYCLES = 1.5
-"""A longer period is hard to tell from a drift."""
-MOST_PERIODS = 4
-RHYTHMIC = "rhythmic"
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MOST_SHOWN = 40
+LEFT_OUT = ("empty", "constant", "too short", "arrhythmic")
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,25 +47,89 @@ class Rhythms(Result):
             "warnings": self.warnings,
         }
 
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Each signal's rhythm, and its values with replicates averaged."""
+        averaged = self.signals.averaged()
+        values = pd.DataFrame(averaged.values.T, pd.Index(averaged.times, name="time"), averaged.names)
+        return {"signals": self.table, "values": values.reset_index(allow_duplicates=True)}
+
+    def figure(self, ax: Axes | None = None) -> Figure:
+        """The signals over time, those with most harmonics first."""
+        from viaspace.identification.figures import MOST_PANELS, over_data
+
+        rows = self.table.sort_values("harmonics", ascending=False, kind="stable").head(MOST_PANELS)
+        panels = {
+            f"{each.signal}, {f'period {each.period:.4g}' if each.status == RHYTHMIC else each.status}": [
+                (self.signals.times, self.signals.values[each.Index])
+            ]
+            for each in rows.itertuples()
+        }
+        return over_data(panels, "time", ax)
+
     def describe(self) -> str:
-        shown = self.table if len(self.table) <= 40 else richest(self.table).head(40)
+        shown = self.table if len(self.table) <= MOST_SHOWN else by_harmonics(self.table).head(MOST_SHOWN)
         lines = [f"Read as: {'; '.join(self.signals.notes)}.", ""]
         if len(shown) < len(self.table):
             lines.append(
-                f"The {len(shown)} richest of {(self.table['status'] == RHYTHMIC).sum()} rhythmic signals:"
+                f"Of {(self.table['status'] == RHYTHMIC).sum()} rhythmic signals, the {len(shown)} with most "
+                "harmonics:"
             )
         if len(shown):
             lines.append(shown.to_string(index=False, na_rep="", float_format="{:.4g}".format))
         return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings])
 
 
-def inspect_data(table: Any, *, settings: Mapping[str, Any] | None = None, **options: Any) -> Rhythms:
-    """Read a file or DataFrame of time series, and find each signal's period and harmonics.
+def inspect_data(
+    table: Any,
+    *,
+    period: float | None = None,
+    unlog: int | str | None = None,
+    detrend: bool = False,
+    rhythm_level: float = 0.01,
+    signals_in: Literal["rows", "columns"] | None = None,
+    time_column: str | None = None,
+    time_step: float | None = None,
+    dot: Literal["replicate", "decimal"] | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    sheet: str | None = None,
+    pool_repeats: bool = False,
+    settings: Mapping[str, Any] | None = None,
+) -> Rhythms:
+    """Read a table of time series, and find each signal's period and harmonics.
 
-    The options are the fields of `DataOptions`.
+    Parameters
+    ----------
+    table : str, path or DataFrame
+        Time series, with the signals in rows or in columns.
+    period : float, optional
+        One period for all signals, in the table's unit of time; by default periods are fitted.
+    unlog : {2, 10, "e"}, optional
+        Undo a logarithm to this base.
+    detrend : bool
+        Remove drift and damping.
+    rhythm_level : float
+        Leave out a signal whose rhythm has a larger p-value; 1 keeps all.
+    signals_in, time_column, time_step, dot, decimal, sheet, pool_repeats : optional
+        Answers for a table that can be read in more than one way; see `viaspace.tables.read_signals`.
+    settings : dict, optional
+        The same options by name, as for `--set`.
+
+    Returns
+    -------
+    Rhythms
+        The `signals` as they were read, and a `table` of their rhythms.
+
+    Examples
+    --------
+    >>> import viaspace
+    >>> from viaspace_models.eight_signals import eight_signals
+    >>> table = eight_signals(noise=0.01)[["time", "x2", "x3"]]
+    >>> viaspace.inspect_data(table).table["period"].round().tolist()
+    [36.0, 36.0]
     """
-    parsed = DataOptions.parse(overridden(options, settings or {}))
-    return find_rhythms(read(table, parsed), parsed)
+    given = {key: each for key, each in locals().items() if key in DataOptions.model_fields}
+    options = DataOptions.parse(overridden(given, settings or {}))
+    return find_rhythms(read(table, options), options)
 
 
 def read(table: Any, layout: Layout) -> Signals:
@@ -72,27 +140,17 @@ def read(table: Any, layout: Layout) -> Signals:
     )
 
 
-def richest(table: pd.DataFrame) -> pd.DataFrame:
+def by_harmonics(table: pd.DataFrame) -> pd.DataFrame:
     """The rhythmic signals, those with most harmonics first."""
     rhythmic = table[table["status"] == RHYTHMIC]
     return rhythmic.sort_values(["harmonics", "explained"], ascending=False, kind="stable")
 
 
-def false_discovery_rates(p_values: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's adjusted p-values."""
-    order = np.argsort(-p_values)
-    rates = np.empty(len(order))
-    rates[order] = np.minimum.accumulate(p_values[order] * len(order) / np.arange(len(order), 0, -1))
-    return rates
-
-
 def find_rhythms(signals: Signals, options: DataOptions) -> Rhythms:
     if options.unlog:
         signals = _unlogged(signals, options.unlog)
-    table = _survey(signals, options)
+    table, doubts = group_by_period(signals, options)
     if options.detrend:
-        from viaspace.identification.detrending import detrended
-
         values = signals.values.copy()
         periods = table["period"].fillna(options.period or table["period"].median())
         for i in np.flatnonzero(table["p_value"].notna() & periods.notna()):
@@ -100,8 +158,8 @@ def find_rhythms(signals: Signals, options: DataOptions) -> Rhythms:
             harmonics = Records(signals.times, values[[i]]).resolved(periods[i], times)
             values[i] = detrended(signals.times, values[i], periods[i], min(harmonics, 6))
         signals = replace(signals, values=values, notes=[*signals.notes, "drift and damping removed"])
-        table = _survey(signals, options)
-    return Rhythms(signals, table.drop(columns="irregular"), _warnings(signals, table, options))
+        table, doubts = group_by_period(signals, options)
+    return Rhythms(signals, table.drop(columns="irregular"), doubts + _warnings(signals, table, options))
 
 
 def _unlogged(signals: Signals, base: str) -> Signals:
@@ -113,76 +171,6 @@ def _unlogged(signals: Signals, base: str) -> Signals:
     return replace(signals, values=np.exp(exponents), notes=[*signals.notes, f"each value v as {base}^v"])
 
 
-def _survey(signals: Signals, options: DataOptions) -> pd.DataFrame:
-    """Give each signal one of a few shared periods, the strongest first."""
-    times, values = signals.times, signals.values
-    counts = np.isfinite(signals.averaged().values).sum(axis=1)
-    highest, lowest = np.fmax.reduce(values, axis=1), np.fmin.reduce(values, axis=1)
-    status = np.select(
-        [counts == 0, highest - lowest <= 1e-12 * np.abs(highest), counts < FEWEST_TIMES],
-        ["empty", "constant", "too short"],
-        "arrhythmic",
-    )
-    table = pd.DataFrame({"signal": signals.names, "status": status, "period": np.nan, "harmonics": 0})
-    table = table.assign(explained=np.nan, p_value=np.nan, irregular=False)
-    pool, found = np.flatnonzero(status == "arrhythmic"), list[float]()
-    while len(pool) and len(found) < (1 if options.period else MOST_PERIODS):
-        records = Records(times, values[pool])
-        period = _checked(options.period, records) if options.period else _search(records, first=not found)
-        if any(abs(1 / period - 1 / known) < 0.25 / records.span for known in found):
-            break
-        fit = records.rhythmicity(period)
-        joins = (fit.p_value <= options.rhythm_level) & (
-            false_discovery_rates(fit.p_value) <= 5 * options.rhythm_level
-        )
-        if found:
-            joins &= (table["status"].to_numpy()[pool] != RHYTHMIC) | (
-                fit.explained > table["explained"].to_numpy()[pool] + 0.25
-            )
-        forced = options.period or (options.rhythm_level == 1 and not found)
-        if not forced and _chance_of_period(fit.p_value, records) > (1e-4 if found else 0.05):
-            joins[:] = False
-        if not options.period and 0 < joins.sum() < len(pool):
-            period = _search(Records(times, values[pool[joins]]), first=not found)
-            fit = records.rhythmicity(period)
-        shown = joins | (not found)
-        for name, column in (
-            ("explained", fit.explained),
-            ("p_value", fit.p_value),
-            ("irregular", fit.is_irregular),
-        ):
-            table.loc[pool[shown], name] = column[shown]
-        table.loc[pool[joins], ["status", "period"]] = RHYTHMIC, period
-        if not joins.any():
-            break
-        table.loc[pool[joins], "harmonics"] = Records(times, values[pool[joins]]).peaks(period)
-        found.append(period)
-        pool = pool[~joins | (fit.explained < 0.7)]
-    return table
-
-
-def _checked(period: float, records: Records) -> float:
-    if not 2.2 * records.step <= period <= 1.05 * records.span:
-        raise UserError(
-            f"A period of {period:g} cannot be seen in samples {records.step:g} apart over {records.span:g}. "
-            "Give --period in the table's unit of time, or leave it out."
-        )
-    return period
-
-
-def _search(records: Records, first: bool) -> float:
-    """Only the table's main rhythm may fill most of the record, and only if nothing shorter fits."""
-    longest = records.span / (LEAST_CYCLES if first else 2.5)
-    period = records.best_period(longest)
-    return records.best_period(records.span) if first and period > 0.98 * longest else period
-
-
-def _chance_of_period(p_values: np.ndarray, records: Records) -> float:
-    """How often noise would give any period such support, from one signal or from all together."""
-    together = chdtrc(2 * len(p_values), -2 * np.log(p_values + 1e-300).sum())
-    return min(p_values.min() * len(p_values), together) * records.span / records.step
-
-
 def _warnings(signals: Signals, table: pd.DataFrame, options: DataOptions) -> list[str]:
     rhythmic, names, warnings = (table["status"] == RHYTHMIC).to_numpy(), table["signal"], []
 
@@ -190,9 +178,9 @@ def _warnings(signals: Signals, table: pd.DataFrame, options: DataOptions) -> li
         if np.any(which):
             warnings.append(text.format(listing(names[which], 6)))
 
-    for status in ("empty", "constant", "too short", "arrhythmic"):
+    for status in LEFT_OUT:
         warn(table["status"] == status, f"Left out as {status}: {{}}.")
-    if not rhythmic.any() and not options.period:
+    if table["status"].isin(LEFT_OUT).all() and not options.period:
         warnings.append("No period stands out from the noise. If you know it, give --period.")
     warn(
         (signals.values < 0).any(axis=1),

@@ -1,4 +1,4 @@
-"""From an identifier's fits of one pair to its list of candidates: restricted, without twins, best first."""
+"""From the fits of one pair to its candidates: restricted, each equation once, best first."""
 
 from collections.abc import Sequence
 from dataclasses import fields
@@ -7,9 +7,9 @@ import numpy as np
 
 from viaspace.errors import UserError, listing
 from viaspace.identification.equations import Structure
+from viaspace.identification.equivalence import families
 from viaspace.identification.identifier import Fits, Verdict
 from viaspace.identification.options import IdentifyOptions
-from viaspace.identification.twins import families
 
 
 class Shortlister:
@@ -34,30 +34,30 @@ class Shortlister:
             self._limits.append((key[0], applies, bounds))
 
     def __call__(self, fits: Fits) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """The kept rows of `fits`, with `structure` and `twins`; and how many equations have each verdict."""
+        """The kept rows of `fits`, with their structures; and how many equations have each verdict."""
         for name, applies, (low, high) in self._limits:
             values = getattr(fits, name)
             outside = (applies & ((values < low) | (values > high))).any(axis=1)
             fits.verdict[outside & (fits.verdict < Verdict.OUT_OF_RANGE)] = Verdict.OUT_OF_RANGE
         excluded = fits.verdict >= Verdict.OUT_OF_RANGE
         shifted = np.count_nonzero(fits.background, axis=1)
-        twins: dict[int, list[int]] = {}
+        equivalents: dict[int, list[int]] = {}
         leaders: dict[tuple[bool, int], int] = {}
         for i in np.lexsort((fits.score, excluded)).tolist():
             keys = [(False, self._family[i])]
-            # A background makes twins only while it stays in its range, which the equal verdicts show.
+            # A background makes structures equivalent only within its range, as the verdict shows.
             if shifted[i] and fits.verdict[i] <= Verdict.CHANCE:
                 keys.append((True, self._shifted_family[i]))
             leader = next((leaders[key] for key in keys if key in leaders), i)
             leaders.update({key: leader for key in keys if key not in leaders})
             if leader == i:
-                twins[i] = []
+                equivalents[i] = []
             elif excluded[i] == excluded[leader]:
-                twins[leader].append(i)
-        ranked = np.array(list(twins))
+                equivalents[leader].append(i)
+        ranked = np.array(list(equivalents))
         verdicts = fits.verdict[ranked].astype(int)
         kept = (np.arange(len(ranked)) < self._length) | (verdicts == Verdict.ACCEPTED)
         columns = {field.name: getattr(fits, field.name)[ranked[kept]] for field in fields(fits)}
         columns["structure"], columns["rank"] = ranked[kept], np.flatnonzero(kept) + 1
-        columns["twins"] = np.array([" ".join(map(str, twins[i])) for i in ranked[kept]], object)
+        columns["twins"] = np.array([" ".join(map(str, equivalents[i])) for i in ranked[kept]], object)
         return columns, np.bincount(verdicts, minlength=len(Verdict))

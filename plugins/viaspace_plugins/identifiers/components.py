@@ -21,9 +21,15 @@ class Ranking(Identifier):
         gt=1,
         description="The odds at which a better driver outdoes this one; inf judges each pair alone.",
     )
+    false_discovery: float = Field(
+        0.1, gt=0, le=1, description="The largest false-discovery estimate of a pair that is accepted."
+    )
 
     def driver_margin(self) -> float:
         return 2 * np.log(self.driver_odds)
+
+    def false_discovery_limit(self) -> float:
+        return self.false_discovery
 
     def fit(
         self, primary: Waveform, driver: Waveform, structures: Sequence[Structure], rng: np.random.Generator

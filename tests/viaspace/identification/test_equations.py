@@ -2,7 +2,7 @@ import pytest
 
 from viaspace import UserError
 from viaspace.identification import Term
-from viaspace.identification.twins import families
+from viaspace.identification.equivalence import families
 from viaspace_plugins.enumerators import TwoTerm
 
 
@@ -24,12 +24,12 @@ def test_the_written_term_has_the_terms_value(formula):
     assert eval(text.replace("^", "**")) == pytest.approx(7 * term(2.0, 3.0, 5.0))
 
 
-def test_twins_are_those_of_the_algebra():
+def test_equivalent_structures_are_those_of_the_algebra():
     structures = list(TwoTerm(max_order=1).structures())
     types = [tuple(term.type for term in each.terms) for each in structures]
 
-    def twins(with_background):
+    def equivalent(with_background):
         return {(types[j], types[i]) for i, j in enumerate(families(structures, with_background)) if i != j}
 
-    assert twins(False) == {((1, 9), (1, 11)), ((2, 10), (2, 12)), ((3, 7), (3, 8))}
-    assert ((2, 9), (2, 11)) in twins(True)
+    assert equivalent(False) == {((1, 9), (1, 11)), ((2, 10), (2, 12)), ((3, 7), (3, 8))}
+    assert ((2, 9), (2, 11)) in equivalent(True)

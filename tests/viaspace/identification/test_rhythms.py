@@ -76,3 +76,64 @@ def test_a_spike_stays_positive_and_its_errors_cover_the_truth():
     surrogate = waveform.surrogate(rng)
     assert surrogate.cycle.min() == pytest.approx(waveform.cycle.min())
     np.testing.assert_allclose(*(np.abs(w.coefficients[1:].view(complex)) for w in (surrogate, waveform)))
+
+
+def by_day(hours, period, seed):
+    times, rng = (24.0 * np.arange(6)[:, None] + 8 + np.arange(hours)).ravel(), np.random.default_rng(seed)
+    noise = 1 + 0.03 * rng.standard_normal((2, len(times)))
+    signals = {name: (1 + pulse(times, period, rng.uniform(0, 7))) * noise[i] for i, name in enumerate("ab")}
+    return pd.DataFrame({"time": times, **signals})
+
+
+@pytest.mark.parametrize(("hours", "period"), [(11, 24), (11, 21), (14, 24), (8, 27)])
+def test_sampling_by_day_does_not_alias_the_period(hours, period):
+    np.testing.assert_allclose(viaspace.inspect_data(by_day(hours, period, 1)).table["period"], period, 0.01)
+
+
+@pytest.mark.parametrize("period", [12, 24])
+def test_periods_that_the_sampling_cannot_tell_apart_are_both_named(period):
+    table = by_day(6, period, 2)
+    with pytest.raises(viaspace.UserError, match=r"periods(?=.*\b(12|11\.9))(?=.*\b(24|23\.9)).*--period"):
+        viaspace.identify(table)
+    assert (viaspace.inspect_data(table, period=period).table["status"] == "rhythmic").all()
+
+
+def test_close_periods_are_not_given_one_between_them():
+    times, rng = np.arange(120.0), np.random.default_rng(0)
+    periods = {"a": 24, "b": 24, "c": 25.5, "d": 23}
+    signals = {name: pulse(times, each) * rng.normal(1, 0.03, 120) for name, each in periods.items()}
+    found = inspect(times, **signals).table["period"]
+    np.testing.assert_allclose(found, list(periods.values()), rtol=0.003)
+    assert found[0] == found[1]
+
+
+def wells(periods):
+    """Six replicates for each name, which differ far more in brightness and drift than they swing."""
+    times, rng = np.arange(0, 150.0, 2), np.random.default_rng(0)
+    columns = [
+        rng.uniform(0.3, 3) * np.exp(rng.normal(0, 0.004) * times) * pulse(times, period) ** 0.1
+        for own in periods.values()
+        for period in np.resize(own, 6)
+    ]
+    values = np.transpose(columns) * rng.normal(1, 0.02, (len(times), len(columns)))
+    values[10:20, 0] = np.nan
+    table = pd.DataFrame(values, pd.Index(times, name="time"), np.repeat(list(periods), 6))
+    return viaspace.inspect_data(table, pool_repeats=True)
+
+
+def test_pooled_replicates_of_unequal_brightness_keep_their_periods():
+    found = wells({"wild": [24], "wild too": [24], "mutant": [31]}).table
+    np.testing.assert_allclose(found["period"], [24, 24, 31], rtol=0.01)
+
+
+def test_replicates_of_different_periods_are_not_pooled():
+    found = wells({"wild": [24], "mixed": [24, 31]})
+    assert found.table["status"].tolist() == ["rhythmic", "unlike replicates"]
+    assert "names of their own" in found.warnings[0]
+
+
+def test_the_wild_type_keeps_its_period_when_pooled(shared):
+    path = shared / "data" / "series" / "biodare2_data_in_cols.csv"
+    table = viaspace.inspect_data(path, pool_repeats=True).table.set_index("signal")
+    assert (table["status"] == "rhythmic").all()
+    assert table["period"]["WT TOC1"] == pytest.approx(24.45, abs=0.1)

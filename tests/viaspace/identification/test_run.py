@@ -1,3 +1,4 @@
+import inspect
 import itertools
 
 import numpy as np
@@ -7,7 +8,7 @@ import xarray as xr
 from scipy.integrate import solve_ivp
 
 import viaspace
-from viaspace.identification import Structure, StructureEnumerator, Term, run
+from viaspace.identification import IdentifyOptions, Structure, StructureEnumerator, Term, run
 from viaspace_models.eight_signals import eight_signals
 
 QUICK = {"max_order": 1, "surrogates": 0, "workers": 1}
@@ -76,6 +77,7 @@ def test_two_sinusoids_cannot_be_told_apart():
     assert not result.pairs["testable"].any()
     assert result.pairs["false_discovery"].isna().all()
     assert result.pairs["consistent"].max() > 10
+    assert not result.pairs["accepted"].any()
     assert "cannot tell them apart" in result.describe()
 
 
@@ -98,7 +100,7 @@ def test_a_far_better_driver_outdoes_one_that_fits():
     assert together.counts["x3"]["blurred"] == 0 < together.counts["x3"]["x2"]
 
 
-def test_unusable_signals_are_left_out_and_the_richest_are_chosen():
+def test_unusable_signals_are_left_out_and_those_with_most_harmonics_are_chosen():
     table = eight_signals(noise=0.02).assign(flat=1.0)
     result = viaspace.identify(table, max_signals=2, **QUICK)
     harmonics = result.rhythms.set_index("signal")["harmonics"]
@@ -119,7 +121,7 @@ def test_restrictions_reject_and_demote(restriction):
     assert true.rank > max(each.rank for each in candidates if each.accepted)
 
 
-def test_twins_are_listed_once():
+def test_equivalent_structures_are_listed_once():
     candidates = viaspace.identify(chain(), candidates=60, **QUICK).candidates("x3", "x2")
     assert sum(types(each) in ({2, 10}, {2, 12}) for each in candidates) == 1
     assert sum(1 + len(each.twins) for each in candidates) == 60
@@ -166,6 +168,11 @@ def test_an_interrupted_run_resumes_to_the_same_result(tmp_path, monkeypatch):
         patch.setattr(run._PairTask, "__call__", interrupted)
         viaspace.identify(table, out=tmp_path / "run", **options)
     monkeypatch.setattr(run, "BLOCK", 1)
+    request = (tmp_path / "run" / "request.json").read_text()
+    (tmp_path / "run" / "request.json").write_text(request.replace("3", "4"))
+    with pytest.raises(viaspace.UserError, match="damaged"):
+        viaspace.resume(tmp_path / "run", workers=1)
+    (tmp_path / "run" / "request.json").write_text(request)
     viaspace.resume(tmp_path / "run", workers=1)
     xr.testing.assert_equal(viaspace.open_run(tmp_path / "run").dataset, unbroken.dataset)
     assert len(pd.read_csv(tmp_path / "run" / "accepted.csv")) == unbroken.pairs["accepted"].sum()
@@ -184,3 +191,39 @@ def test_lotka_volterra_is_best_for_lynx_and_hare(shared):
     result = viaspace.identify(shared / "data" / "series" / "lynx_hare.csv", surrogates=0)
     for name in ("Lynx", "Hare"):
         assert [term.formula for term in result.best(name).structure.terms] == ["x", "x*y"]
+
+
+def test_unrelated_noisy_signals_fit_but_are_not_accepted():
+    times, rng = np.arange(48.0), np.random.default_rng(0)
+    phases = 2 * np.pi * times / 24 + rng.uniform(0, 7, (2, 4, 1))
+    shapes = 0.5 * np.cos(phases[0]) + 0.2 * np.cos(2 * phases[1])
+    table = pd.DataFrame(np.exp(shapes + 0.22 * rng.standard_normal(shapes.shape)).T, columns=list("abcd"))
+    options = {"max_order": 1, "workers": 1, "period": 24}
+    assert viaspace.identify(table.assign(time=times), surrogates=0, **options).pairs["accepted"].any()
+    result = viaspace.identify(table.assign(time=times), **options)
+    assert not result.pairs["accepted"].any()
+    assert result.tables()["accepted"].empty
+
+
+def test_a_true_pair_among_many_gets_the_surrogates_that_it_needs():
+    pairs = [("x2", "x1"), ("x2", "x8"), ("x7", "x5"), ("x1", "x7")]
+    found = viaspace.identify(eight_signals(noise=0.03), pairs=pairs, max_order=1, surrogates=9).pairs
+    assert (found["accepted"] > 0).tolist() == [True, False, False, False]  # 9 alone give 4 / 10 at best
+
+
+@pytest.mark.parametrize("call", [viaspace.identify, viaspace.inspect_data, viaspace.tables.read_signals])
+def test_the_keywords_are_the_declared_options(call):
+    keywords = inspect.signature(call).parameters
+    for name, field in IdentifyOptions.model_fields.items():
+        if call is viaspace.identify or name in keywords:
+            assert keywords[name].default == (None if field.default == {} else field.default)
+
+
+def test_figures_are_drawn_into_given_axes():
+    from matplotlib.figure import Figure
+
+    figure = Figure()
+    left, right = figure.subplots(1, 2)
+    assert viaspace.identify(chain(), primary="x3", **QUICK).figure(ax=left) is figure
+    assert viaspace.inspect_data(chain()[["time", "x2"]]).figure(ax=right) is figure
+    assert (len(left.lines), len(right.lines)) == (3, 1)

@@ -39,7 +39,7 @@ def test_errors_and_p_values_are_calibrated():
     assert np.mean(np.less(p_values, 0.5)) > 0.15
 
 
-def test_a_constant_background_is_fitted_and_makes_twins():
+def test_a_constant_background_is_fitted_and_makes_structures_equivalent():
     table = eight_signals(noise=0.01)[["time", "x3", "x4", "x5"]]
     table[["x3", "x4", "x5"]] += [15, 7, 16]
     pairs = [("x4", "x3"), ("x5", "x4")]
@@ -48,7 +48,10 @@ def test_a_constant_background_is_fitted_and_makes_twins():
     assert types(removal) == TRUE_TERMS["x4", "x3"]
     assert removal.accepted
     assert removal.background[0] == pytest.approx(7, abs=0.3)
-    written = {frozenset(t.type for t in each.terms) for each in (saturation.structure, *saturation.twins)}
+    written = {
+        frozenset(t.type for t in each.terms)
+        for each in (saturation.structure, *saturation.equivalent_structures)
+    }
     assert written >= {frozenset({2, 11})}
     assert saturation.accepted
     uncorrected = viaspace.identify(
