@@ -4,10 +4,11 @@ from .contracts import Direction as Direction
 from .contracts import Explanation as Explanation
 from .contracts import Lesson as Lesson
 from .contracts import Metamodeller as Metamodeller
+from .contracts import TrainingData as TrainingData
 from .curves import Curves as Curves
 from .fitted import Metamodel as Metamodel
 from .fitting import metamodel as metamodel
-from .prediction import predict as predict
+from .fitting import predict as predict
 from .settings import MetamodelSettings as MetamodelSettings
 from .settings import SweepSettings as SweepSettings
 from .sweeping import sweep as sweep

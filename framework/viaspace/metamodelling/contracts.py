@@ -35,7 +35,7 @@ class Design(Component):
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingData:
     """Runs as a metamodeller sees them."""
 
     points: np.ndarray
@@ -50,6 +50,10 @@ class Lesson:
         if direction == "inverse":
             return self.inputs.values, self.points
         return self.points, self.outputs.values
+
+
+Lesson = TrainingData
+"""Another name for `TrainingData`."""
 
 
 class Metamodeller(Component):
@@ -68,14 +72,14 @@ class Metamodeller(Component):
         """What of the trajectories this direction works on. Each run must be treated on its own."""
         return curves.with_period()
 
-    def fit(self, training: Lesson, seed: int) -> dict[Direction, Any]:
+    def fit(self, training: TrainingData, seed: int) -> dict[Direction, Any]:
         estimators = {direction: self.estimator(direction, seed) for direction in DIRECTIONS}
         for direction, estimator in estimators.items():
             estimator.fit(*(accepted_by(estimator, array) for array in training.pair(direction)))
         return estimators
 
     def explain(
-        self, estimators: Mapping[Direction, Any], training: Lesson, test: Lesson, seed: int
+        self, estimators: Mapping[Direction, Any], training: TrainingData, test: TrainingData, seed: int
     ) -> Explanation:
         """Clusters, loadings and sensitivities, under the names that the manual lists."""
         return {}

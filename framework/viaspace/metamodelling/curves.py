@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -62,6 +63,13 @@ class Curves:
             index = (steps.astype(int) + node) % len(self.times)
             values += weight[:, None] * np.take_along_axis(self.values, index[:, None], axis=2)
         return values
+
+
+class RunSet(NamedTuple):
+    """The runs that gave a result. `points` is runs × parameters, on the parameters' scales."""
+
+    points: np.ndarray
+    curves: Curves
 
 
 def own_name(name: str, taken: Collection[str]) -> str:

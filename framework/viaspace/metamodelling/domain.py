@@ -6,8 +6,7 @@ import numpy as np
 import xarray as xr
 
 from viaspace.errors import listing
-from viaspace.metamodelling.contracts import Lesson
-from viaspace.metamodelling.swept import Sweep
+from viaspace.metamodelling.contracts import TrainingData
 from viaspace.studies.box import Box
 
 MOST_FEATURES = 600
@@ -15,9 +14,12 @@ USUAL_SHARE = 0.995  # of held-out runs lie within the limit of the distance
 NEIGHBOURS = 5
 
 
-def learn_domain(sweep: Sweep, training: Lesson, held_out: list[Lesson]) -> dict[str, Any]:
+def learn_domain(
+    sets: list[TrainingData], box: Box, tried: np.ndarray, left_out: np.ndarray, independent: bool
+) -> dict[str, Any]:
     """The arrays that `doubts_about_points` and `doubts_about_curves` read."""
-    curves, cube = training.inputs.values, sweep.box.to_cube(sweep.tried)
+    training, *held_out = sets
+    curves, cube = training.inputs.values, box.to_cube(tried)
     low, high = curves.min(axis=(0, 2)), curves.max(axis=(0, 2))
     knee = np.where(low >= -0.1 * high, 0.01 * np.abs(curves.mean(axis=(0, 2))), high - low)
     knee[knee == 0] = 1
@@ -25,14 +27,14 @@ def learn_domain(sweep: Sweep, training: Lesson, held_out: list[Lesson]) -> dict
         "input_range": (("input", "bound"), np.column_stack([low, high])),
         "input_knee": ("input", knee),
         "tried": (("attempt", "parameter"), cube),
-        "left_out": ("attempt", (sweep.endings != 0).astype(np.int8)),
+        "left_out": ("attempt", left_out.astype(np.int8)),
     }
     arrays |= _ellipsoid(
         "curve", _features(curves, knee), [_features(each.inputs.values, knee) for each in held_out]
     )
-    if not sweep.independent:
+    if not independent:
         arrays |= _ellipsoid(
-            "point", sweep.box.to_cube(training.points), [sweep.box.to_cube(each.points) for each in held_out]
+            "point", box.to_cube(training.points), [box.to_cube(each.points) for each in held_out]
         )
     return arrays
 

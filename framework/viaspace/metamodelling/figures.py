@@ -23,7 +23,7 @@ def colour(index: int) -> tuple[float, float, float, float]:
     return colormaps["tab20"](2 * (index % 10) + index // 10 % 2)
 
 
-def trajectories(curves: Curves, clusters: np.ndarray | None) -> Figure:
+def trajectories(curves: Curves, clusters: np.ndarray | None, ax: Axes | None = None) -> Figure:
     """Some runs of each cluster, for each variable."""
     labels = np.zeros(len(curves), int) if clusters is None else clusters
     count, rng = labels.max() + 1, np.random.default_rng(0)
@@ -32,7 +32,7 @@ def trajectories(curves: Curves, clusters: np.ndarray | None) -> Figure:
         np.concatenate([rng.permutation(np.flatnonzero(labels == k))[:each] for k in range(count)])
     )
     clock = "time" if curves.periods is None else "phase"
-    figure, panels = _panels(curves.names, clock, top=0.3 + 0.25 * math.ceil(count / 8) * (count > 1))
+    figure, panels = _panels(curves.names, clock, "", ax, 0.3 + 0.25 * math.ceil(count / 8) * (count > 1))
     colours = [colour(label) for label in labels[runs]]
     for index, axes in enumerate(panels):
         lines = np.stack(np.broadcast_arrays(curves.times, curves.values[runs, index]), axis=-1)
@@ -49,9 +49,11 @@ def trajectories(curves: Curves, clusters: np.ndarray | None) -> Figure:
     return figure
 
 
-def predicted_against_true(true: np.ndarray, predicted: np.ndarray, r2: Mapping[str, float]) -> Figure:
+def predicted_against_true(
+    true: np.ndarray, predicted: np.ndarray, r2: Mapping[str, float], ax: Axes | None
+) -> Figure:
     titles = [name if np.isnan(value) else f"{name}, R² {value:.3f}" for name, value in r2.items()]
-    figure, panels = _panels(titles, "true", "predicted")
+    figure, panels = _panels(titles, "true", "predicted", ax)
     for index, axes in enumerate(panels):
         axes.plot(true[:, index], predicted[:, index], ".", ms=2, alpha=0.4, color=colour(0), rasterized=True)
         ends = [true[:, index].min(), true[:, index].max()]
@@ -126,11 +128,11 @@ def loadings(
 
 
 def _panels(
-    titles: Sequence[str], xlabel: str, ylabel: str = "", top: float = 0.3
+    titles: Sequence[str], xlabel: str, ylabel: str, ax: Axes | None, top: float = 0.3
 ) -> tuple[Figure, list[Axes]]:
     titles = titles[:MOST_PANELS]
     across = 5 if len(titles) in (5, 9, 10) or len(titles) > 16 else 4
-    return titled_panels(titles, across, xlabel, ylabel, top)
+    return titled_panels(titles, across, xlabel, ylabel, top, ax)
 
 
 def _room(names: Sequence[str]) -> float:

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from viaspace.errors import listing
-from viaspace.metamodelling.contracts import DIRECTIONS, Direction, Metamodeller
-from viaspace.metamodelling.curves import own_name
-from viaspace.plugins import build
+from viaspace.metamodelling.contracts import DIRECTIONS, Direction
+from viaspace.metamodelling.prediction import predicted_table
+from viaspace.metamodelling.trained import Trained
 from viaspace.runs import Result
-from viaspace.studies.box import Box
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 SIDES: dict[Direction, str] = {"inverse": "parameter", "classical": "output"}
 """The dimension that each direction predicts."""
@@ -26,32 +25,12 @@ RECOVERED = 0.8  # the R² that Tøndel et al. (2012) call reasonably high
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Metamodel(Result):
+class Metamodel(Trained, Result):
     """Both directions of a metamodel. Every R² is on held-out runs, with parameters on their scales."""
-
-    name: str
-    settings: dict[str, Any]
-    box: Box
-    facts: dict[str, Any]
-    data: xr.Dataset
-    """Scores, intervals, clusters, loadings and sensitivities."""
-    source: Callable[[], dict[Direction, Any]]
-    folder: Path | None = None
-
-    @cached_property
-    def estimators(self) -> dict[Direction, Any]:
-        """The scikit-learn estimators, under "inverse" and "classical"."""
-        return self.source()
-
-    @cached_property
-    def metamodeller(self) -> Metamodeller:
-        return build("metamodeller", self.settings["method"], "metamodel.method")
 
     def predict(self, table: str | os.PathLike[str] | pd.DataFrame | dict[str, Any]) -> pd.DataFrame:
         """See `viaspace.predict`."""
-        from viaspace.metamodelling.prediction import predict
-
-        return predict(self, table)
+        return predicted_table(self, table, None)
 
     def r2(self, direction: Direction) -> pd.Series:
         """For each parameter or variable; NaN for one that is the same in every run."""
@@ -63,10 +42,6 @@ class Metamodel(Result):
         return float((r2.drop(self.period_name, errors="ignore") if direction == "classical" else r2).mean())
 
     @property
-    def period_name(self) -> str:
-        return own_name("period", self.facts["variables"])
-
-    @property
     def not_recovered(self) -> list[str]:
         r2 = self.r2("inverse")
         return r2.index[r2 < RECOVERED].tolist()
@@ -76,7 +51,8 @@ class Metamodel(Result):
         notes, runs = list(self.facts.get("notes", ())), self.facts["test_runs"]
         if constant := [name for side in DIRECTIONS for name, r2 in self.r2(side).items() if np.isnan(r2)]:
             notes.append(
-                f"These are the same in every held-out run, and so have no R²: {listing(map(str, constant))}."
+                "These are the same in every held-out run, within the solver's error, and so have no R²: "
+                f"{listing(map(str, constant))}."
             )
         if (runs + 1) * self.settings["coverage"] > runs:
             notes.append(
@@ -104,6 +80,13 @@ class Metamodel(Result):
             if present := [name for name in names if name in self.data]:
                 tables[title] = self.data[present].to_dataframe().reset_index()
         return tables
+
+    def figure(self, ax: Axes | None = None, direction: Direction = "inverse") -> Figure:
+        """Predicted against true values of the held-out runs."""
+        from viaspace.metamodelling.figures import predicted_against_true
+
+        true, predicted = (self.data[f"{direction}_{name}"].values for name in ("true", "predicted"))
+        return predicted_against_true(true, predicted, self.r2(direction).to_dict(), ax)
 
     def conditions(self) -> str:
         """What the inverse direction is given, as a phrase."""

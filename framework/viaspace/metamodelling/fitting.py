@@ -1,26 +1,31 @@
-"""The Python call that fits a metamodel in both directions, and scores it on the held-out runs."""
+"""The Python calls that fit a metamodel in both directions, score it on held-out runs, and use it."""
 
 import os
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
 from viaspace.errors import UserError
-from viaspace.metamodelling import stored
 from viaspace.metamodelling.accuracy import calibrate, predictions, r_squared
-from viaspace.metamodelling.contracts import DIRECTIONS, Direction, Lesson
+from viaspace.metamodelling.archives import add_metamodel, load_metamodel, start_folder
+from viaspace.metamodelling.contracts import DIRECTIONS, Direction, TrainingData
 from viaspace.metamodelling.domain import learn_domain
 from viaspace.metamodelling.fitted import SIDES, Metamodel
-from viaspace.metamodelling.lessons import lessons
+from viaspace.metamodelling.prediction import predicted_table
+from viaspace.metamodelling.queries import Table
 from viaspace.metamodelling.settings import MetamodelSettings
 from viaspace.metamodelling.sobol import require_sobol, sobol_indices
 from viaspace.metamodelling.swept import Sweep
-from viaspace.runs import RunFolder
+from viaspace.metamodelling.training import training_data
+from viaspace.runs import RunFolder, csv_text, load, store, write_page
+from viaspace.runs.files import write_new
 from viaspace.settings import overridden
 
 LEAST_TRAINING_RUNS, LEAST_TEST_RUNS = 8, 2
@@ -34,11 +39,34 @@ def metamodel(
     out: str | os.PathLike[str] | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Metamodel:
-    """Fit both directions to a sweep or its run folder. `settings` are keys such as `metamodel.noise`.
+    """Fit parameters → trajectories and trajectories → parameters to a sweep.
 
-    `out` is the sweep's own folder, to which the metamodel is added, or a new one for both.
+    Parameters
+    ----------
+    run : Sweep, str or path
+        A sweep, or its run folder.
+    seed : int, optional
+        In place of `metamodel.seed`.
+    out : str or path, optional
+        The sweep's own folder, to which the metamodel is added, or a new one for both. Without it nothing
+        is written.
+    settings : dict, optional
+        Keys of the study's [metamodel] table, such as ``{"metamodel.noise": 0.05}``.
+
+    Returns
+    -------
+    Metamodel
+        Both directions, with their R² on the held-out runs.
+
+    Examples
+    --------
+    >>> import viaspace
+    >>> study = {"model": "A -> ; k * A; A = 1; k = 1", "parameters": {"k": {"range": [0.1, 2]}},
+    ...          "sweep": {"runs": 32, "until": 2, "points": 5}}
+    >>> viaspace.metamodel(viaspace.sweep(study, workers=1)).not_recovered
+    []
     """
-    sweep = run if isinstance(run, Sweep) else stored.load(RunFolder.open(run, "sweep"))
+    sweep = run if isinstance(run, Sweep) else load(RunFolder.open(run, "sweep"))
     chosen = _settings(sweep, {**(settings or {})} | ({} if seed is None else {"metamodel.seed": seed}))
     if len(sweep.training.points) < LEAST_TRAINING_RUNS or len(sweep.test.points) < LEAST_TEST_RUNS:
         raise UserError(
@@ -48,13 +76,72 @@ def metamodel(
         )
     if chosen.sobol:
         require_sobol(sweep)
-    if out is not None and not stored.is_folder_of(sweep, out) and any(Path(out).glob("*")):
+    is_own_folder = bool(out and sweep.folder and Path(out).resolve() == sweep.folder.resolve())
+    if out is not None and not is_own_folder and any(Path(out).glob("*")):
         raise UserError(f"'{out}' exists already. Choose another --out, or none to use the sweep's folder.")
     with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         result = _fit(sweep, chosen)
-    result.facts["notes"] = list(dict.fromkeys(str(warning.message) for warning in caught))
-    return result if out is None else stored.store_metamodel(result, sweep, out)
+    notes = list(dict.fromkeys(str(warning.message) for warning in caught))
+    result = replace(result, facts=result.facts | {"notes": notes})
+    if out is None:
+        return result
+    facts = {"name": sweep.name, "settings": sweep.settings, "independent": sweep.independent}
+    folder = RunFolder(Path(out))
+    if not is_own_folder:
+        folder = start_folder(out, sweep.files, facts, sweep.tried, sweep.uses)
+    with folder.writing():
+        result = add_metamodel(result, folder)
+        if is_own_folder:
+            write_page(folder, sweep)
+        else:
+            store(replace(sweep, folder=folder.path), folder)
+    return result
+
+
+def predict(
+    run: str | os.PathLike[str] | Metamodel,
+    table: Table,
+    *,
+    name: str | None = None,
+    sheet: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> pd.DataFrame:
+    """Predict trajectories from parameter values, or parameter values from trajectories.
+
+    Parameters
+    ----------
+    run : Metamodel, str or path
+        A metamodel, or a run folder that holds one.
+    table : str, path, DataFrame or dict
+        A column for each parameter, or a time column and the variables. That sets the direction.
+    name : str, optional
+        Which of a folder's metamodels; by default the latest.
+    sheet : str, optional
+        The sheet of a workbook.
+    out : str or path, optional
+        A new CSV file for the result.
+
+    Returns
+    -------
+    DataFrame
+        Each prediction `x` with `x_low` and `x_high`. `outside` marks an input that is unlike the training
+        runs, and `note` says how.
+
+    Examples
+    --------
+    >>> import viaspace
+    >>> study = {"model": "A -> ; k * A; A = 1; k = 1", "parameters": {"k": {"range": [0.1, 2]}},
+    ...          "sweep": {"runs": 32, "until": 2, "points": 5}}
+    >>> fitted = viaspace.metamodel(viaspace.sweep(study, workers=1))
+    >>> viaspace.predict(fitted, {"k": 1})["A"].round(1).tolist()
+    [1.0, 0.6, 0.4, 0.2, 0.1]
+    """
+    fitted = run if isinstance(run, Metamodel) else load_metamodel(RunFolder.open(run, "sweep"), name)
+    frame = predicted_table(fitted, table, sheet)
+    if out is not None:
+        write_new({Path(out): csv_text(frame)})
+    return frame
 
 
 def _settings(sweep: Sweep, settings: Mapping[str, Any]) -> MetamodelSettings:
@@ -70,20 +157,20 @@ def _settings(sweep: Sweep, settings: Mapping[str, Any]) -> MetamodelSettings:
 
 def _fit(sweep: Sweep, settings: MetamodelSettings) -> Metamodel:
     metamodeller = settings.metamodeller()
-    training, *held_out = lessons(sweep, settings)
+    training, *held_out = sets = training_data(sweep.without_solver_noise(), settings)
     test = held_out[0]
     estimators = metamodeller.fit(training, settings.seed)
     arrays: dict[str, Any] = dict(metamodeller.explain(estimators, training, test, settings.seed))
     clusters = arrays["test_cluster"][1] if "test_cluster" in arrays else None
     for direction in DIRECTIONS:
         arrays |= _scores(direction, estimators[direction], held_out, settings.coverage, clusters)
-    arrays |= learn_domain(sweep, training, held_out)
+    arrays |= learn_domain(sets, sweep.box, sweep.tried, sweep.endings != 0, sweep.independent)
     outputs, curves = training.outputs, sweep.training.curves
     arrays["output_floor"] = ("output", np.where(outputs.values.min(axis=(0, 2)) >= 0, 0, -np.inf))
     if settings.sobol:
-        shape = outputs.values.shape[1:]
+        shape, varying = outputs.values.shape[1:], np.flatnonzero(np.isfinite(arrays["classical_r2"][1]))
         arrays |= sobol_indices(
-            lambda x: predictions(estimators["classical"], x, shape)[0], sweep.box, settings.seed
+            lambda x: predictions(estimators["classical"], x, shape)[0], sweep.box, varying, settings.seed
         )
     coordinates = {
         "parameter": sweep.box.names,
@@ -109,11 +196,11 @@ def _fit(sweep: Sweep, settings: MetamodelSettings) -> Metamodel:
 
 
 def _scores(
-    direction: Direction, estimator: Any, held_out: list[Lesson], coverage: float, clusters: Any
+    direction: Direction, estimator: Any, held_out: list[TrainingData], coverage: float, clusters: Any
 ) -> dict[str, Any]:
     """Held-out R², the calibration of the intervals, and a sample of the predictions for the report."""
     side, tests = SIDES[direction], []
-    for inputs, true in (lesson.pair(direction) for lesson in held_out):
+    for inputs, true in (each.pair(direction) for each in held_out):
         tests.append((true, *predictions(estimator, inputs, true.shape[1:])))
     base, factors = calibrate([(got - true, deviations) for true, got, deviations in tests], coverage)
     true, predicted, _ = tests[0]

@@ -1,47 +1,26 @@
-"""The Python call that uses a metamodel on a table, in whichever direction the table asks for."""
+"""Using a metamodel on a table, in whichever direction the table asks for."""
 
 import logging
-import os
 from collections import Counter
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from viaspace.errors import UserError
-from viaspace.metamodelling import stored
 from viaspace.metamodelling.accuracy import half_widths, predictions
 from viaspace.metamodelling.contracts import Direction
 from viaspace.metamodelling.curves import Curves, own_name
 from viaspace.metamodelling.domain import doubts_about_curves, doubts_about_points
-from viaspace.metamodelling.fitted import Metamodel
 from viaspace.metamodelling.queries import Table, read_query
-from viaspace.runs import RunFolder, csv_text
-from viaspace.runs.files import write_new
+from viaspace.metamodelling.trained import Trained
 
 MOST_VALUES = 200_000_000
 log = logging.getLogger("viaspace")
 
 
-def predict(
-    run: str | os.PathLike[str] | Metamodel,
-    table: Table,
-    *,
-    name: str | None = None,
-    sheet: str | None = None,
-    out: str | os.PathLike[str] | None = None,
-) -> pd.DataFrame:
-    """Trajectories for a table of parameter values, or parameter values for a table of trajectories.
-
-    Each prediction `x` comes with `x_low` and `x_high`. `outside` marks an input that is unlike the
-    training runs, and `note` says how. `name` picks one of a run's metamodels; by default the latest.
-    `out` is a new CSV file.
-    """
-    metamodel = (
-        run if isinstance(run, Metamodel) else stored.load_metamodel(RunFolder.open(run, "sweep"), name)
-    )
+def predicted_table(metamodel: Trained, table: Table, sheet: str | None) -> pd.DataFrame:
     labels, query = read_query(table, metamodel, sheet)
     direction: Direction = "inverse" if isinstance(query, Curves) else "classical"
     own: Mapping[str, Any] = {}
@@ -77,12 +56,10 @@ def predict(
         "coverage": metamodel.settings["coverage"],
     }
     frame.attrs["outside"] = sum(map(bool, doubts))
-    if out is not None:
-        write_new({Path(out): csv_text(frame)})
     return frame
 
 
-def _bounded(metamodel: Metamodel, direction: Direction, inputs: np.ndarray) -> list[np.ndarray]:
+def _bounded(metamodel: Trained, direction: Direction, inputs: np.ndarray) -> list[np.ndarray]:
     """The predictions, and the two ends of their intervals."""
     base, factors = (metamodel.data[f"{direction}_{name}"].values for name in ("base", "factor"))
     if len(inputs) * base.size * 3 > MOST_VALUES:
@@ -95,15 +72,13 @@ def _bounded(metamodel: Metamodel, direction: Direction, inputs: np.ndarray) -> 
     return [predicted, predicted - widths, predicted + widths]
 
 
-def _parameters(metamodel: Metamodel, curves: np.ndarray) -> dict[str, np.ndarray]:
+def _parameters(metamodel: Trained, curves: np.ndarray) -> dict[str, np.ndarray]:
     box = metamodel.box
     points = (np.clip(each, box.low, box.high) for each in _bounded(metamodel, "inverse", curves))
     return _columns(box.names, [box.values_of(each) for each in points])
 
 
-def _trajectories(
-    metamodel: Metamodel, points: np.ndarray
-) -> tuple[Mapping[str, Any], dict[str, np.ndarray]]:
+def _trajectories(metamodel: Trained, points: np.ndarray) -> tuple[Mapping[str, Any], dict[str, np.ndarray]]:
     names, times = metamodel.data["output"].values.tolist(), metamodel.data["output_time"].values
     arrays = _bounded(metamodel, "classical", points)
     for array in arrays:

@@ -9,18 +9,20 @@ import pandas as pd
 
 from viaspace.errors import UserError, listing, meant, suggestion
 from viaspace.metamodelling.curves import Curves, own_name
-from viaspace.metamodelling.fitted import Metamodel
 from viaspace.metamodelling.resampling import Series, on_trained_times
+from viaspace.metamodelling.trained import Trained
+from viaspace.studies.points import NOTE, points_in
 from viaspace.tables import read_signals, read_table
 
 Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
 LABELS = ("run", "sample", "id", "name", "label", "condition")
 
 
-def read_query(
-    table: Table, metamodel: Metamodel, sheet: str | None
-) -> tuple[list[Any], np.ndarray | Curves]:
+def read_query(table: Table, metamodel: Trained, sheet: str | None) -> tuple[list[Any], np.ndarray | Curves]:
     """A label for each input, and the inputs."""
+    if isinstance(table, pd.Series | pd.DataFrame) and NOTE in table.attrs:  # a result's, perhaps as log10
+        points = points_in(metamodel.box, table)
+        return list(range(1, len(points) + 1)), points
     frame = _frame(table, sheet)
     if (blank := (frame.isna() | frame.isin(["", "-"])).all(axis=1)).any() and not blank.all():
         frame = frame[~blank]
@@ -82,7 +84,7 @@ def _numbers(frame: pd.DataFrame, column: str) -> np.ndarray:
     return numbers
 
 
-def _points(frame: pd.DataFrame, metamodel: Metamodel) -> np.ndarray:
+def _points(frame: pd.DataFrame, metamodel: Trained) -> np.ndarray:
     box, columns = metamodel.box, []
     for name in box.names:
         if (column := _find(name, frame.columns, box.names)) is None:
@@ -107,7 +109,7 @@ def _points(frame: pd.DataFrame, metamodel: Metamodel) -> np.ndarray:
 
 
 def _series(
-    frame: pd.DataFrame, clock: str, is_phase: bool, label: str | None, metamodel: Metamodel
+    frame: pd.DataFrame, clock: str, is_phase: bool, label: str | None, metamodel: Trained
 ) -> list[Series]:
     """Each run's measurements. A repeated time is a replicate, and replicates are averaged."""
     known = metamodel.facts["variables"]

@@ -1,7 +1,6 @@
 """The report of a sweep and its latest metamodel."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,7 @@ from viaspace.metamodelling import figures
 from viaspace.metamodelling.contracts import DIRECTIONS
 from viaspace.metamodelling.fitted import SIDES, Metamodel
 from viaspace.metamodelling.swept import Sweep
-from viaspace.reports import Picture, Section, write_report
-from viaspace.runs import RunFolder
+from viaspace.reports import Page, Picture, Section
 
 Content = Iterator[str | pd.DataFrame | Picture]
 TITLES = {
@@ -20,10 +18,10 @@ TITLES = {
 }
 
 
-def write(sweep: Sweep, metamodels: Mapping[str, Metamodel], folder: RunFolder) -> Path:
-    if not metamodels:
+def page(sweep: Sweep) -> Page:
+    if not (metamodels := sweep.metamodels):
         sections = [Section("The sweep", list(_sweep(sweep, with_curves=True)))]
-        return write_report(folder, f"Sweep of {sweep.name}", sweep.answer(), sections, sweep.warnings)
+        return Page(f"Sweep of {sweep.name}", sweep.answer(), sections, sweep.warnings)
     latest = list(metamodels.values())[-1]
     parts = {
         "Which parameters are recovered": _recovery(latest),
@@ -37,7 +35,7 @@ def write(sweep: Sweep, metamodels: Mapping[str, Metamodel], folder: RunFolder) 
     }
     sections = [Section(title, content) for title, part in parts.items() if (content := list(part))]
     warnings = sweep.warnings + latest.warnings
-    return write_report(folder, f"Metamodel of {sweep.name}", latest.answer(), sections, warnings)
+    return Page(f"Metamodel of {sweep.name}", latest.answer(), sections, warnings)
 
 
 def _names(metamodel: Metamodel, dimension: str) -> list[str]:
@@ -56,7 +54,7 @@ def _sweep(sweep: Sweep, with_curves: bool) -> Content:
     if with_curves and len(curves):
         yield Picture(
             "trajectories",
-            figures.trajectories(curves, None),
+            sweep.figure(),
             f"Some of the runs.{_first(len(curves.names))}",
         )
 
@@ -68,13 +66,11 @@ def _recovery(metamodel: Metamodel) -> Content:
 
 def _predictions(metamodel: Metamodel) -> Content:
     for direction in DIRECTIONS:
-        true, predicted = (metamodel.data[f"{direction}_{name}"].values for name in ("true", "predicted"))
-        figure = figures.predicted_against_true(true, predicted, metamodel.r2(direction).to_dict())
         what = "on the parameters' scales" if direction == "inverse" else "at random times"
         yield Picture(
             f"{direction}-predictions",
-            figure,
-            f"{TITLES[direction]}. Held-out runs, {what}.{_first(true.shape[1])}",
+            metamodel.figure(direction=direction),
+            f"{TITLES[direction]}. Held-out runs, {what}.{_first(len(metamodel.r2(direction)))}",
         )
     yield metamodel.scores("classical").set_axis(["variable", "held-out R²", "standard error"], axis=1)
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.interpolate import CubicSpline, make_interp_spline
 
-from viaspace.errors import UserError, listing
+from viaspace.errors import UserError, command, listing
 from viaspace.metamodelling.curves import Curves
-from viaspace.metamodelling.fitted import Metamodel
+from viaspace.metamodelling.trained import Trained
 
 LONGEST_GAP = 2.5  # in steps of the sweep, that interpolation may bridge
 SETTLED = 0.01
@@ -22,12 +22,12 @@ class Series(NamedTuple):
     """By variable, and the period if it is given; NaN is a gap."""
     is_phase: bool
 
-    def period(self, metamodel: Metamodel) -> float | None:
+    def period(self, metamodel: Trained) -> float | None:
         given = self.values.get(metamodel.period_name, np.empty(0))
         return float(given[~np.isnan(given)].mean()) if not np.isnan(given).all() else None
 
 
-def on_trained_times(runs: Sequence[Series], metamodel: Metamodel) -> Curves:
+def on_trained_times(runs: Sequence[Series], metamodel: Trained) -> Curves:
     names = metamodel.settings.get("variables", metamodel.facts["variables"])
     grid, measured = metamodel.data["sweep_time"].values, metamodel.settings.get("times")
     by_phase = bool(metamodel.facts["align"]) and measured is None
@@ -81,7 +81,7 @@ def _at(times: np.ndarray, values: np.ndarray, wanted: np.ndarray, longest_gap: 
     return result
 
 
-def _cycle(series: Series, metamodel: Metamodel, where: str) -> tuple[float, float]:
+def _cycle(series: Series, metamodel: Trained, where: str) -> tuple[float, float]:
     """When the last whole cycle of a series starts, and its period."""
     from viaspace.dynamics import Swings
 
@@ -116,17 +116,15 @@ def _cycle(series: Series, metamodel: Metamodel, where: str) -> tuple[float, flo
     return float(turns[spline(turns).argmin()]), period
 
 
-def _remedy(series: Series, metamodel: Metamodel) -> str:
+def _remedy(series: Series, metamodel: Trained) -> str:
     """The command that trains a metamodel for what this series holds."""
     known = metamodel.facts["variables"]
     present = {name: row for name, row in series.values.items() if name in known and not np.isnan(row).all()}
     times = series.times[~np.isnan([series.times, *present.values()]).any(axis=0)]
-    options = f"--set metamodel.variables={','.join(present) or '...'}"
+    options = ["--set", f"metamodel.variables={','.join(present) or '...'}"]
     if not series.is_phase:
         listed = ",".join(f"{time:.10g}" for time in times) if 0 < len(times) <= 60 else "..."
-        options += f" --set metamodel.times={listed}"
+        options += ["--set", f"metamodel.times={listed}"]
     origin = f" Count time from a minimum of {metamodel.facts['align']}." if metamodel.facts["align"] else ""
-    return (
-        f"Or train for what you measured: `viaspace metamodel {metamodel.folder or 'RUN'} {options} "
-        f"--set metamodel.noise=...`.{origin}"
-    )
+    training = command("metamodel", metamodel.folder or "RUN", *options, "--set", "metamodel.noise=...")
+    return f"Or train for what you measured: {training}.{origin}"

@@ -31,8 +31,10 @@ def require_sobol(sweep: Sweep) -> None:
         raise UserError('Sobol indices need SALib. Install it with: pip install "viaspace[sobol]"')
 
 
-def sobol_indices(predict: Callable[[np.ndarray], np.ndarray], box: Box, seed: int) -> dict[str, Any]:
-    """Each parameter's share of each variable's variance summed over time.
+def sobol_indices(
+    predict: Callable[[np.ndarray], np.ndarray], box: Box, variables: np.ndarray, seed: int
+) -> dict[str, Any]:
+    """Each parameter's share of the variance, summed over time, of each of these variables.
 
     That is the mean of the indices of the variable's principal components, weighted by their variances.
     """
@@ -45,7 +47,7 @@ def sobol_indices(predict: Callable[[np.ndarray], np.ndarray], box: Box, seed: i
     curves = np.concatenate([part[:, :, :: -(-part.shape[2] // MOST_TIMES)].copy() for part in parts])
     keys = {"S1": "first_order", "S1_conf": "first_order_error", "ST": "total", "ST_conf": "total_error"}
     indices = np.full((len(keys), box.dimension, curves.shape[1]), np.nan)
-    for variable in range(curves.shape[1]):
+    for variable in variables:
         centred = curves[:, variable] - curves[:, variable].mean(axis=0)
         variances, axes = (each[..., ::-1] for each in np.linalg.eigh(centred.T @ centred))
         if variances[0] > 1e-20 * np.square(curves[:, variable]).sum():

@@ -5,30 +5,30 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from viaspace.driver import Cluster, Driver, Execution
+from viaspace.driver import Cluster, Driver, Execution, shared_workers
 from viaspace.errors import UserError
+from viaspace.metamodelling.archives import read_design, start_folder
 from viaspace.metamodelling.contracts import Design
-from viaspace.metamodelling.curves import Curves
+from viaspace.metamodelling.curves import Curves, RunSet
 from viaspace.metamodelling.recording import NO_CYCLE, Recording, plan_recording
 from viaspace.metamodelling.settings import MetamodelSettings, SweepSettings
-from viaspace.metamodelling.stored import read_design, start_folder, store_sweep
-from viaspace.metamodelling.swept import OUTCOMES, USES, Runs, Sweep
-from viaspace.runs import RunFolder
+from viaspace.metamodelling.solver_noise import spreads
+from viaspace.metamodelling.swept import OUTCOMES, USES, Sweep
+from viaspace.model import Model, SolverOptions
+from viaspace.runs import RunFolder, store
 from viaspace.studies import Setup, Study, load_study
-
-if TYPE_CHECKING:
-    from viaspace.model import Model
 
 MOST_VALUES = 500_000_000  # 4 GB
 CALIBRATION_RUNS = 512
+REPEATED_RUNS, TIGHTER = 16, 0.01  # to measure the solver's error
 
 
 def sweep(
-    study: str | os.PathLike[str] | Study | Model,
+    study: str | os.PathLike[str] | Mapping[str, Any] | Study | Model,
     *,
     seed: int | None = None,
     workers: int | None = None,
@@ -36,7 +36,36 @@ def sweep(
     out: str | os.PathLike[str] | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Sweep:
-    """Simulate a design over a study's parameters. `settings` are study keys, as for `--set`."""
+    """Simulate a design over a study's parameters.
+
+    Parameters
+    ----------
+    study : str, path, dict, Study or Model
+        A study, or a model for which one is chosen. It needs no cost.
+    seed : int, optional
+        In place of `sweep.seed`.
+    workers : int, optional
+        The number of processes; by default the usable cores.
+    executor : Executor, Dask client or str, optional
+        A cluster to simulate on, or its scheduler's address.
+    out : str or path, optional
+        A new run folder. Without it nothing is written.
+    settings : dict, optional
+        Study keys, as for `--set`, such as ``{"sweep.runs": 512}``.
+
+    Returns
+    -------
+    Sweep
+        The runs to train on and those held out, each with `points` and `curves`.
+
+    Examples
+    --------
+    >>> import viaspace
+    >>> study = {"model": "A -> ; k * A; A = 1; k = 1", "parameters": {"k": {"range": [0.1, 2]}},
+    ...          "sweep": {"runs": 32, "until": 2, "points": 5}}
+    >>> viaspace.sweep(study, workers=1).training.curves.values.shape
+    (32, 1, 5)
+    """
     study = load_study(study, {**(settings or {})} | ({} if seed is None else {"sweep.seed": seed}))
     study.section("metamodel", MetamodelSettings)  # a mistake there should not wait for the simulations
     recording = plan_recording(study.setup, study.section("sweep", SweepSettings))
@@ -111,24 +140,51 @@ def _simulate(
     execution: Execution,
     folder: RunFolder | None,
 ) -> Sweep:
-    journal = folder.journal() if folder else None
-    with Driver(
-        recording.task, execution, journal=journal, label="Sweeping", total=len(points), block=256
-    ) as driver:
-        evaluations = driver.map(study.box.values_of(points))
-    values = evaluations.values
-    endings = np.where(values[:, 0] == NO_CYCLE, OUTCOMES.index("no_cycle"), evaluations.status)
-
-    def kept(use: str) -> Runs:
-        rows = np.flatnonzero((uses == USES.index(use)) & (endings == 0))
-        curves = values[rows, 1:].reshape(len(rows), len(recording.variables), len(recording.times))
-        periods = values[rows, 0] if recording.settings.record == "cycle" else None
-        return Runs(points[rows], Curves(curves, recording.variables, recording.times, periods))
-
-    sets: dict[str, Any] = {use: kept(use) for use in USES}
-    result = Sweep(**facts, **sets, box=study.box, tried=points, uses=uses, endings=endings, files=files)
-    if folder is None:
-        return result
-    result = replace(result, folder=folder.path)
-    store_sweep(result, folder)
+    journal, rows = folder.journal() if folder else None, study.box.values_of(points)
+    with shared_workers():
+        with Driver(
+            recording.task, execution, journal=journal, label="Sweeping", total=len(points), block=256
+        ) as driver:
+            evaluations = driver.map(rows)
+        values = evaluations.values
+        endings = np.where(values[:, 0] == NO_CYCLE, OUTCOMES.index("no_cycle"), evaluations.status)
+        again = np.flatnonzero(endings == 0)[-REPEATED_RUNS:]
+        error = _solver_error(study.setup, recording, rows[again], values[again], execution)
+    kept = {use: (uses == index) & (endings == 0) for index, use in enumerate(USES)}
+    result = Sweep(
+        **facts,
+        **{use: RunSet(points[own], _curves(values[own], recording)) for use, own in kept.items()},
+        box=study.box,
+        tried=points,
+        uses=uses,
+        endings=endings,
+        files=files,
+        folder=folder.path if folder else None,
+        solver_error=error,
+    )
+    if folder is not None:
+        store(result, folder)
+        folder.journal().unlink()  # it is as large as the result, and now holds nothing more
     return result
+
+
+def _curves(values: np.ndarray, recording: Recording) -> Curves:
+    courses = values[:, 1:].reshape(len(values), len(recording.variables), len(recording.times))
+    periods = values[:, 0] if recording.settings.record == "cycle" else None
+    return Curves(courses, recording.variables, recording.times, periods)
+
+
+def _solver_error(
+    setup: Setup, recording: Recording, rows: np.ndarray, values: np.ndarray, execution: Execution
+) -> np.ndarray | None:
+    """How far tighter tolerances move these runs, apart from what they move all alike."""
+    solver, settings = setup.solver or SolverOptions(), recording.settings
+    tolerances = {key: TIGHTER * getattr(solver, key) for key in ("relative_tolerance", "absolute_tolerance")}
+    tight = plan_recording(
+        replace(setup, solver=solver.model_copy(update=tolerances)),
+        settings.model_copy(update={"tolerance": settings.tolerance / 10}),
+    )
+    with Driver(tight.task, execution, label="Measuring the solver's error") as driver:
+        moved = driver.map(rows).values - values
+    moved = moved[np.isfinite(moved[:, 1:]).all(axis=1)]
+    return spreads(_curves(moved, recording)) if len(moved) > 2 else None

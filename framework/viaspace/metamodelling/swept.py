@@ -2,46 +2,47 @@
 
 from __future__ import annotations
 
+import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from viaspace.driver import Status
 from viaspace.errors import UserError
-from viaspace.metamodelling.curves import Curves, own_name
-from viaspace.runs import Result, RunFolder
+from viaspace.metamodelling.archives import load_metamodels, study_files
+from viaspace.metamodelling.curves import Curves, RunSet, own_name
+from viaspace.metamodelling.fitted import Metamodel
+from viaspace.metamodelling.solver_noise import without_solver_noise
+from viaspace.runs import RunFolder, RunResult
+from viaspace.studies import points_table
 from viaspace.studies.box import Box
 
 if TYPE_CHECKING:
-    from viaspace.metamodelling.fitted import Metamodel
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 OUTCOMES = (*(status.name.lower() for status in Status), "no_cycle")
 USES = ("training", "test", "calibration")
-
-
-class Runs(NamedTuple):
-    """The runs that gave a result. `points` is runs × parameters, on the parameters' scales."""
-
-    points: np.ndarray
-    curves: Curves
+PREFIXES = dict(zip(USES, ("", "test_", "calibration_"), strict=True))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Sweep(Result):
+class Sweep(RunResult):
     """A simulated design: runs to train on, and others that are held out."""
 
     name: str
     box: Box
     settings: dict[str, Any]
     independent: bool
-    training: Runs
-    test: Runs
-    calibration: Runs
+    training: RunSet
+    test: RunSet
+    calibration: RunSet
     """Random runs in the box, if the test runs have a design of their own; otherwise none."""
     tried: np.ndarray
     """Every point that was simulated."""
@@ -52,6 +53,50 @@ class Sweep(Result):
     files: Mapping[str, str | bytes]
     """The resolved study and its model."""
     folder: Path | None = None
+    solver_error: np.ndarray | None = None
+    """For each variable, and last for any period: how far tighter tolerances moved some of the runs."""
+
+    def to_dataset(self) -> xr.Dataset:
+        arrays: dict[str, Any] = {
+            "tried": (("attempt", "parameter"), self.tried),
+            "use": ("attempt", self.uses),
+            "ending": ("attempt", self.endings),
+        }
+        for use, prefix in PREFIXES.items():
+            points, curves = getattr(self, use)
+            arrays[f"{prefix}points"] = ((f"{prefix}run", "parameter"), points)
+            arrays[f"{prefix}trajectories"] = ((f"{prefix}run", "variable", "time"), curves.values)
+            if curves.periods is not None:
+                arrays[f"{prefix}period"] = (f"{prefix}run", curves.periods)
+        if self.solver_error is not None:
+            arrays["solver_error"] = ("recorded", self.solver_error)
+        coordinates = {"parameter": self.box.names, "variable": curves.names, "time": curves.times}
+        return xr.Dataset(arrays, coordinates, {"box": json.dumps(self.box.table())})
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset, folder: RunFolder) -> Sweep:
+        data = {str(name): array.values for name, array in dataset.variables.items()}
+
+        def runs(prefix: str) -> RunSet:
+            values, periods = data[f"{prefix}trajectories"], data.get(f"{prefix}period")
+            curves = Curves(values, data["variable"].tolist(), data["time"], periods)
+            return RunSet(data[f"{prefix}points"], curves)
+
+        return cls(
+            **folder.manifest["facts"],
+            **{use: runs(prefix) for use, prefix in PREFIXES.items()},
+            box=Box.of_table(json.loads(dataset.attrs["box"])),
+            tried=data["tried"],
+            uses=data["use"],
+            endings=data["ending"],
+            files=study_files(folder),
+            folder=folder.path,
+            solver_error=data.get("solver_error"),
+        )
+
+    def without_solver_noise(self) -> list[RunSet]:
+        """The three sets of runs, with what varies only by the solver's error made the same in all."""
+        return without_solver_noise([self.training, self.test, self.calibration], self.solver_error)
 
     @property
     def outcomes(self) -> dict[str, int]:
@@ -64,11 +109,12 @@ class Sweep(Result):
     @property
     def metamodel_table(self) -> dict[str, Any]:
         """The study's [metamodel] table."""
+        return self._study_keys().get("metamodel", {})
+
+    def _study_keys(self) -> dict[str, Any]:
         text = self.files.get("study.toml", "")
         try:
-            return tomllib.loads(text if isinstance(text, str) else text.decode("utf-8-sig")).get(
-                "metamodel", {}
-            )
+            return tomllib.loads(text if isinstance(text, str) else text.decode("utf-8-sig"))
         except ValueError as error:
             raise UserError(
                 f"The study.toml of {self.folder} is not valid TOML: {error}. Correct it."
@@ -77,14 +123,12 @@ class Sweep(Result):
     @property
     def metamodels(self) -> dict[str, Metamodel]:
         """Those stored in the run folder, by name, the latest last."""
-        from viaspace.metamodelling.stored import load_metamodels
-
         return load_metamodels(RunFolder(self.folder)) if self.folder else {}
 
     def table(self) -> pd.DataFrame:
         """One row for each run: the parameters' plain values, its use, how it ended, and its period."""
         names = self.box.names
-        table = pd.DataFrame(self.box.values_of(self.tried), columns=names)
+        table = points_table(self.box, self.tried, plain=True, fixed=self._study_keys().get("fixed"))
         table[own_name("use", names)] = np.array(USES)[self.uses]
         table[own_name("outcome", names)] = np.array(OUTCOMES)[self.endings]
         if self.training.curves.periods is not None:
@@ -92,6 +136,17 @@ class Sweep(Result):
             periods[self.endings == 0] = np.concatenate([getattr(self, use).curves.periods for use in USES])
             table[own_name("period", names)] = periods
         return table
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"runs": self.table()}
+
+    def figure(self, ax: Axes | None = None) -> Figure:
+        """Some of the runs, with a panel for each variable."""
+        from viaspace.metamodelling.figures import trajectories
+
+        if not len(self.training.curves):
+            return super().figure(ax)
+        return trajectories(self.training.curves, None, ax)
 
     @property
     def warnings(self) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from viaspace.metamodelling import Direction, Metamodel, MetamodelSettings, Sweep, metamodel, sweep
 from viaspace.metamodelling.accuracy import predictions
 from viaspace.metamodelling.contracts import DIRECTIONS
-from viaspace.metamodelling.lessons import lessons
+from viaspace.metamodelling.training import training_data
 from viaspace.testing.trial import MODEL, PARAMETERS, Trial, require, require_repeatable
 
 LEAST_R2 = 0.5  # a straight line does better on this sweep
@@ -54,7 +54,9 @@ def _fitted(trial: Trial) -> Metamodel:
 
 
 def _predicted(trial: Trial, estimators: Mapping[Direction, Any]) -> np.ndarray:
-    test = lessons(_sweep(), MetamodelSettings.parse({"method": trial.component}))[1]
+    test = training_data(
+        _sweep().without_solver_noise(), MetamodelSettings.parse({"method": trial.component})
+    )[1]
     pairs = {direction: test.pair(direction) for direction in DIRECTIONS}
     return np.concatenate(
         [predictions(estimators[to], x, y.shape[1:])[0].ravel() for to, (x, y) in pairs.items()]

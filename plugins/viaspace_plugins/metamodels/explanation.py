@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from viaspace.metamodelling import Direction, Explanation, Lesson
+from viaspace.metamodelling import Direction, Explanation, TrainingData
 from viaspace_plugins.metamodels.arrays import reciprocal
 from viaspace_plugins.metamodels.hcplsr import NWayHCPLSR
 from viaspace_plugins.metamodels.polynomial import PolynomialHCPLSR
@@ -14,7 +14,9 @@ from viaspace_plugins.metamodels.polynomial import PolynomialHCPLSR
 DESCRIBING_FACTORS = 12
 
 
-def explain_hierarchy(estimators: Mapping[Direction, Any], training: Lesson, test: Lesson) -> Explanation:
+def explain_hierarchy(
+    estimators: Mapping[Direction, Any], training: TrainingData, test: TrainingData
+) -> Explanation:
     inverse, classical = estimators["inverse"], estimators["classical"]
     arrays: Explanation = {
         "cluster": (("run",), inverse.labels_),
@@ -30,7 +32,7 @@ def explain_hierarchy(estimators: Mapping[Direction, Any], training: Lesson, tes
 
 
 def explain_local(
-    estimators: Mapping[Direction, Any], training: Lesson, test: Lesson, clusters: int, seed: int
+    estimators: Mapping[Direction, Any], training: TrainingData, test: TrainingData, clusters: int, seed: int
 ) -> Explanation:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # few runs just give few clusters
         inverse = NWayHCPLSR(clusters, DESCRIBING_FACTORS, random_state=seed).fit(*training.pair("inverse"))

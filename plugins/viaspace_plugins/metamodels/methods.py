@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 import viaspace
-from viaspace.metamodelling import Curves, Direction, Explanation, Lesson, Metamodeller
+from viaspace.metamodelling import Curves, Direction, Explanation, Metamodeller, TrainingData
 
 Estimators = Mapping[Direction, Any]
 
@@ -43,7 +43,9 @@ class Local(Storable):
     def choices(self, estimator: Any) -> dict[str, Any]:
         return estimator.settings_
 
-    def explain(self, estimators: Estimators, training: Lesson, test: Lesson, seed: int) -> Explanation:
+    def explain(
+        self, estimators: Estimators, training: TrainingData, test: TrainingData, seed: int
+    ) -> Explanation:
         """Hundreds of overlapping models cannot be read, so a small N-way HC-PLSR describes the same runs."""
         from viaspace_plugins.metamodels.explanation import explain_local
 
@@ -65,7 +67,7 @@ class Global(Storable):
     def view(self, curves: Curves, direction: Direction) -> Curves:
         return curves
 
-    def fit(self, training: Lesson, seed: int) -> dict[Direction, Any]:
+    def fit(self, training: TrainingData, seed: int) -> dict[Direction, Any]:
         inverse = self.estimator("inverse", seed).fit(*training.pair("inverse"))
         classical = self.estimator("classical", seed).fit(*training.pair("classical"), clusters_of=inverse)
         return {"inverse": inverse, "classical": classical}
@@ -77,7 +79,9 @@ class Global(Storable):
             "regional_factors": [len(model) for model in estimator.regional_],
         }
 
-    def explain(self, estimators: Estimators, training: Lesson, test: Lesson, seed: int) -> Explanation:
+    def explain(
+        self, estimators: Estimators, training: TrainingData, test: TrainingData, seed: int
+    ) -> Explanation:
         from viaspace_plugins.metamodels.explanation import explain_hierarchy
 
         return explain_hierarchy(estimators, training, test)

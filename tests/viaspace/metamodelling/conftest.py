@@ -78,4 +78,4 @@ def ring_model(ring):
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr("viaspace.metamodelling.report.write", lambda *arguments: None)
+    monkeypatch.setattr("viaspace.reports.write_report", lambda *arguments: None)

@@ -116,3 +116,16 @@ def test_the_commands_from_sweep_to_prediction(cli, decay_study, tmp_path):
     )
     predicted = json.loads(cli("predict", "run", "course.csv", "--json").stdout)["predictions"]
     assert [predicted[name][0] for name in ("k", "dose", "level")] == pytest.approx([1, 2, 1], rel=0.02)
+
+
+def test_solver_noise_is_no_signal_but_a_faint_effect_is(tmp_path, here):
+    model = tmp_path / "m.ant"
+    model.write_text("x' = a + 2 * b - x; z' = 1 - z; c' = 1e-3 * a; x = 0; z = 0; c = 200; a = 1; b = 1")
+    parameters = {name: {"range": [0, 1], "scale": "linear"} for name in "ab"}
+    study = {"model": str(model), "parameters": parameters, "sweep": {"runs": 64, "until": 5, "points": 8}}
+    fitted = viaspace.metamodel(viaspace.sweep(study, executor=here), settings={"metamodel.sobol": True})
+    total = fitted.data["sobol_total"].to_pandas()
+    assert np.isnan(fitted.r2("classical")["z"])
+    assert total["z"].isna().all()
+    np.testing.assert_allclose(total[["x", "c"]], [[0.2, 1], [0.8, 0]], atol=0.02)
+    assert fitted.mean_r2("classical") > 0.99

@@ -1,26 +1,25 @@
 """A sweep's runs as they would be measured, and as a metamodeller sees them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from viaspace.errors import UserError, suggestion
-from viaspace.metamodelling.contracts import Lesson
-from viaspace.metamodelling.curves import Curves, own_name
+from viaspace.metamodelling.contracts import TrainingData
+from viaspace.metamodelling.curves import Curves, RunSet, own_name
 from viaspace.metamodelling.settings import MetamodelSettings
-from viaspace.metamodelling.swept import Runs, Sweep
 
 
-def lessons(sweep: Sweep, settings: MetamodelSettings) -> list[Lesson]:
-    """The runs to train on, those to test on, and the calibration runs if there are enough."""
+def training_data(sets: Sequence[RunSet], settings: MetamodelSettings) -> list[TrainingData]:
+    """Of the runs to train on, those to test on, and the calibration runs if there are enough."""
     metamodeller, rng = settings.metamodeller(), np.random.default_rng(settings.seed)
 
-    def lesson(runs: Runs) -> Lesson:
+    def seen(runs: RunSet) -> TrainingData:
         inputs = metamodeller.view(measured(runs.curves, settings, rng), "inverse")
-        return Lesson(runs.points, inputs, metamodeller.view(runs.curves, "classical"))
+        return TrainingData(runs.points, inputs, metamodeller.view(runs.curves, "classical"))
 
-    return [lesson(runs) for runs in (sweep.training, sweep.test, sweep.calibration) if len(runs.points) > 1]
+    return [seen(runs) for runs in sets if len(runs.points) > 1]
 
 
 def measured(curves: Curves, settings: MetamodelSettings, rng: np.random.Generator) -> Curves:
