@@ -21,6 +21,7 @@ import petab.v1 as petab
 import yaml
 
 import viaspace
+from viaspace_plugins.costs.fitting.petab_files import read_problem
 
 
 def problems(folder):
@@ -64,7 +65,7 @@ def checked(path, simulator):
     began = time.process_time()
     ours = likelihood(values) / 2
     row = {"parameters": len(values), "ms": 1000 * (time.process_time() - began), "ours": ours}
-    problem = petab.Problem.from_yaml(path)
+    problem = read_problem(path).tables
     row["published"], tolerance, theirs = published(path, problem)
     row["difference"] = ours - row["published"]
     if theirs is not None:

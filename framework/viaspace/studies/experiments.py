@@ -16,7 +16,7 @@ from viaspace.studies.setup import Condition, Setup
 if TYPE_CHECKING:
     import pandas as pd
 
-    from viaspace.model import Model, Quantity
+    from viaspace.model import Model
 
 Scales = Mapping[str, tuple[np.ndarray, np.ndarray]]
 """By observable, a scale and an offset for each row of values."""
@@ -80,8 +80,7 @@ class CompiledExperiments:
 
     def __init__(self, experiments: Sequence[Experiment]) -> None:
         self.count = len(experiments)
-        model = experiments[0].setup.require_model()
-        self._carried = [name for name, each in model.quantities.items() if _is_carried(each)]
+        self._carried = experiments[0].setup.require_model().carried
         befores = {_identity(each.before): each.before for each in experiments if each.before}
         places = {identity: place for place, identity in enumerate(befores)}
         self._rest_of = np.array(
@@ -167,7 +166,7 @@ class Courses:
         return np.where(np.isfinite(courses), courses, np.nan)
 
     def _sampled(self, runs: Runs, experiments: np.ndarray) -> np.ndarray:
-        return runs.sample(self._times[experiments], self._names)
+        return runs.sample(self._times[experiments], self._names, finite=False)
 
 
 class _Batch:
@@ -177,12 +176,12 @@ class _Batch:
         self.members = np.array(list(experiments))
         first, setups = experiments[self.members[0]], [each.setup for each in experiments.values()]
         names = list(dict.fromkeys(name for each in setups for name in each.varied))
-        self._compiled, self._varied = first.setup.compiled_for(names), _Linked(setups, names)
-        self.started = _started(first, carried)
-        """What `Runs.start_from` is given, in this order."""
-        anew = [name for name in self.started if name in first.anew]
-        self._anew, columns = _Linked(setups, anew), [*carried, *anew]
-        self._places = [{name: place for place, name in enumerate(columns)}[name] for name in self.started]
+        self._compiled = first.setup.compiled_for(names)
+        arrays = [each.as_arrays(filter(None, map(each.link, names))) for each in setups]
+        self._sources, self._factors = map(np.array, zip(*arrays, strict=True))
+        self.started = [name for name in carried if first.before and name not in first.anew]
+        """What takes its value from the rest."""
+        self._places = np.flatnonzero(np.isin(carried, self.started))
 
     def evaluate(
         self,
@@ -194,8 +193,9 @@ class _Batch:
         strict: bool,
     ) -> np.ndarray:
         count = len(values)
+        linked = (values[:, self._sources] * self._factors).swapaxes(0, 1).reshape(-1, self._sources.shape[1])
         if rested is not None:
-            rested = np.hstack([np.concatenate(rested), self._anew(values)])[:, self._places]
+            rested = np.concatenate(rested)[:, self._places]
 
         def observed(runs: Runs) -> np.ndarray:
             if rested is not None:
@@ -203,20 +203,8 @@ class _Batch:
                 runs.fail(np.isnan(rested[runs.rows, 0]), "The model has not come to rest.")
             return observe(runs, self.members[runs.rows // count])
 
-        results = self._compiled.evaluate(self._varied(values), observed, shape, group=group, strict=strict)
+        results = self._compiled.evaluate(linked, observed, shape, group=group, strict=strict)
         return results.reshape(len(self.members), count, *shape)
-
-
-class _Linked:
-    """From rows of the box's values and a 1 to the initial values of `names`, for each setup in turn."""
-
-    def __init__(self, setups: Sequence[Setup], names: Sequence[str]) -> None:
-        arrays = [each.as_arrays(filter(None, map(each.link, names))) for each in setups]
-        self._sources, self._factors = map(np.array, zip(*arrays, strict=True))
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        linked = (values[:, self._sources] * self._factors).transpose(1, 0, 2)
-        return linked.reshape(len(self._sources) * len(values), self._sources.shape[1])
 
 
 def _batches(experiments: Sequence[Experiment], carried: list[str]) -> list[_Batch]:
@@ -243,27 +231,6 @@ def _used(model: Model) -> set[str]:
     factors = [each.getConversionFactor() for each in (sbml, *sbml.getListOfSpecies())]
     others = [name for name, each in model.quantities.items() if each.kind != "parameter" or each.changes]
     return used_names(sbml).union(factors, others)
-
-
-def _is_carried(quantity: Quantity) -> bool:
-    return quantity.set_by != "assignment rule" and (quantity.changes or quantity.kind == "species")
-
-
-def _started(experiment: Experiment, carried: list[str]) -> list[str]:
-    """Concentrations come last, as the size of a compartment turns them into amounts.
-
-    If a size may be other than the initial one, those that start anew are set again, too. A rule may compute
-    it from a concentration elsewhere, which takes one more round for each such rule.
-    """
-    if experiment.before is None:
-        return []
-    quantities = experiment.setup.require_model().quantities
-    moving = [each.set_by for each in quantities.values() if each.kind == "compartment" and each.changes]
-    kept = [name for name in carried if name not in experiment.anew]
-    again = [name for name in carried if moving and name in experiment.anew and experiment.setup.link(name)]
-    concentrations = [name for name in kept + again if quantities[name].is_concentration]
-    others = [name for name in kept if not quantities[name].is_concentration]
-    return others + concentrations * (1 + moving.count("assignment rule"))
 
 
 def _alone(

@@ -92,7 +92,7 @@ class Descents:
             first /= np.maximum(np.abs(steps(np.arange(len(which)), first)).max(axis=1), 1)
         lengths, at_wall = yield from self._lowest_along(which, path, first, is_damped)
         if is_damped:
-            self._dampings[which] = dampings / np.where(lengths > 0, lengths, np.inf)
+            self._dampings[which] = dampings / np.where(lengths > 0, 2 * lengths, np.inf)
         return at_wall
 
     def _learnt(self, which: np.ndarray, gradients: np.ndarray) -> np.ndarray:

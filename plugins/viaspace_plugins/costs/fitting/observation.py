@@ -110,12 +110,12 @@ class Observation:
 
     def _sampled(self, runs: Runs, places: np.ndarray) -> np.ndarray:
         """A value that is not finite matters only where it is measured."""
-        course = runs.sample(self._times[places], self._names)
+        course = runs.sample(self._times[places], self._names, finite=False)
         if self._shape[0] == self._times.shape[1]:
             return course
         if (resting := self._rests[places]).any():
             dynamics.come_to_rest(runs.keep(resting))
-        return np.hstack([course, runs.sample(runs.time[:, None], self._names)])
+        return np.hstack([course, runs.sample(runs.time[:, None], self._names, finite=False)])
 
 
 def _constant(setup: Setup, argument: str | float, time: float) -> Link | None:

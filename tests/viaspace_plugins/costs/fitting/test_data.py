@@ -6,6 +6,7 @@ import pytest
 from scipy import optimize, stats
 
 import viaspace
+from viaspace.studies import Calibration, Courses
 
 LINE = "y' = b\ny = a; a = 1; b = 1"
 DECAY = "-> A; input\nA -> ; k*A\nA = 2; k = 1; input = 0"
@@ -96,6 +97,44 @@ def test_conditions_come_to_rest_as_themselves(fit_of):
     )
     assert study.calibrated_cost.tables(study.setup)["fit"]["residual"].abs().max() < 0.05
     assert study.calibrated_cost.best.at["k"] == pytest.approx(0.5, rel=1e-4)
+
+
+def test_a_failed_row_spoils_no_other(fit_of):
+    observables = {"y": {"formula": "max(y, 0)", "scale": True, "offset": True, "noise": "fitted"}}
+    study = fit_of({"time": TIMES, "y": Y}, "y' = b*y^2; y = a; a = 1; b = 1", observables=observables)
+    rows = np.array([[1, 0.1], [3, 1.5], [0.5, 0.2]])  # the second one blows up
+    costs = study.uncalibrated_cost.bind_batch(study.setup)(rows)
+    assert np.isnan(costs[1])
+    for (a, b), cost in zip(rows[::2], costs[::2], strict=True):
+        line = stats.linregress(a / (1 - a * b * TIMES), Y)
+        misses = Y - line.slope * a / (1 - a * b * TIMES) - line.intercept
+        assert cost == pytest.approx(-2 * stats.norm.logpdf(misses, 0, misses.std()).sum(), abs=1e-4)
+
+
+def test_courses_are_in_the_units_of_the_data(fit_of):
+    observables = {"blot": {"formula": "A", "scale": True, "offset": True, "noise": 1}}
+    table = {"time": TIMES, "blot": 700 * np.exp(-0.4 * TIMES) + 50}
+    study = fit_of(table, DECAY, {"k": (0.01, 3)}, observables=observables)
+    courses = Courses(study.uncalibrated_cost.experiments(study.setup), [[0, 2]], [["blot", "A"]])
+    faster = courses(np.array([[1.0]]), scaled_at=np.array([[0.4]]))[0]
+    assert faster.T == pytest.approx(np.outer([700, 2], np.exp([0, -2])) + np.c_[[50, 0]], rel=1e-5)
+
+
+def test_a_worse_model_is_measured_from_the_better_one(fit_of):
+    line = fit_of({"time": TIMES, "y": Y}, noise=0.1)
+    level = fit_of(
+        {"time": TIMES[::-1], "y": Y[::-1]}, box={"a": (-2, 4)}, settings={"fixed.b": 0}, noise=0.1
+    )
+    (better,), (worse,) = (each.calibrated_cost.best_fits(each.setup) for each in (line, level))
+    gap = (Y.var() * len(Y) - np.polyfit(TIMES, Y, 1, full=True)[1][0]) / 0.1**2
+    assert (worse.data, worse.value - better.value) == (better.data, pytest.approx(gap, abs=0.01))
+    held = level.calibrated_cost.measured_from(level.setup, {better.data: better})
+    stored = type(held).parse({key: value for key, value in held.table().items() if key != "use"})
+    pinned = line.calibrated_cost.pinned().calibrated(level.setup, Calibration())
+    for cost in (held, stored.resolved(level.setup).calibrated(level.setup, Calibration()), pinned):
+        (fit,) = cost.best_fits(level.setup)
+        assert fit[3:] == pytest.approx((worse.value, better.value, better.threshold), abs=0.01)
+        assert cost.bind(level.setup)([Y.mean()]) == pytest.approx(gap, abs=0.01)
 
 
 def test_a_dose_response_at_rest(fit_of):

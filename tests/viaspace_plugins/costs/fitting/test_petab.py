@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import viaspace
+from viaspace.studies import CompiledExperiments, Courses
 
 pytest.importorskip("petab")
 
@@ -59,6 +60,93 @@ def test_a_run_needs_none_of_the_original_files(problem, tmp_path, no_report):
     again = viaspace.resume(tmp_path / "run", workers=1, settings={"explore.rel_error": 0.05})
     assert again.volume == first.volume > 0
     assert -0.1 < first.best_cost <= 1e-6
+
+
+def rewritten(problem, model, **tables):
+    problem.with_name("m.ant").write_text(model)
+    problem.with_name("m.xml").write_text(viaspace.load_model(problem.with_name("m.ant")).sbml)
+    for name, text in tables.items():
+        problem.with_name(f"{name}.tsv").write_text(text.replace("|", "\t"))
+    return viaspace.load_study(problem)
+
+
+ONE_RATE = "parameterId|parameterScale|lowerBound|upperBound|nominalValue|estimate\nk|lin|0.1|9|1|1\n"
+MEASURED = "observableId|preequilibrationConditionId|simulationConditionId|time|measurement\n"
+
+
+@pytest.mark.parametrize(
+    ("model", "conditions", "before", "formula", "expected"),
+    [
+        ("species $S = 1; -> P; S; P -> ; k*P; P = 0", "S\nfirst|6\nthen|", "first", "P + S", 3 + 6),
+        ("species $S = s; -> P; S; P -> ; k*P; P = 0; s = 1", "s\nfirst|6\nthen|1", "first", "P + S", 3 + 6),
+        ("P -> ; u*P; P = 1; u = 0; twice = 2*k", "u\nthen|twice", "", "P", np.exp(-4)),
+        ("P -> ; u*P; P = 1; u = 0; twice := 2*k", "u\nthen|twice", "", "P", np.exp(-4)),
+        ("-> P; k*u; -> Q; u; P = 0; Q = 0; u = 0; ratio := P/Q", "u\nthen|3", "", "ratio", 2),
+    ],
+    ids=["boundary", "assigned boundary", "computed source", "ruled source", "0/0 where not measured"],
+)
+def test_conditions_mean_what_the_format_says(problem, model, conditions, before, formula, expected):
+    study = rewritten(
+        problem,
+        model + "; k = 1",
+        p=ONE_RATE,
+        c=f"conditionId|{conditions}\n",
+        o=f"observableId|observableFormula|noiseFormula\ny|{formula}|1\n",
+        m=f"{MEASURED}y|{before}|then|1|0\n",
+    )
+    fitted = study.uncalibrated_cost.likelihood(study.setup).fitted(np.array([[2.0]]), strict=True)
+    assert fitted.simulated[0, 0] == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("scale", "prior", "expected"),
+    [
+        ("lin", "uniform|0.5;2", (0.5, 2)),
+        ("log10", "uniform|0.5;20", (0.5, 10)),
+        ("log10", "parameterScaleUniform|-1;0", (0.1, 1)),
+        ("log", "parameterScaleUniform|-1;1", (1 / np.e, np.e)),
+        ("log10", "|-3;0", (0.01, 1)),
+        ("log10", "parameterScaleUniform|", (0.01, 10)),
+        ("lin", "normal|1;2", (0.01, 10)),
+        ("lin", "uniform|20;30", None),
+    ],
+)
+def test_a_uniform_prior_narrows_the_range(problem, scale, prior, expected):
+    header, _, *others = FILES["p.tsv"].splitlines()
+    rows = [f"{header}|objectivePriorType|objectivePriorParameters", f"k|{scale}|0.01|10|0.5|1|{prior}"]
+    table = "\n".join(rows + [f"{row}||" for row in others])
+    if expected is None:
+        with pytest.raises(viaspace.UserError, match="prior of 'k'"):
+            rewritten(problem, MODEL, p=table)
+    else:
+        assert rewritten(problem, MODEL, p=table).box.parameters["k"].range == pytest.approx(expected)
+
+
+def test_a_difference_quotient_in_the_noise_is_not_simulated(problem, monkeypatch):
+    study = viaspace.load_study(problem)
+    residuals, asked = study.uncalibrated_cost.bind_residuals(study.setup), []
+    rows = np.array([[0.8, 0.25], [0.81, 0.25], [0.8, 0.26], [2, 1], [2.1, 1], [2, 1.1]])
+    alone = np.vstack([residuals.terms(row[None], 1) for row in rows])
+    evaluate = CompiledExperiments.evaluate
+
+    def counted(self, values, *arguments, **options):
+        asked.append((len(values), options["group"]))
+        return evaluate(self, values, *arguments, **options)
+
+    monkeypatch.setattr(CompiledExperiments, "evaluate", counted)
+    assert residuals.terms(rows, 3) == pytest.approx(alone, abs=1e-5)
+    assert asked == [(4, 2)]
+
+
+def test_the_experiments_are_those_of_the_tables(problem):
+    study = viaspace.load_study(problem)
+    stepped, resting = study.uncalibrated_cost.experiments(study.setup)
+    assert (stepped.label, stepped.until, resting.label, resting.until) == ("high after low", 2, "low", None)
+    assert stepped.measurements["measured"].tolist() == [5, 9, 3, 2.5]
+    times, k = np.array([0, 0.5, 3]), 0.8
+    courses = Courses([stepped], [times], [["a", "a (2)", "b"]])(np.array([[k, 1]]))[0]
+    a = (4 - 3 * np.exp(-k * times)) / k
+    assert courses.T == pytest.approx(np.array([3 * a, 2 * a, 5 * np.exp(-times) + times]), rel=1e-5)
 
 
 @pytest.mark.parametrize(
