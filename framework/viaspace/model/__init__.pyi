@@ -2,8 +2,6 @@ from .expressions import Formula as Formula
 from .loading import load_model as load_model
 from .model import Model as Model
 from .model import Quantity as Quantity
-from .scales import Pilot as Pilot
-from .scales import sizes_of as sizes_of
 from .simulation import Simulation as Simulation
 from .simulator import Simulator as Simulator
 from .solver import ConstraintBroken as ConstraintBroken

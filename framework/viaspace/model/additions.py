@@ -25,6 +25,15 @@ def applied(kind: int, *arguments: libsbml.ASTNode) -> libsbml.ASTNode:
     return node
 
 
+def replace_node(node: libsbml.ASTNode, kind: int, *arguments: libsbml.ASTNode) -> None:
+    """Make `node` another operation, where it stands in its formula."""
+    while node.getNumChildren():
+        node.removeChild(0)
+    node.setType(kind)
+    for argument in arguments:
+        node.addChild(argument)
+
+
 def unused_id(sbml: libsbml.Model, name: str) -> str:
     while sbml.getElementBySId(name) is not None:
         name += "_"

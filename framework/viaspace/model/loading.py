@@ -15,6 +15,7 @@ from viaspace.errors import UserError
 from viaspace.model.archives import Archive
 from viaspace.model.formulas import references, written_out_size
 from viaspace.model.hierarchy import flattened
+from viaspace.model.instants import widen_instants
 from viaspace.model.model import Model
 from viaspace.model.sources import MODEL_SUFFIXES, Source, is_biomodels_id, is_model_text, locate
 from viaspace.reading.limits import MAX_BYTES, MAX_ELEMENTS, beyond
@@ -137,6 +138,7 @@ def _with_current_values(model: Model, compiled: Any) -> Model:
 def _flat(document: libsbml.SBMLDocument, name: str, read: Callable[[str], str], label: object) -> str:
     document = flattened(document, name, read, label)
     _upgrade(document, label)
+    widen_instants(document.getModel())
     if written_out_size(document.getModel(), MAX_ELEMENTS) > MAX_ELEMENTS:
         raise beyond(
             label, f"{MAX_ELEMENTS:,} terms in a function, with the functions that it calls written out"

@@ -1,19 +1,20 @@
 """The size of each state, on which its absolute tolerance is built, so that units do not matter.
 
 A state's size is its initial amount. One that starts empty is sized by what it reaches in a rough pilot run
-at the model's own values. Other values may leave it far smaller; a `Gauge` notices that, and the run is
+at the model's own values, or by its first inflow if that is far less. Other values may leave it far smaller; a `Gauge` notices that, and the run is
 then made again with the sizes that it showed.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 EMPTY = 1e-60  # no unit makes a real amount this small
 TRACE = 1e-25  # of what a state reaches; files hold such amounts in place of 0
-SHARE = 0.1  # of what a state reaches in the pilot run, which leaves room for other values
+SEED = 1e3  # times its first inflow; feedback may amplify a small one, and its error with it
+LEAST_SEED = 1e-12  # of what a state reaches
 FAR_BELOW = 1e-5  # of its size, where the default tolerances leave a state four digits
 FADED = 1e-3  # of a state's highest amount so far
 
@@ -51,6 +52,10 @@ class Pilot:
         return np.array([time for time in times if 0 < time < 1e24])
 
     @cached_property
+    def time_scale(self) -> float | None:
+        return float(np.median(self.half_times)) if len(self.half_times) else None
+
+    @cached_property
     def settled(self) -> float:
         """By when the states that move within bounds have shown their size."""
         return 100 * self.half_times.max(initial=0.0) or math.inf
@@ -71,56 +76,68 @@ def sizes_of(start: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """Each state's size, and whether that is a guess. One that shows none gets the size of the others."""
     sizes = np.abs(start)
     is_guessed = ~((sizes > EMPTY + TRACE * reach) & (sizes < math.inf))
-    sizes = np.where(is_guessed, SHARE * reach, sizes)
+    sizes = np.where(is_guessed, reach, sizes)
     if not (is_known := sizes > EMPTY).all():
         sizes[~is_known] = math.exp(np.log(sizes[is_known]).mean()) if is_known.any() else 1.0
     return sizes, is_guessed
+
+
+@dataclass(frozen=True)
+class _Sizing:
+    start: np.ndarray
+    octave: int
+    """The binary exponent of the time that the run goes to."""
+    sizes: np.ndarray
+    is_guessed: np.ndarray
+
+    @cached_property
+    def has_guesses(self) -> bool:
+        return bool(self.is_guessed.any())
+
+    @cached_property
+    def least(self) -> np.ndarray:
+        return FAR_BELOW * self.sizes * self.is_guessed
 
 
 class Gauge:
     """Gives the sizes for one evaluation at a time, and notes whether the states live up to them."""
 
     def __init__(self, states: list[str]) -> None:
-        self.pilot = Pilot(states, np.zeros(1), np.zeros((1, len(states))))
-        self._reaches: dict[int, np.ndarray] = {}
-        self._last: tuple[np.ndarray, int, np.ndarray, np.ndarray] | None = None
-        self._ceiling: np.ndarray | None = None
+        self.follow(Pilot(states, np.zeros(1), np.zeros((1, len(states)))))
         self.begin()
 
     def follow(self, pilot: Pilot) -> None:
-        self.pilot, self._reaches, self._last = pilot, {}, None
+        self.pilot = pilot
+        self._reaches: dict[int, np.ndarray] = {}
+        self._usual: _Sizing | None = None
+        self.watched = np.flatnonzero(pilot.fading & (pilot.reached[0] <= EMPTY + TRACE * pilot.reached[-1]))
+        """The states that must be seen all along, and not just at the end."""
 
-    @property
-    def watched(self) -> np.ndarray:
-        """Which states must be seen all along, and not just at the end."""
-        return self.pilot.fading & (self.pilot.reached[0] <= EMPTY + TRACE * self.pilot.reached[-1])
-
-    def begin(self, ceiling: np.ndarray | None = None) -> None:
-        """Start an evaluation, in which no state is taken to reach more than its `ceiling`."""
-        if ceiling is not None or self._ceiling is not None:
-            self._last = None
-        self._ceiling = ceiling
+    def begin(self, ceiling: np.ndarray | None = None, inflow: np.ndarray | None = None) -> None:
+        """Start an evaluation. No state will pass its `ceiling`, and `inflow` are the first rates."""
+        self._ceiling, self._inflow = ceiling, inflow
+        self._present: _Sizing | None = None
         self.first, self.last = math.inf, 0.0
         """The span of the times at which the states were seen."""
         self.seen: np.ndarray | float = 0.0
-        self.least: np.ndarray | None = None
+        self.least: np.ndarray | float = 0.0
+        """What each state must reach for its tolerance to have been right."""
         self.is_in_doubt = False
 
     def sizes(self, start: np.ndarray, until: float) -> np.ndarray:
         """For a run from these amounts. It is the same array for as long as the sizes are the same."""
-        octave = math.frexp(until)[1]
-        if self._last is None or self._last[0] is not start or self._last[1] != octave:
+        octave, present, usual = math.frexp(until)[1], self._present, self._usual
+        if present and present.start is start and present.octave == octave:
+            return present.sizes
+        if not (usual and usual.start is start and usual.octave == octave):
             if octave not in self._reaches:
                 self._reaches[octave] = self.pilot.reach(math.ldexp(0.5, octave))
-            sizes, is_guessed = sizes_of(start, self._reaches[octave])
-            if self._ceiling is not None:
-                sizes = np.where(is_guessed, np.minimum(sizes, SHARE * self._ceiling), sizes)
-            self._last = start, octave, sizes, FAR_BELOW * sizes * is_guessed
-        *_, sizes, least = self._last
-        if least is not self.least:
-            self.least = least if self.least is None else np.maximum(least, self.least)
-            self.is_in_doubt = bool((self.seen < self.least).any())
-        return sizes
+            usual = self._usual = _Sizing(start, octave, *sizes_of(start, self._reaches[octave]))
+        self._present = present = self._lowered(usual) if usual.has_guesses else usual
+        if present.has_guesses:
+            self.least = np.maximum(self.least, present.least)
+            self.is_in_doubt = self.last == 0 or bool((self.seen < self.least).any())
+        return present.sizes
 
     def note(self, amounts: np.ndarray, first: float, last: float) -> None:
         """Take in the highest amounts that were seen between two times."""
@@ -128,14 +145,24 @@ class Gauge:
         self.first, self.last = min(self.first, first), max(self.last, last)
         self.is_in_doubt = bool((self.seen < self.least).any())
 
-    def too_small(self, reach: np.ndarray) -> np.ndarray:
+    def too_small(self, reach: np.ndarray | float) -> np.ndarray:
         """Which states have moved, but would be far below their sizes if they reached no more than this."""
-        return (reach > EMPTY) & (reach < self.least)
+        return np.logical_and(reach > EMPTY, reach < self.least)
 
     def has_overrated(self) -> bool:
-        """Whether a state was far below its size at times when in the pilot run it was not."""
+        """Whether a state was far below its size, unless it had faded by then in the pilot run too."""
         if not (self.is_in_doubt and self.last and (small := self.too_small(self.seen)).any()):
             return False
-        return bool(
-            (small & ~(self.pilot.fading & (self.pilot.peak_after(self.first) < 10 * self.least))).any()
-        )
+        has_faded = self.pilot.fading & (self.pilot.peak_after(self.first) < 10 * self.least)
+        return bool((small & ~has_faded).any())
+
+    def _lowered(self, usual: _Sizing) -> _Sizing:
+        sizes = usual.sizes
+        if self._ceiling is not None:
+            sizes = np.where(usual.is_guessed, np.minimum(sizes, self._ceiling), sizes)
+        if self._inflow is not None:
+            span = min(math.ldexp(1.0, usual.octave), self.pilot.time_scale or math.inf)
+            seeds = np.abs(self._inflow) * (SEED * span)
+            if (is_seeded := (seeds < sizes) & (seeds > 0) & usual.is_guessed).any():
+                sizes = np.where(is_seeded, np.maximum(seeds, LEAST_SEED * sizes), sizes)
+        return usual if sizes is usual.sizes else replace(usual, sizes=sizes)

@@ -46,7 +46,7 @@ class Simulation:
     @property
     def sizes(self) -> np.ndarray:
         """The amount on which each state's absolute tolerance is built. It follows the model's units."""
-        return self._gauge.sizes(self._starter.amounts, self._until or 1e300)
+        return self._gauge.sizes(self._starter.amounts, self._until or 1e100)
 
     def start(self, values: np.ndarray) -> None:
         """Start at time 0 with these values of the simulator's varied and fixed quantities."""
@@ -178,7 +178,7 @@ class Simulation:
         if self._pilot is not gauge.pilot:
             self._pilot, self._selections = gauge.pilot, {}
         if variables not in self._selections:
-            watched = np.flatnonzero(gauge.watched)
+            watched = gauge.watched
             names = [*map(self._selection, variables), *(self.vector.names[each] for each in watched)]
             self._selections[variables] = names, watched
         (selections, watched), self._read = self._selections[variables], variables

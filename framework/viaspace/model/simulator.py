@@ -93,8 +93,8 @@ class Simulator:
 
     def time_scale(self) -> float:
         """A time in which the model, at its own values, changes appreciably. It follows the unit of time."""
-        if len(times := self.pilot.half_times):
-            return float(np.median(times))
+        if self.pilot.time_scale:
+            return self.pilot.time_scale
         simulation = self._started(self._own_numbers, second_try=False)  # it is at rest, or only grows
         slopes = np.abs(np.diag(simulation.vector.jacobian(1e-6 * simulation.sizes)))
         slopes = slopes[(slopes > 0) & (slopes < np.inf)]
@@ -144,9 +144,10 @@ class Simulator:
     ) -> Simulation:
         tighter, options = 0.01 if second_try else 1.0, self.solver
         self._simulation.reclaim()
-        self._gauge.begin(ceiling)
         self._solver.configure(
             options.relative_tolerance * tighter, options.absolute_tolerance * tighter**3, second_try
         )
         self._simulation.start(numbers)
+        # An inflow may be a mere rounding error, which would fail a second try as it did the first.
+        self._gauge.begin(ceiling, None if second_try else self._simulation.vector.rates())
         return self._simulation

@@ -32,7 +32,7 @@ class SolverOptions(Options):
         1e-9,
         gt=0,
         description="Its absolute tolerance, as a share of each variable's size: "
-        "its initial value or, if that is 0, a tenth of what it reaches.",
+        "its initial value or, if that is 0, what it reaches.",
     )
     max_steps: int = Field(
         1_000_000,

@@ -4,12 +4,14 @@ Each switch has a stored copy. One event fires when any differs from its copy, a
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 
 import libsbml
 
 from viaspace.equations import (
     TIME,
+    TRUTHS,
     Equations,
     Node,
     Untranslatable,
@@ -87,7 +89,8 @@ def _stop_at(
     stops.counters.append(total := add_parameter(sbml, "solver_stops", 0.0, False))
     then: dict[str, Value] = {total: symbol(total) + 1.0}
     changes: list[Value] = []
-    for index, (formula, may_rest) in enumerate(cells.items()):
+    shortened = _with_shared_parts_named([*cells], sbml, equations)
+    for index, (formula, may_rest) in enumerate(zip(shortened, cells.values(), strict=True)):
         stops.cells.append(cell := add_parameter(sbml, f"switch_{index}", is_constant=False))
         stops.stored.append(stored := add_parameter(sbml, f"{cell}_stored", is_constant=False))
         add_rule(sbml, cell, to_ast(formula, equations.local_values))
@@ -103,6 +106,20 @@ def _stop_at(
         sbml, to_ast(less(0.5, folded("add", changes)), {}), {n: to_ast(v, {}) for n, v in then.items()}
     )
     add_event(sbml, to_ast(less(float(most), symbol(total)), {}), {unit.pace: to_ast(math.nan, {})})
+
+
+def _with_shared_parts_named(formulas: list[Node], sbml: libsbml.Model, equations: Equations) -> list[Value]:
+    """SBML holds trees, which would repeat such a part, and libRoadRunner would compute it each time."""
+    nodes = [node for node in ordered(formulas) if node.args]
+    uses = Counter(each for node in nodes for each in node.args * (1 + (node.op in ("min", "max"))))
+    short: dict[Value, Value] = {}
+    for node in nodes:
+        short[node] = apply(node.op, *(short.get(each, each) for each in node.args))
+        if uses[node] > 1 and node.op not in TRUTHS:
+            name = add_parameter(sbml, f"switch_part_{len(short)}", is_constant=False)
+            add_rule(sbml, name, to_ast(short[node], equations.local_values))
+            short[node] = symbol(name)
+    return [short.get(each, each) for each in formulas]
 
 
 def _conditions_on_states(equations: Equations) -> list[Node]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import libsbml
 
-from viaspace.model.additions import add_parameter, applied, named
+from viaspace.model.additions import add_parameter, applied, named, replace_node
 from viaspace.model.formulas import formulas, nodes
 
 
@@ -34,11 +34,14 @@ def count_in(unit: TimeUnit, sbml: libsbml.Model) -> None:
         for node in [*nodes(formula)][::-1]:
             kind = node.getType()
             if kind == libsbml.AST_NAME_TIME:
-                _scale(node, libsbml.AST_TIMES, unit.length)
+                replace_node(node, libsbml.AST_TIMES, node.deepCopy(), named(unit.length))
             elif kind == libsbml.AST_FUNCTION_RATE_OF or (
-                kind == libsbml.AST_NAME and is_global and node.getName() in reactions.difference(local)
+                kind == libsbml.AST_NAME
+                and is_global
+                and node.getName() in reactions
+                and node.getName() not in local
             ):
-                _scale(node, libsbml.AST_DIVIDE, unit.length)
+                replace_node(node, libsbml.AST_DIVIDE, node.deepCopy(), named(unit.length))
     rates = [reaction.getKineticLaw() for reaction in sbml.getListOfReactions()]
     for rate in (*rates, *(rule for rule in sbml.getListOfRules() if rule.isRate())):
         if rate is not None and rate.isSetMath():
@@ -51,12 +54,3 @@ def count_in(unit: TimeUnit, sbml: libsbml.Model) -> None:
 def power_of_two(time: float) -> float:
     """The largest that is no larger. With it as the unit, no time is rounded."""
     return math.ldexp(0.5, math.frexp(time)[1])
-
-
-def _scale(node: libsbml.ASTNode, operation: int, factor: str) -> None:
-    inner = node.deepCopy()
-    while node.getNumChildren():
-        node.removeChild(0)
-    node.setType(operation)
-    node.addChild(inner)
-    node.addChild(named(factor))

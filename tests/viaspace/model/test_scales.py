@@ -53,3 +53,11 @@ def test_a_passing_intermediate_is_sized_by_its_peak():
     simulator = Simulator(load_model("-> B; a * exp(-time); B -> ; B; B = 0; a = 1"), ["a"])
     course = simulator.evaluate([1e-12], lambda run: run.sample([2, 80], ["B"]))
     assert course[0, 0] / 1e-12 == pytest.approx(2 * math.exp(-2), rel=1e-4)
+
+
+@pytest.mark.parametrize("growth", ["x * (1 - x)", "y * (1 - x); y' = 1e4 * (x - y); y = 0"])
+def test_a_small_inflow_that_feedback_amplifies_takes_off_on_time(growth):
+    simulator = Simulator(load_model(f"x = 0; leak = 0.01; x' = leak + {growth}"), ["leak"])
+    for leak in (1e-7, 1e-13):
+        half_way = simulator.evaluate([leak], lambda run: run.sample([-math.log(leak)], ["x"]))
+        assert half_way == pytest.approx(0.5, abs=2e-3)
