@@ -60,9 +60,9 @@ from .plugins import Component as Component
 from .plugins import Options as Options
 from .plugins import hookimpl as hookimpl
 from .plugins import register as register
-from .reopening import open_run as open_run
-from .reopening import report as report
-from .reopening import resume as resume
+from .runs import open_run as open_run
+from .runs import report as report
+from .runs import resume as resume
 from .simulation import BatchSimulator as BatchSimulator
 from .simulation import Runs as Runs
 from .studies import BatchCost as BatchCost

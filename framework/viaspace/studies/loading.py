@@ -6,11 +6,12 @@ import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from viaspace.errors import UserError
 from viaspace.model import Model, is_model_text, load_model
-from viaspace.model.sources import MODEL_SUFFIXES, STUDY_SUFFIXES, Source, is_biomodels_id, locate, read_text
+from viaspace.model.loading import ModelSource
+from viaspace.model.sources import MODEL_SUFFIXES, STUDY_SUFFIXES, is_biomodels_id, locate, read_text
 from viaspace.plugins import Component, build
 from viaspace.settings import overridden
 from viaspace.studies.automatic import DEFAULT_BUDGET, chosen_cost, chosen_parameters
@@ -19,7 +20,7 @@ from viaspace.studies.keys import StudyKeys, Table
 from viaspace.studies.parameters import entries_of, is_pattern, spelled_out
 from viaspace.studies.study import Study
 
-StudySource = Source | Model | Study | Mapping[str, Any]
+StudySource: TypeAlias = "ModelSource | Study | Mapping[str, Any]"
 PETAB_SUFFIXES = (".yaml", ".yml")
 
 
