@@ -1,8 +1,8 @@
 """The size of each state, on which its absolute tolerance is built, so that units do not matter.
 
 A state's size is its initial amount. One that starts empty is sized by what it reaches in a rough pilot run
-at the model's own values, or by its first inflow if that is far less. Other values may leave it far smaller; a `Gauge` notices that, and the run is
-then made again with the sizes that it showed.
+at the model's own values, or by its first inflow if that is far less. Other values may leave it far smaller;
+a `Gauge` notices that, and the run is then made again with the sizes that it showed.
 """
 
 import math
@@ -11,10 +11,10 @@ from functools import cached_property
 
 import numpy as np
 
-EMPTY = 1e-60  # no unit makes a real amount this small
-TRACE = 1e-25  # of what a state reaches; files hold such amounts in place of 0
+EMPTY = 1e-50  # no unit makes a real amount this small, but files hold such in place of 0
+TRACE = 1e-25  # of what a state reaches; nothing less is followed
 SEED = 1e3  # times its first inflow; feedback may amplify a small one, and its error with it
-LEAST_SEED = 1e-12  # of what a state reaches
+RUNAWAY = 100.0  # a state's growth while the time doubles
 FAR_BELOW = 1e-5  # of its size, where the default tolerances leave a state four digits
 FADED = 1e-3  # of a state's highest amount so far
 
@@ -33,6 +33,14 @@ class Pilot:
         return np.maximum.accumulate(np.abs(self.amounts))
 
     @cached_property
+    def bounds(self) -> np.ndarray:
+        """What each state reaches or, if it runs away in the end, had reached when that began."""
+        before = self.reached[np.searchsorted(self.times, self.times / 2)]
+        is_steady = (self.reached <= RUNAWAY * before) | (before == 0)
+        rows = len(self.times) - 1 - is_steady[::-1].argmax(axis=0)
+        return self.reached[rows, np.arange(len(rows))]
+
+    @cached_property
     def fading(self) -> np.ndarray:
         """Which states fall back, so that their last amount does not show their size."""
         return (np.abs(self.amounts) < FADED * self.reached).any(axis=0)
@@ -41,10 +49,10 @@ class Pilot:
     def half_times(self) -> np.ndarray:
         """For each state that moves within bounds: when it has gone half way, or changed by half."""
         start, distance = np.abs(self.amounts[0]), np.abs(self.amounts - self.amounts[0])
-        farthest = distance.max(axis=0)
+        farthest = np.minimum(distance.max(axis=0), self.bounds)
         goals = np.where(start > EMPTY + FADED * farthest, np.minimum(farthest, start), farthest) / 2
         times = []
-        for state in np.flatnonzero(farthest > FADED * self.reached[-1]):
+        for state in np.flatnonzero(farthest > FADED * self.bounds):
             row = (distance[:, state] >= goals[state]).argmax()
             times.append(
                 np.interp(goals[state], distance[row - 1 : row + 1, state], self.times[row - 1 : row + 1])
@@ -65,7 +73,7 @@ class Pilot:
         until = min(until, self.settled)
         row = min(max(int(np.searchsorted(self.times, until)), 1), len(self.times) - 1)
         share = min(1.0, until / self.times[row]) if row else 1.0  # one step may span decades
-        return np.maximum(self.reached[row - 1], share * self.reached[row])
+        return np.minimum(np.maximum(self.reached[row - 1], share * self.reached[row]), self.bounds)
 
     def peak_after(self, time: float) -> np.ndarray:
         row = min(int(np.searchsorted(self.times, time)), len(self.times) - 1)
@@ -75,7 +83,7 @@ class Pilot:
 def sizes_of(start: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each state's size, and whether that is a guess. One that shows none gets the size of the others."""
     sizes = np.abs(start)
-    is_guessed = ~((sizes > EMPTY + TRACE * reach) & (sizes < math.inf))
+    is_guessed = ~((sizes > EMPTY) & (sizes < math.inf))
     sizes = np.where(is_guessed, reach, sizes)
     if not (is_known := sizes > EMPTY).all():
         sizes[~is_known] = math.exp(np.log(sizes[is_known]).mean()) if is_known.any() else 1.0
@@ -110,7 +118,7 @@ class Gauge:
         self.pilot = pilot
         self._reaches: dict[int, np.ndarray] = {}
         self._usual: _Sizing | None = None
-        self.watched = np.flatnonzero(pilot.fading & (pilot.reached[0] <= EMPTY + TRACE * pilot.reached[-1]))
+        self.watched = np.flatnonzero(pilot.fading & (pilot.reached[0] <= EMPTY))
         """The states that must be seen all along, and not just at the end."""
 
     def begin(self, ceiling: np.ndarray | None = None, inflow: np.ndarray | None = None) -> None:
@@ -164,5 +172,5 @@ class Gauge:
             span = min(math.ldexp(1.0, usual.octave), self.pilot.time_scale or math.inf)
             seeds = np.abs(self._inflow) * (SEED * span)
             if (is_seeded := (seeds < sizes) & (seeds > 0) & usual.is_guessed).any():
-                sizes = np.where(is_seeded, np.maximum(seeds, LEAST_SEED * sizes), sizes)
+                sizes = np.where(is_seeded, np.maximum(seeds, TRACE * sizes), sizes)
         return usual if sizes is usual.sizes else replace(usual, sizes=sizes)

@@ -59,5 +59,22 @@ def test_a_passing_intermediate_is_sized_by_its_peak():
 def test_a_small_inflow_that_feedback_amplifies_takes_off_on_time(growth):
     simulator = Simulator(load_model(f"x = 0; leak = 0.01; x' = leak + {growth}"), ["leak"])
     for leak in (1e-7, 1e-13):
-        half_way = simulator.evaluate([leak], lambda run: run.sample([-math.log(leak)], ["x"]))
+        half_way = simulator.evaluate([leak], lambda run: run.sample([-math.log(run["leak"])], ["x"]))
         assert half_way == pytest.approx(0.5, abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x' = x; x = 1", math.exp(60)),
+        ("x' = 1 + x; x = 0", math.exp(60)),
+        ("x' = y + x; x = 0; y' = 1; y = 0", math.exp(60)),
+        ("x' = 1 + x * (1 - x / 1e24); x = 0", 1e24 / (1 + 1e24 * math.exp(-60))),
+    ],
+)
+def test_growth_is_followed_from_its_start_however_far_it_goes(text, expected):
+    simulator = Simulator(load_model(text))
+    assert simulator.evaluate([], lambda run: run.sample([60], ["x"])) == pytest.approx(expected, rel=2e-3)
+    rows = simulator.evaluate([], lambda run: run.steps(1e9, ["x"], 300))
+    assert rows[-1, 0] < 100
+    assert 0.8 < rows[-1, 1] / math.exp(rows[-1, 0]) < 1.01
