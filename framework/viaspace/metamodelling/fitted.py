@@ -78,7 +78,7 @@ class Metamodel(Trained, Result):
         }
         for title, names in groups.items():
             if present := [name for name in names if name in self.data]:
-                tables[title] = self.data[present].to_dataframe().reset_index()
+                tables[title] = self.data[present].reset_coords(drop=True).to_dataframe().reset_index()
         return tables
 
     def figure(self, ax: Axes | None = None, direction: Direction = "inverse") -> Figure:

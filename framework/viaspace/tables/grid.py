@@ -159,8 +159,12 @@ def _find_header(rows: list[Row]) -> tuple[Row | None, int]:
         rest = used[1:] or used
         return 4 * sum(bool(row.cells[j]) for j in rest) >= 3 * len(rest)
 
+    def has_units(row: Row) -> bool:
+        """Where the first column names the rows, it has its say; other columns of text have none."""
+        return _are_units([row.cells[j] for j in numeric] if used[:1] == numeric[:1] else row.cells)
+
     def is_data(row: Row) -> bool:
-        return bool(numeric) and not _is_units(row) and _mostly_numbers([row.cells[j] for j in numeric])
+        return bool(numeric) and not has_units(row) and _mostly_numbers([row.cells[j] for j in numeric])
 
     first = next((i for i, row in enumerate(sample) if is_wide(row) and is_data(row)), None)
     above = [i for i, row in enumerate(sample[:first]) if is_wide(row)]
@@ -171,7 +175,7 @@ def _find_header(rows: list[Row]) -> tuple[Row | None, int]:
         """Under a column called time, a unit of time marks the row, whatever its other units are."""
         name, cell = rows[i - 1].cells[used[0]], rows[i].cells[used[0]].strip("[]()")
         is_timed = i - 1 in above and name.casefold() == "time" and re.fullmatch(_TIME_UNIT, cell)
-        return _is_units(rows[i]) or bool(is_timed)
+        return has_units(rows[i]) or bool(is_timed)
 
     def merit(i: int) -> tuple[bool, bool, int, int]:
         names = [rows[i].cells[j] for j in used]
@@ -194,9 +198,9 @@ def _find_header(rows: list[Row]) -> tuple[Row | None, int]:
     return rows[best], above[-1] + 1 if is_units(above[-1]) else best + 1
 
 
-def _is_units(row: Row) -> bool:
-    return any(not is_gap(cell) or _DASHES.fullmatch(cell) for cell in row.cells) and all(
-        _UNIT.fullmatch(cell) or _DASHES.fullmatch(cell) or is_gap(cell) for cell in row.cells
+def _are_units(cells: list[str]) -> bool:
+    return any(not is_gap(cell) or _DASHES.fullmatch(cell) for cell in cells) and all(
+        _UNIT.fullmatch(cell) or _DASHES.fullmatch(cell) or is_gap(cell) for cell in cells
     )
 
 

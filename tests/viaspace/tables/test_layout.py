@@ -187,3 +187,5 @@ def test_a_row_of_units_is_skipped(tmp_path, units):
     signals = read_signals(tmp_path / "t.csv")
     assert (signals.names, signals.times.tolist()) == (["a", "b"], [0, 2, 4])
     assert signals.values[0].tolist() == [1, 3, 5]
+    (tmp_path / "t.csv").write_text(f"time,a,b,note\n{units},any\n0,1,2,x\n2,3,4,y\n4,5,6,z\n", "utf-8")
+    assert read_signals(tmp_path / "t.csv").names == ["a", "b"]
