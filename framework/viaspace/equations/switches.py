@@ -145,6 +145,8 @@ class _Finder:
         for node in filter(self._drifting.__contains__, sums):
             ratio = apply("log", abs(apply("div", *node.args)))
             inside = [each for each in ordered(node.args, {"exp", *JUMPS}) if each in self._drifting]
+            roots = [each for each in inside if each.op == "pow" and each.args[1] == 0.5]
+            inside = [each for each in inside if each not in ordered(roots)]  # as of Goldbeter and Koshland
             powers = [each for each in inside if each.op == "pow"]
             squares = [each for each in inside if each.op == "mul" and each.args[0] is each.args[1]]
             if any(self._crosses_zero(each.args[0]) for each in powers + squares):

@@ -51,6 +51,10 @@ class BatchSimulator(Component):
         """What it cannot simulate in this model, in words; None if it runs it."""
         return None
 
+    def chosen(self, model: Model) -> BatchSimulator:
+        """The simulator that does the work for this model, if this one only chooses."""
+        return self
+
     @abstractmethod
     def compile(
         self, model: Model, varied: Sequence[str], fixed: Mapping[str, float], solver: SolverOptions

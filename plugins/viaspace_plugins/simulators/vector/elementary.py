@@ -71,7 +71,7 @@ def tanh(x: Value) -> Value:
 
 
 def rough_inverse_tenth_root(x: Value) -> Value:
-    """Within a tenth for x near 1. A double's bits are nearly its logarithm, and 1/10 is 1/16 + 1/32 + 1/128."""
+    """A double's bits are nearly its logarithm, and a tenth is nearly 1/16 + 1/32 + 1/128."""
     shifts = (4, 5, 7)
     result: Value = _with_bits(_bits(1.0) + sum(_bits(1.0) >> shift for shift in shifts))
     for shift in shifts:

@@ -81,8 +81,7 @@ class Switching:
             is_endless = both(self._going, less(LONGEST_CASCADE, self._count))
             program.assign(self._giving_up(is_endless) | {self._count: self._count + 1.0})
             program.assign({self._going: unless(self._going, layout.status)})
-        is_broken = unless(layout.is_chosen, either(layout.holds, layout.status))
-        program.assign(where(is_broken, {layout.status: Status.FAILED}))
+        program.assign(self._giving_up(unless(layout.is_chosen, layout.holds)))  # it may be only noise
 
     def _take_cells(self, mask: Value) -> None:
         layout, program = self._layout, self._program

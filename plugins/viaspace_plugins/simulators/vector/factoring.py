@@ -57,19 +57,22 @@ def with_roots_of_noise(formulas: Sequence[Value]) -> tuple[list[Value], list[No
     watched instead.
     """
     signed: set[Value] = set()
-    bases: list[Node] = []
+    bases: list[Value] = []
     powers: dict[Node, Value] = {}
     for node in ordered(formulas):
         numbers = [each for each in node.args if not isinstance(each, Node)]
         is_plain = node.op in ("symbol", "add", "mul", "div", "pow") and min(numbers, default=0.0) >= 0
         if node.op != "exp" and not (is_plain and signed.isdisjoint(node.args)):
             signed.add(node)
-        if node.op == "pow" and isinstance(base := node.args[0], Node) and base not in signed:
-            if isinstance(node.args[1], Node) or not float(node.args[1]).is_integer():
-                bases.append(base)
-                base, exponent = substituted(node.args, powers)
-                powers[node] = apply("pow", apply("max", base, 0.0), exponent)
+        if node.op == "pow" and node.args[0] not in signed and not _is_whole(node.args[1]):
+            bases.append(node.args[0])
+            base, exponent = substituted(node.args, powers)
+            powers[node] = apply("pow", apply("max", base, 0.0) if isinstance(base, Node) else base, exponent)
     return substituted(formulas, powers), [node for node in ordered(bases, {"exp"}) if node.op == "symbol"]
+
+
+def _is_whole(value: Value) -> bool:
+    return not isinstance(value, Node) and float(value).is_integer()
 
 
 def _changing(formulas: Sequence[Value], parameters: Collection[Node]) -> set[Value]:

@@ -1,4 +1,4 @@
-"""One trial step, by an explicit or by a stiff method. Both are of order 5, and give a polynomial of degree 4."""
+"""One trial step, explicit or stiff. Each method is of order 5, and gives a polynomial of degree 4."""
 
 from collections.abc import Sequence
 
@@ -67,17 +67,15 @@ STIFF_DENSE = (
 )  # fmt: skip
 # A stiff state that follows a slow input is right at the end of any step, however wrong the polynomial is in
 # between. The polynomial's error is about this share of its last term.
-import os
-
-BETWEEN = float(os.environ.get("BETWEEN", 0.003))
+BETWEEN = 0.003
 
 
 class Methods:
     """Adds the functions `rates`, `explicit` and `stiff` to a program.
 
-    A step of `length` from `time` leaves its `result`, also in `point`, and the mean square of its errors over their
-    tolerances in `error`. An explicit one needs the rates at its start in `first`, leaves those at its end
-    in `rates`, and says in `eigenvalue` how long it was for the fastest mode that moves, squared.
+    A step of `length` from `time` leaves its `result`, also in `point`, and in `error` the mean square of its
+    errors over their tolerances. An explicit one needs the rates at its start in `first`, leaves those at its
+    end in `rates`, and puts in `eigenvalue` the square of its length times that of the fastest moving mode.
     """
 
     def __init__(self, layout: Layout, program: Program) -> None:

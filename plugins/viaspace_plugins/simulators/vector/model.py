@@ -39,6 +39,7 @@ class VectorModel(CompiledModel):
     def __init__(
         self, model: Model, varied: Sequence[str], fixed: Mapping[str, float], solver: SolverOptions
     ) -> None:
+        model.require_runnable([*varied, *fixed])
         self.model, self._solver = model, solver
         self._varied = tuple(model.settable(name).name for name in varied)
         self._fixed = {model.settable(name).name: float(value) for name, value in fixed.items()}

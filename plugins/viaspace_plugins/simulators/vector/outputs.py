@@ -13,7 +13,7 @@ HOOKS = ("on_start", "on_step", "on_event", "on_end")
 
 
 class Output:
-    """Adds the solver's `HOOKS` to a program. Each serves the lanes that are `is_chosen`, and here gives nothing."""
+    """Adds the solver's `HOOKS` to a program, for the lanes that are `is_chosen`. These give nothing."""
 
     def __init__(
         self, layout: Layout, program: Program, space: Workspace, variables: Sequence[Value]

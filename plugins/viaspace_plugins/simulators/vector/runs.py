@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Self
@@ -211,24 +212,25 @@ class VectorRuns(Runs):
         settings: dict[Node, float],
         arrived: bool = False,
     ) -> None:
-        """A run in which a state stays far below what was expected of it is made again, with finer tolerances."""
+        """Where a state stays far below what was expected, the run is made again with finer tolerances."""
         layout, variables = self._layout, self._known(variables)
         self._size_empty_states()
         before = self._records[self._which]
         self._solve(output, variables, settings, arrived)
         runs, expected = self, self._columns(layout.expected)
-        for attempt in range(RESIZINGS + 1):
+        for attempt in itertools.count():
             largest = runs.largest()
             too_small = (largest > 0) & (largest < FAR_BELOW * before[:, expected])
             if not too_small.any():
-                return None
+                break
             again = too_small.any(axis=1)
+            if attempt == RESIZINGS:
+                runs._mark(again, Status.GAVE_UP)
+                break
             if self._in_step:
                 blocks = runs._which // self._kernel.lanes
                 again = np.isin(blocks, blocks[again])
             runs, before = runs.keep(again), before[again]
-            if attempt == RESIZINGS:
-                return runs._mark(np.ones(len(runs), bool), Status.GAVE_UP)
             before[:, expected] = np.where(too_small[again], SHARE * largest[again], before[:, expected])
             self._records[runs._which] = before
             runs._solve(output, variables, settings, arrived)
@@ -245,7 +247,7 @@ class VectorRuns(Runs):
     def _solve(
         self, output: type[Output], variables: Sequence[str], settings: dict[Node, float], arrived: bool
     ) -> None:
-        """By the explicit method while that pays, and then by the stiff one. Runs that have `arrived` count too."""
+        """By the explicit method while that pays, then by the stiff one. `arrived` adds runs at their end."""
         layout, lanes = self._layout, self._kernel.lanes
         settings = self._settings | settings
         fields = [

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Vector(viaspace.BatchSimulator):
-    """A solver that is compiled for the model, and carries one point in each lane of the processor's vectors."""
+    """A solver compiled for the model, with one point in each lane of the processor's vectors."""
 
     name = "vector"
 

@@ -11,6 +11,14 @@ from viaspace_plugins.simulators.vector.program import Array, Program
 MOST_WRITTEN_OUT = 1500  # operations; more run from a table, which is slower but compiles at once
 
 
+class _Stage(NamedTuple):
+    """Multiply the `scaled` places by the matrix at `pivot`. Then add to each place a product of two."""
+
+    pivot: int
+    scaled: list[int]
+    sums: list[tuple[int, int, int]]
+
+
 class Pivot(NamedTuple):
     index: int
     below: list[int]
@@ -44,70 +52,63 @@ class SparseLU:
                 columns[j] = (columns[j] | columns[k]) - {j, k}
             for entry in [(k, k), *((i, k) for i in pivot.below), *((k, j) for j in pivot.right)]:
                 self.places[entry] = len(self.places)
-        self.operations = sum(len(pivot.below) * (len(pivot.right) + 1) for pivot in self._pivots)
 
     def factorise(self, program: Program, matrix: Array, entries: dict[tuple[int, int], Value]) -> None:
         """Leave minus the inverse of each pivot in its place, and minus the multipliers below it."""
         at = self.places
         values = {matrix[place]: entries.get(entry, 0.0) for entry, place in at.items()}
-        updates = [
-            [(at[i, j], at[i, k], at[k, j]) for i in below for j in right] for k, below, right in self._pivots
-        ]
-        if self.operations <= MOST_WRITTEN_OUT:
-            for (k, below, _), sums in zip(self._pivots, updates, strict=True):
-                values[matrix[at[k, k]]] = inverse = apply("div", -1.0, values[matrix[at[k, k]]])
-                values |= {matrix[at[i, k]]: values[matrix[at[i, k]]] * inverse for i in below}
-                _accumulate(values, [(matrix[t], matrix[a], matrix[b]) for t, a, b in sums])
-            return program.assign(values)
-        program.assign(values)
-        ends = np.cumsum([len(each) for each in updates])
         stages = [
-            (at[k, k], at[k, k] + 1, at[k, k] + 1 + len(below), end - len(sums), end)
-            for (k, below, _), sums, end in zip(self._pivots, updates, ends, strict=True)
+            _Stage(
+                at[k, k],
+                [at[i, k] for i in below],
+                [(at[i, j], at[i, k], at[k, j]) for i in below for j in right],
+            )
+            for k, below, right in self._pivots
         ]
-        for pivot, first_below, last_below, first, last in program.rows(np.array(stages)):
-            program.assign({matrix[pivot]: -1.0 / matrix[pivot]})
-            for (place,) in program.rows(np.arange(len(at))[:, None], first_below, last_below):
-                program.assign({matrix[place]: matrix[place] * matrix[pivot]})
-            for t, a, b in program.rows(
-                np.reshape([row for each in updates for row in each], (-1, 3)), first, last
-            ):
-                program.assign({matrix[t]: matrix[t] + matrix[a] * matrix[b]})
+        _carry_out(program, stages, values, matrix, matrix)
 
     def solve(self, program: Program, matrix: Array, vector: Array, right_side: list[Value]) -> None:
         """Leave in `vector` the solution for `right_side`."""
-        at = self.places
+        at, above = self.places, {pivot.index: list[int]() for pivot in self._pivots[::-1]}
+        for pivot in self._pivots:
+            for j in pivot.right:
+                above[j].append(pivot.index)
         forward = [(i, at[i, k], k) for k, below, _ in self._pivots for i in below]
-        values: dict[Node, Value] = dict(zip(vector, right_side, strict=True))
-        if len(at) <= MOST_WRITTEN_OUT:
-            _accumulate(values, [(vector[t], matrix[a], vector[b]) for t, a, b in forward])
-            for k, _, right in self._pivots[::-1]:
-                _accumulate(
-                    values, [(vector[k], matrix[at[k, j]], vector[j]) for j in self._last_first(right)]
-                )
-                values[vector[k]] = values[vector[k]] * matrix[at[k, k]]
-            return program.assign({vector[k]: values[vector[k]] for k, _, _ in self._pivots[::-1]})
-        program.assign(values)
-        for t, a, b in program.rows(np.reshape(forward, (-1, 3))):
-            program.assign({vector[t]: vector[t] + matrix[a] * vector[b]})
-        above: dict[int, list[tuple[int, int]]] = {pivot.index: [] for pivot in self._pivots[::-1]}
-        for k, _, right in self._pivots:
-            for j in right:
-                above[j].append((k, at[k, j]))
-        ends = np.cumsum([len(each) for each in above.values()])
-        stages = [(k, at[k, k], end - len(above[k]), end) for k, end in zip(above, ends, strict=True)]
-        for k, pivot, first, last in program.rows(np.array(stages)):
-            program.assign({vector[k]: vector[k] * matrix[pivot]})
-            for t, a in program.rows(
-                np.reshape([row for each in above.values() for row in each], (-1, 2)), first, last
-            ):
-                program.assign({vector[t]: vector[t] + matrix[a] * vector[k]})
-
-    def _last_first(self, indices: list[int]) -> list[int]:
-        """In the order in which the solution gives them, so that a sum waits only for its last term."""
-        return sorted(indices, key=lambda index: -self.places[index, index])
+        stages = [_Stage(0, [], forward)]
+        stages += [_Stage(at[k, k], [k], [(i, at[i, k], k) for i in rows]) for k, rows in above.items()]
+        _carry_out(program, stages, dict(zip(vector, right_side, strict=True)), matrix, vector)
 
 
-def _accumulate(values: dict[Node, Value], sums: list[tuple[Node, Node, Node]]) -> None:
-    for target, a, b in sums:
-        values[target] = values[target] + values.get(a, a) * values.get(b, b)
+def _carry_out(
+    program: Program, stages: list[_Stage], values: dict[Node, Value], matrix: Array, target: Array
+) -> None:
+    """On `target`, which starts with `values`: as one formula if that is short, and else from tables.
+
+    If it is the matrix itself, each stage first inverts its pivot.
+    """
+    inverts = target is matrix
+    if sum(len(stage.scaled) + len(stage.sums) for stage in stages) <= MOST_WRITTEN_OUT:
+        finished: list[Node] = []
+        for pivot, scaled, sums in stages:
+            if inverts:
+                values[matrix[pivot]] = apply("div", -1.0, values[matrix[pivot]])
+            for place in scaled:
+                values[target[place]] = values[target[place]] * values.get(matrix[pivot], matrix[pivot])
+            for t, a, b in sums:
+                values[target[t]] = values[target[t]] + values.get(matrix[a], matrix[a]) * values[target[b]]
+            finished += [target[place] for place in scaled if not inverts]
+        program.assign({slot: values[slot] for slot in (*finished, *values)})
+        return
+    program.assign(values)
+    all_scaled = np.reshape([place for stage in stages for place in stage.scaled], (-1, 1))
+    all_sums = np.reshape([row for stage in stages for row in stage.sums], (-1, 3))
+    counts = np.array([(len(stage.scaled), len(stage.sums)) for stage in stages])
+    ends = counts.cumsum(axis=0)
+    bounds = np.column_stack([[stage.pivot for stage in stages], ends - counts, ends])
+    for index, first_scaled, first_sum, end_scaled, end_sum in program.rows(bounds):
+        if inverts:
+            program.assign({matrix[index]: -1.0 / matrix[index]})
+        for (row,) in program.rows(all_scaled, first_scaled, end_scaled):
+            program.assign({target[row]: target[row] * matrix[index]})
+        for row, left, right in program.rows(all_sums, first_sum, end_sum):
+            program.assign({target[row]: target[row] + matrix[left] * target[right]})
