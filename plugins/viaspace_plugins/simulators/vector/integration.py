@@ -23,7 +23,7 @@ SAFETY, LEAST_CHANGE, MOST_CHANGE = 0.9, 0.2, 10.0  # of the step
 SHORTEST_STEP = 4e-16  # of the time
 FIRST_STEP = 100.0  # the tolerances by which the states change in it
 STIFF = 4.0  # the `stiffness` from which a run goes on by the stiff method
-NEAR_INSTABILITY = 1.5  # step times eigenvalue; the explicit method is stable up to 3.3
+STABLE, NEAR_STABLE = 3.3, 1.5  # step times eigenvalue, for the explicit method
 FOLLOWER_ERROR = 10.0  # the squared error up to which a lane takes the steps of the first
 MOST_CHATTER = 30  # stops in a row that hardly move the time
 VANISHED = 1e-120  # of its scale: a smaller state is 0, as subnormal numbers are slow
@@ -149,7 +149,10 @@ class Integration:
         )
         program.assign({methods.error: select(less(own, FOLLOWER_ERROR), self._shared(own), own)})
         error, length = methods.error, layout.length
-        accepted = both(layout.is_busy, at_most(error, 1.0), less(0.0, length))
+        eigenvalue = select(layout.is_explicit, self._shared(methods.eigenvalue), 0.0)
+        is_accurate = both(layout.is_busy, at_most(error, 1.0), less(0.0, length))
+        # Such a step would blow rounding errors up to the tolerance, and a state at rest would tremble.
+        accepted = unless(is_accurate, is_unstable := less(STABLE**2, eigenvalue))
         change = SAFETY * rough_inverse_tenth_root(apply("max", error, 1e-30))
         # Where the error grows from step to step, expect it to go on doing so (Gustafsson 1994).
         trend = (
@@ -160,8 +163,7 @@ class Integration:
         change = change * select(both(accepted, self._last_error), apply("min", trend, 1.0), 1.0)
         step = length * clipped(change, LEAST_CHANGE, select(self._was_rejected, 1.0, MOST_CHANGE))
         is_cut = both(accepted, less(length, layout.step))
-        is_limited = less(NEAR_INSTABILITY**2, self._shared(methods.eigenvalue))
-        stiffness = apply("max", layout.stiffness + select(is_limited, 1.0, -0.5), 0.0)
+        stiffness = apply("max", layout.stiffness + select(less(NEAR_STABLE**2, eigenvalue), 1.0, -0.5), 0.0)
         program.assign(
             {
                 self._accepted: accepted,
@@ -172,7 +174,10 @@ class Integration:
                 layout.steps_taken: layout.steps_taken + 1.0,
             }
             | where(accepted, {self._last_error: apply("max", error, 1e-4), self._last_length: length})
-            | where(both(accepted, layout.is_explicit), {layout.stiffness: stiffness})
+            | where(
+                both(is_accurate, layout.is_explicit),
+                {layout.stiffness: select(is_unstable, STIFF, stiffness)},
+            )
         )
 
     def _passes_a_pole(self) -> Value:
