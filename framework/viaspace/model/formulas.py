@@ -51,6 +51,9 @@ class Dependencies:
         self.of_rates: dict[str, set[str]] = {}
         """For each state that anything moves."""
         self.of_events: set[str] = set()
+        self.of_constraints = {
+            name for each in model.getListOfConstraints() for name in _read(each.getMath())
+        }
         for function in model.getListOfFunctionDefinitions():
             arguments = {function.getArgument(n).getName() for n in range(function.getNumArguments())}
             self.of_values[function.getId()] = _read(function.getBody()) - arguments

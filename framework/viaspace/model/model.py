@@ -11,7 +11,7 @@ import libsbml
 from viaspace.equations.system import local_parameters, means_concentration
 from viaspace.errors import UserError, listing, suggestion
 from viaspace.model.forcing import is_forced, stop_clocks
-from viaspace.model.formulas import exponents, names_in, references, used_names
+from viaspace.model.formulas import RATE_OF, Dependencies, exponents, names_in, references, used_names
 from viaspace.model.support import require_support
 
 Kind = Literal["parameter", "local parameter", "species", "compartment", "stoichiometry"]
@@ -127,6 +127,19 @@ class Model:
                 f"them in a study under [fixed], as --set fixed.{missing[0]}=VALUE, or all at once as "
                 "--set missing_values=VALUE."
             )
+
+    def inputs(self, name: str | None) -> set[str]:
+        """`name` and all that it is computed from; without a name, what the events and constraints read."""
+        dependencies = self._dependencies
+        read = dependencies.behind(
+            dependencies.of_events | dependencies.of_constraints if name is None else [name]
+        )
+        return set(self.quantities) if RATE_OF in read else read
+
+    @cached_property
+    def _dependencies(self) -> Dependencies:
+        document = self.document()
+        return Dependencies(document.getModel())
 
     def has(self, name: str) -> bool:
         """Whether `name` is a quantity's full name or a local parameter's bare one."""

@@ -15,31 +15,31 @@ ENDS = 10.0 ** np.arange(-24, 31, 6)  # the solver's first step must be within s
 ROUNDS = 4
 
 
-def pilot_run(solver: Solver, restart: Callable[[], None], until: float = ENDS[-1]) -> Pilot:
+def pilot_run(solver: Solver, restart: Callable[[], None]) -> Pilot:
     """It is made again for as long as it shows that its own tolerances were too wide."""
     solver.configure(*TOLERANCES, swaps_linear_solver=False)
     restart()
     start = solver.vector.amounts()
     sizes, is_guessed = sizes_of(start, np.zeros(len(start)))
-    pilot = _followed(solver, sizes, until)
+    pilot = _followed(solver, sizes)
     for _ in range(ROUNDS):
         reach = pilot.reached[-1]
         if not (too_small := is_guessed & (reach > EMPTY) & (reach < FAR_BELOW * sizes)).any():
             break
         sizes = np.where(too_small, reach, sizes)
         restart()
-        if (finer := _followed(solver, sizes, until)).times[-1] < 1e-3 * min(pilot.times[-1], pilot.settled):
+        if (finer := _followed(solver, sizes)).times[-1] < 1e-3 * min(pilot.times[-1], pilot.settled):
             break  # it chokes on rounding errors
         pilot = finer
     return pilot
 
 
-def _followed(solver: Solver, sizes: np.ndarray, until: float) -> Pilot:
+def _followed(solver: Solver, sizes: np.ndarray) -> Pilot:
     """As far as the solver comes."""
     solver.scale(sizes)
     pieces, time, steps = [np.append(0.0, np.nan_to_num(solver.vector.amounts()))[None]], 0.0, 0
     with suppress(SimulationFailed):
-        for end in [until] if until < ENDS[-1] else ENDS.tolist():
+        for end in ENDS.tolist():
             while time < end * (1 - 1e-9) and steps < MOST_STEPS:
                 rows = solver.steps(time, end, solver.vector.names, PIECE)
                 if not np.isfinite(rows).all():

@@ -2,7 +2,7 @@
 
 A state's size is its initial amount. One that starts empty is sized by what it reaches in a rough pilot run
 at the model's own values, or by its first inflow if that is far less. Other values may leave it far smaller;
-a `Gauge` notices that, and the run is then made again with the sizes that it showed.
+a `Gauge` notices that, and if it matters the run is made again with the sizes that it showed.
 """
 
 import math
@@ -76,8 +76,11 @@ class Pilot:
         return np.minimum(np.maximum(self.reached[row - 1], share * self.reached[row]), self.bounds)
 
     def peak_after(self, time: float) -> np.ndarray:
-        row = min(int(np.searchsorted(self.times, time)), len(self.times) - 1)
-        return np.abs(self.amounts[row:]).max(axis=0)
+        return self._peaks_to_come[min(int(self.times.searchsorted(time)), len(self.times) - 1)]
+
+    @cached_property
+    def _peaks_to_come(self) -> np.ndarray:
+        return np.maximum.accumulate(np.abs(self.amounts[::-1]))[::-1]
 
 
 def sizes_of(start: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -143,26 +146,31 @@ class Gauge:
             usual = self._usual = _Sizing(start, octave, *sizes_of(start, self._reaches[octave]))
         self._present = present = self._lowered(usual) if usual.has_guesses else usual
         if present.has_guesses:
-            self.least = np.maximum(self.least, present.least)
-            self.is_in_doubt = self.last == 0 or bool((self.seen < self.least).any())
+            self.least = np.maximum(self.least, present.least) if self.last else present.least
+            self.is_in_doubt = self.last == 0 or bool(np.count_nonzero(self.seen < self.least))
         return present.sizes
 
     def note(self, amounts: np.ndarray, first: float, last: float) -> None:
         """Take in the highest amounts that were seen between two times."""
-        self.seen = np.maximum(self.seen, amounts)
+        self.seen = np.maximum(self.seen, amounts) if self.last else amounts
         self.first, self.last = min(self.first, first), max(self.last, last)
-        self.is_in_doubt = bool((self.seen < self.least).any())
+        self.is_in_doubt = bool(np.count_nonzero(self.seen < self.least))
 
-    def too_small(self, reach: np.ndarray | float) -> np.ndarray:
-        """Which states have moved, but would be far below their sizes if they reached no more than this."""
-        return np.logical_and(reach > EMPTY, reach < self.least)
+    def overrated(self) -> np.ndarray | None:
+        """Which states have moved but stayed far below their sizes, if any.
 
-    def has_overrated(self) -> bool:
-        """Whether a state was far below its size, unless it had faded by then in the pilot run too."""
-        if not (self.is_in_doubt and self.last and (small := self.too_small(self.seen)).any()):
-            return False
-        has_faded = self.pilot.fading & (self.pilot.peak_after(self.first) < 10 * self.least)
-        return bool((small & ~has_faded).any())
+        Those are left out that had faded by then in the pilot run too.
+        """
+        if not (self.is_in_doubt and self.last):
+            return None
+        small = np.logical_and(self.seen > EMPTY, self.seen < self.least)
+        if len(self.watched):
+            small &= ~self.pilot.fading | (self.pilot.peak_after(self.first) >= 10 * self.least)
+        return small if np.count_nonzero(small) else None
+
+    def ceiling(self, small: np.ndarray) -> np.ndarray:
+        """Sizes for another run. What was seen far below the last tolerance may be noise."""
+        return np.where(small, np.maximum(self.seen, 1e-8 * self.least), math.inf)
 
     def _lowered(self, usual: _Sizing) -> _Sizing:
         sizes = usual.sizes
@@ -171,6 +179,6 @@ class Gauge:
         if self._inflow is not None:
             span = min(math.ldexp(1.0, usual.octave), self.pilot.time_scale or math.inf)
             seeds = np.abs(self._inflow) * (SEED * span)
-            if (is_seeded := (seeds < sizes) & (seeds > 0) & usual.is_guessed).any():
+            if np.count_nonzero(is_seeded := (seeds < sizes) & (seeds > 0) & usual.is_guessed):
                 sizes = np.where(is_seeded, np.maximum(seeds, TRACE * sizes), sizes)
         return usual if sizes is usual.sizes else replace(usual, sizes=sizes)

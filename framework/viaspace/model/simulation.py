@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from viaspace.errors import SimulationFailed
 from viaspace.model.model import Model
-from viaspace.model.scales import Gauge
+from viaspace.model.scales import FAR_BELOW, Gauge
 from viaspace.model.solver import Solver, failure
 from viaspace.model.starting import Starter
+
+NEGLIGIBLE = 1e-4  # of a state
 
 
 class Simulation:
@@ -23,21 +25,19 @@ class Simulation:
     def __init__(self, model: Model, solver: Solver, starter: Starter, gauge: Gauge, max_steps: int) -> None:
         self.model, self.vector = model, solver.vector
         self.time = 0.0
-        self.is_disturbed = False
-        """Whether anything but the solver has changed the model since `start`."""
+        self._seen_names: set[str] = set()
         self._solver, self._starter, self._gauge = solver, starter, gauge
-        self._selection = cache(model.selection)
+        self._selection, self._inputs = cache(model.selection), cache(model.inputs)
         self._max_steps = self._steps_left = max_steps
         self._values, self._until = np.empty(0), 0.0
         self._is_lent, self._pilot = False, gauge.pilot
-        self._read: tuple[str, ...] = ()
         self._selections: dict[tuple[str, ...], tuple[list[str], np.ndarray]] = {}
 
     @property
     def runner(self) -> roadrunner.RoadRunner:
         """The libRoadRunner instance, for what this class does not offer, such as a Jacobian."""
         if not self._is_lent:
-            self._is_lent = self.is_disturbed = True
+            self._is_lent = True
             self._starter.expect_any_change(self._values)
             self._solver.scale(self.sizes)
             self._solver.release()
@@ -50,7 +50,8 @@ class Simulation:
 
     def start(self, values: np.ndarray) -> None:
         """Start at time 0 with these values of the simulator's varied and fixed quantities."""
-        self._values, self.is_disturbed, self._until = values, False, 0.0
+        self._values, self._until = values, 0.0
+        self._seen_names.clear()
         self.restart()
 
     def reclaim(self) -> None:
@@ -113,7 +114,7 @@ class Simulation:
         if until > self.time:
             times = self.time + (until - self.time) / pieces * np.arange(pieces + 1)
             times[-1] = until
-            self._solve(None, times if times[1] > times[0] else times[[0, -1]])
+            self._solve((), times if times[1] > times[0] else times[[0, -1]])
 
     def has_reached(self, time: float) -> bool:
         """Whether `time` has come; the solver may end a rounding error short of it."""
@@ -130,9 +131,27 @@ class Simulation:
         selection = self._selection(name)
         self._starter.will_change(name)
         self._solver.model.setValue(selection, value)
-        self.is_disturbed = True
+
+    def amounts(self) -> np.ndarray:
+        """The states, in the order of `vector.names`."""
+        self._seen_names.update(self.vector.names)
+        return self.vector.amounts()
+
+    def depends_on(self, states: np.ndarray) -> bool:
+        """Whether errors of these states, within their tolerances, could show in what was read so far."""
+        names = {self.vector.names[index] for index in states.nonzero()[0]}
+        if self._is_lent or any(
+            not names.isdisjoint(self._inputs(name)) for name in (None, *self._seen_names)
+        ):
+            return True
+        sizes, amounts, rates = self.sizes, self.vector.amounts(), self.vector.rates()
+        self.vector.place(amounts + (10 * self._solver.absolute) * sizes * states)
+        drift = np.abs(self.vector.rates() - rates) * self._gauge.last
+        self.vector.place(amounts)
+        return bool(np.count_nonzero((drift > NEGLIGIBLE * (self._gauge.seen + FAR_BELOW * sizes)) & ~states))
 
     def _value(self, name: str) -> float:
+        self._seen_names.add(name)
         return self._solver.model.getValue(self._selection(name))
 
     def _replace(self, changed: dict[str, float]) -> None:
@@ -165,7 +184,7 @@ class Simulation:
 
     def _solve(
         self,
-        variables: Sequence[str] | None,
+        variables: Sequence[str],
         times: Sequence[float] | np.ndarray,
         most: int | None = None,
         finite: bool = True,
@@ -174,14 +193,15 @@ class Simulation:
         """Rows at `times`, or at `most` steps up to the last of them. The `skipped` rows are not wanted."""
         self._prepare(float(times[-1]))
         solver, gauge = self._solver, self._gauge
-        variables = self._read if variables is None else tuple(variables)
+        variables = tuple(variables)
+        self._seen_names.update(variables)
         if self._pilot is not gauge.pilot:
             self._pilot, self._selections = gauge.pilot, {}
         if variables not in self._selections:
             watched = gauge.watched
             names = [*map(self._selection, variables), *(self.vector.names[each] for each in watched)]
             self._selections[variables] = names, watched
-        (selections, watched), self._read = self._selections[variables], variables
+        selections, watched = self._selections[variables]
         try:
             if most is None:
                 rows = solver.sample(np.asarray(times), selections)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from viaspace.errors import SimulationFailed, UserError
 from viaspace.model.model import Model
 from viaspace.model.piloting import pilot_run
 from viaspace.model.rewriting import rewritten
-from viaspace.model.scales import TRACE, Gauge, Pilot
+from viaspace.model.scales import Gauge, Pilot
 from viaspace.model.simulation import Simulation
 from viaspace.model.solver import ConstraintBroken, Solver, SolverOptions
 from viaspace.model.starting import Starter
@@ -20,6 +20,19 @@ from viaspace.model.time_unit import power_of_two
 
 T = TypeVar("T")
 RESIZINGS = 3
+# The solver must take a step across a jump before it can find it. The shortest step, a rounding error of the
+# time, must then move an empty state by less than its absolute tolerance.
+LEAST_AT_JUMPS = 1e-11
+
+
+class _Try(NamedTuple):
+    """Factors on the tolerances."""
+
+    relative: float
+    absolute: float
+
+
+TRIES = (_Try(1.0, 1.0), _Try(1e-2, 1e-6), _Try(1.0, 1e3))  # the last is only for jumps
 
 
 class Simulator:
@@ -58,18 +71,21 @@ class Simulator:
         """Start a simulation at these values of the varied quantities, and give what `observe` makes of it.
 
         After a failure it is tried once more, at tighter tolerances and with the other linear solver. It is
-        also made again if a state stays so small that its absolute tolerance was too wide.
+        also made again if a state that matters stays so small that its tolerance was too wide.
         """
         numbers = np.concatenate([np.asarray(values, float).ravel(), self._fixed_values])
         if np.isnan(numbers).any():  # libRoadRunner would take it without a word
             raise SimulationFailed(f"'{self._names[int(np.isnan(numbers).argmax())]}' is not a number.")
         self.pilot  # noqa: B018 - it uses the solver, so it must be there before the run starts
-        try:
-            return self._resized(numbers, observe, second_try=False)
-        except ConstraintBroken:
-            raise
-        except SimulationFailed:
-            return self._resized(numbers, observe, second_try=True)
+        tries = TRIES[: 2 + self._solver.has_switches]
+        for each in tries[:-1]:
+            try:
+                return self._resized(numbers, observe, each)
+            except ConstraintBroken:
+                raise
+            except SimulationFailed:
+                continue
+        return self._resized(numbers, observe, tries[-1])
 
     def own_values(self, names: Sequence[str]) -> np.ndarray:
         """The initial values of any quantities when nothing is varied; NaN where the model gives none."""
@@ -95,7 +111,7 @@ class Simulator:
         """A time in which the model, at its own values, changes appreciably. It follows the unit of time."""
         if self.pilot.time_scale:
             return self.pilot.time_scale
-        simulation = self._started(self._own_numbers, second_try=False)  # it is at rest, or only grows
+        simulation = self._started(self._own_numbers, TRIES[0])  # it is at rest, or only grows
         slopes = np.abs(np.diag(simulation.vector.jacobian(1e-6 * simulation.sizes)))
         slopes = slopes[(slopes > 0) & (slopes < np.inf)]
         return float(1 / np.median(slopes)) if len(slopes) else 1.0
@@ -116,38 +132,29 @@ class Simulator:
             self._solver.fixed_unit = 1.0 if is_plain else power_of_two(times.min())
         return self._gauge.pilot
 
-    def _resized(self, numbers: np.ndarray, observe: Callable[[Simulation], T], second_try: bool) -> T:
+    def _resized(self, numbers: np.ndarray, observe: Callable[[Simulation], T], attempt: _Try) -> T:
         gauge, ceiling = self._gauge, np.inf
-        result = observe(self._started(numbers, second_try))
+        result = observe(self._started(numbers, attempt))
         for _ in range(RESIZINGS):
-            if not gauge.has_overrated():
+            if (small := gauge.overrated()) is None or not self._simulation.depends_on(small):
                 break
+            ceiling = np.minimum(ceiling, gauge.ceiling(small))
             try:
-                reach = np.asarray(gauge.seen)
-                if not self._simulation.is_disturbed:  # it may have been large between the outputs
-                    pilot = pilot_run(self._solver, partial(self._simulation.start, numbers), gauge.last)
-                    reach = np.maximum(reach, pilot.reached[-1])
-                if not gauge.too_small(reach).any():
-                    break
-                ceiling = np.minimum(
-                    ceiling, np.where(reach > 0, np.maximum(reach, TRACE * gauge.least), np.inf)
-                )
-                result = observe(self._started(numbers, second_try, ceiling))
+                result = observe(self._started(numbers, attempt, ceiling))
             except ConstraintBroken:
                 raise
             except SimulationFailed:  # the state holds only rounding errors, which no solver can follow
-                return observe(self._started(numbers, second_try))
+                return observe(self._started(numbers, attempt))
         return result
 
-    def _started(
-        self, numbers: np.ndarray, second_try: bool, ceiling: np.ndarray | None = None
-    ) -> Simulation:
-        tighter, options = 0.01 if second_try else 1.0, self.solver
-        self._simulation.reclaim()
-        self._solver.configure(
-            options.relative_tolerance * tighter, options.absolute_tolerance * tighter**3, second_try
-        )
-        self._simulation.start(numbers)
-        # An inflow may be a mere rounding error, which would fail a second try as it did the first.
-        self._gauge.begin(ceiling, None if second_try else self._simulation.vector.rates())
-        return self._simulation
+    def _started(self, numbers: np.ndarray, attempt: _Try, ceiling: np.ndarray | None = None) -> Simulation:
+        options, simulation = self.solver, self._simulation
+        simulation.reclaim()
+        absolute = options.absolute_tolerance * attempt.absolute
+        if self._solver.has_switches:
+            absolute = max(absolute, LEAST_AT_JUMPS)
+        self._solver.configure(options.relative_tolerance * attempt.relative, absolute, attempt is TRIES[1])
+        simulation.start(numbers)
+        # An inflow may be a mere rounding error, which would fail another try as it did the first.
+        self._gauge.begin(ceiling, simulation.vector.rates() if attempt is TRIES[0] else None)
+        return simulation

@@ -66,6 +66,7 @@ class Solver:
         self._unit, self._cells = parameter_indices(runner, unit), parameter_indices(runner, stops.cells)
         self._stored = parameter_indices(runner, stops.stored + stops.counters)
         self._noise = {name: self.vector.names.index(state) for state, name in stops.noise.items()}
+        self.has_switches = bool(stops.cells)
         self._has_events = bool(self.model.getNumEvents())
         self.fixed_unit: float | None = None
         """Needed while events wait in libRoadRunner's queue, with their times."""
@@ -76,7 +77,7 @@ class Solver:
         self._settings: dict[str, object] = {}
         self._selections: Sequence[str] | None = None
         self._sizes: np.ndarray | None = None
-        self._absolute = math.nan
+        self.absolute = math.nan
 
     def forget_calls(self) -> None:
         """Say that others may have made calls of their own."""
@@ -88,16 +89,16 @@ class Solver:
         is_dense = (len(self.vector.names) <= MOST_DENSE_STATES) != swaps_linear_solver
         if "linear_solver" in self._settings or self._integrator.hasValue("linear_solver"):
             self._set("linear_solver", "dense" if is_dense else "klu")
-        if absolute != self._absolute:
-            self._absolute, self._sizes = absolute, None
+        if absolute != self.absolute:
+            self.absolute, self._sizes = absolute, None
 
     def scale(self, sizes: np.ndarray) -> None:
         """The tolerance is a vector, as a single number is rescaled by the state and vanishes with it."""
         if sizes is not self._sizes and len(sizes):
-            self._integrator.setValue("absolute_tolerance", (self._absolute * sizes).tolist())
+            self._integrator.setValue("absolute_tolerance", (self.absolute * sizes).tolist())
             self._sizes = sizes
         for name, state in self._noise.items():
-            self.model.setValue(name, self._absolute * sizes[state])
+            self.model.setValue(name, self.absolute * sizes[state])
 
     def count_own_time(self, time: float) -> None:
         self.model.setGlobalParameterValues(self._unit, _ONES)
@@ -128,7 +129,7 @@ class Solver:
         self._call.reset()
         self._call.start, self._call.duration, self._call.steps = start / unit, (until - start) / unit, 0
         rows = self._solve(start, unit, selections)
-        if len(self._cells) and len(rows) > 2:  # a stop gives two rows, which would pass for an event
+        if self.has_switches and len(rows) > 2:  # a stop gives two rows, which would pass for an event
             repeats = (np.abs(rows[1:] - rows[:-1]) <= 1e-9 * np.abs(rows[1:])).all(axis=1)
             repeats[0] = False
             return rows[~np.append(repeats, False)]
@@ -156,7 +157,7 @@ class Solver:
             self.runner.timeCourseSelections = ["time", *selections]
             self._powers = np.array([1, *(-(each in self._reactions) for each in selections)], float)
             self._selections, self._has_rates = selections, bool((self._powers < 0).any())
-        if len(self._cells):  # a trigger that is true from the start would never fire
+        if self.has_switches:  # a trigger that is true from the start would never fire
             stored = np.zeros(len(self._stored))
             stored[: len(self._cells)] = self.model.getGlobalParameterValues(self._cells)
             self.model.setGlobalParameterValues(self._stored, stored)
@@ -172,7 +173,7 @@ class Solver:
                 rows = np.vstack([rows, [after, *self.runner.getSelectedValues()[1:]]])
         except RuntimeError as error:
             self.count_own_time(start)
-            if len(self._cells) and self.model.getValue(self._stops.counters[0]) > self._most:
+            if self.has_switches and self.model.getValue(self._stops.counters[0]) > self._most:
                 raise SimulationFailed(
                     f"The rates switch over {self._most:,} times; see simulation.max_steps."
                 ) from None

@@ -82,7 +82,7 @@ class SingleRun(Runs):
         return self.simulation.vector.names
 
     def amounts(self) -> np.ndarray:
-        return np.array([self.simulation.vector.amounts()])
+        return self.simulation.amounts()[None]
 
     def scales(self) -> np.ndarray:
         return self.simulation.sizes[None]

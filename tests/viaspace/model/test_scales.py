@@ -78,3 +78,15 @@ def test_growth_is_followed_from_its_start_however_far_it_goes(text, expected):
     rows = simulator.evaluate([], lambda run: run.steps(1e9, ["x"], 300))
     assert rows[-1, 0] < 100
     assert 0.8 < rows[-1, 1] / math.exp(rows[-1, 0]) < 1.01
+
+
+def test_a_small_state_that_is_not_read_is_sized_if_it_drives_one_that_is():
+    simulator = Simulator(load_model("-> A; v; A -> ; A; A = 0; v = 1; out' = A / v; out = 1"), ["v"])
+    assert simulator.evaluate([1e-13], lambda run: run.sample([3], ["out"])) == pytest.approx(
+        3 + math.exp(-3), rel=1e-4
+    )
+
+
+def test_a_late_jump_into_an_empty_state_is_crossed():
+    simulator = Simulator(load_model("-> A; 1e3 * piecewise(0, time < 1e4, 1); A -> ; 1e3 * A; A = 0"))
+    assert simulator.evaluate([], lambda run: run.sample([2e4], ["A"])) == pytest.approx(1)
