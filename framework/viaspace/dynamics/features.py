@@ -34,9 +34,9 @@ def window(course: Steps, after: float | np.ndarray, until: float | np.ndarray) 
 
 
 class Trace:
-    """One variable of many runs. `step_error` gives what the solver's tolerances allow it, if that is asked."""
+    """One variable of many runs. `step_error` gives the error that the solver's tolerances allow it."""
 
-    def __init__(self, course: Steps, step_error: Callable[[Self], np.ndarray]) -> None:
+    def __init__(self, course: Steps, step_error: Callable[["Trace"], np.ndarray]) -> None:
         self.course, self._step_error = course, step_error
 
     @cached_property

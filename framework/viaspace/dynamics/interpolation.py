@@ -18,14 +18,18 @@ def _within(steps: Steps, runs: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def _parabolas(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The length, slope and curvature of the inner steps of each column.
 
-    Of the curvatures at a step's two ends the smaller counts (Harten et al. 1987), so that the corner of a
-    flat top or an event bends neither of its sides.
+    The curvature is the mean of those at the step's two ends. Where they differ much the smaller counts, so
+    that the corner of a flat top or an event bends neither of its sides.
     """
     lengths = times[1:] - times[:-1]
     slopes = (values[1:] - values[:-1]) / lengths
     bends = (slopes[1:] - slopes[:-1]) / (lengths[1:] + lengths[:-1])
     before, after = bends[:-1], bends[1:]
-    return lengths[1:-1], slopes[1:-1], np.fmax(np.fmin(before, after), np.fmin(np.fmax(before, after), 0.0))
+    mean, smaller = (
+        (before + after) / 2,
+        np.fmax(np.fmin(before, after), np.fmin(np.fmax(before, after), 0.0)),
+    )
+    return lengths[1:-1], slopes[1:-1], np.where(np.abs(mean / smaller) < 2, mean, smaller)
 
 
 @np.errstate(all="ignore")

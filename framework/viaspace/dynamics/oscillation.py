@@ -110,7 +110,8 @@ def _next_windows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """From when and until when to read next."""
     if is_forced:
-        window, end = np.maximum(WINDOW * np.maximum(periods, longest), FORCED_WINDOW * horizon), horizon
+        window = np.maximum(WINDOW * np.maximum(periods, longest), FORCED_WINDOW * horizon)
+        end = np.full(len(now), horizon)
     else:
         is_last = LEAP * now >= 0.7 * horizon  # that window must hold any wanted period
         window = WINDOW * np.maximum(periods, np.where(is_last, longest, 0.55 * longest))

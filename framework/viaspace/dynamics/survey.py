@@ -13,7 +13,7 @@ from viaspace.dynamics.cycles import Cycle, CycleDetector
 from viaspace.dynamics.equilibria.courses import volumes
 from viaspace.dynamics.oscillation import CycleRule
 from viaspace.errors import SimulationFailed
-from viaspace.model import Simulation, Simulator
+from viaspace.model import ConstraintBroken, Simulation, Simulator
 from viaspace.simulation import SingleRun, Steps
 
 LONGEST = 1e10  # time scales
@@ -37,6 +37,8 @@ class Behaviour:
     settled_by: float = math.nan
     is_forced: bool = False
     """Whether its rates or events depend on the time."""
+    broken: str | None = None
+    """The message of a constraint of the model that ended the survey."""
 
     def describe(self) -> str:
         does = {
@@ -46,6 +48,7 @@ class Behaviour:
             "keeps changing": "keeps changing, without a steady state or a regular cycle; "
             f"time {self.span:g} shows how",
         }[self.kind]
+        does += f"; then the simulation ends. {self.broken.rstrip('.')}" if self.broken else ""
         return f"is forced by an input that depends on time, and {does}" if self.is_forced else does
 
 
@@ -86,9 +89,12 @@ class _Watch:
         """None if nothing moves."""
         try:
             return simulator.evaluate((), self._oscillation) or self._transient(broke_down=False)
-        except SimulationFailed:
+        except SimulationFailed as failure:
             if len(self._pieces) < 2:
                 raise
+            if isinstance(failure, ConstraintBroken):
+                before = self._transient(broke_down=False)
+                return before and replace(before, broken=str(failure))
             return self._transient(broke_down=True)
 
     def _oscillation(self, simulation: Simulation) -> Behaviour | None:

@@ -45,3 +45,10 @@ def test_real_oscillators_have_their_known_periods(shared):
 
 def test_solver_noise_is_no_blow_up(shared):
     assert viaspace.inspect(shared / "data/biomodels/BIOMD0000000342.xml").behaviour.kind != "blows up"
+
+
+def test_a_broken_constraint_is_named_and_is_no_blow_up(tmp_path):
+    (tmp_path / "m.ant").write_text("x' = x; x = 1; constraint: x < 1e6")
+    inspection = viaspace.inspect(tmp_path / "m.ant")
+    assert inspection.behaviour.kind == "keeps changing"
+    assert "constraint" in inspection.describe()
