@@ -5,7 +5,7 @@ python benchmarks/petab_suite.py FOLDER ... [--simulator NAME] [--only TEXT ...]
 Every problem of format 1 under the folders is run: those of the PEtab test suite (Schmiester et al. 2021),
 and those of the benchmark collection (Hass et al. 2019). The suite states each likelihood with a tolerance.
 The collection gives simulated data, whose likelihood the petab library works out. It exits 1 if a problem
-fails, or if a case of the suite is wrong.
+fails, or misses a stated likelihood.
 """
 
 import argparse
@@ -22,6 +22,10 @@ import yaml
 
 import viaspace
 from viaspace_plugins.costs.fitting.petab_files import read_problem
+
+# From the tests of AMICI (Fröhlich et al. 2021), for two problems whose simulated data give no likelihood:
+# Zheng's are copies of the measurements, and Sneyd's do not pair with them.
+STATED = {"Sneyd_PNAS2002": -319.791778, "Zheng_PNAS2012": -278.333533}
 
 
 def problems(folder):
@@ -42,19 +46,31 @@ def published(path, problem):
         stated = read(solution)
         simulated = pd.read_csv(path.with_name(stated["simulation_files"][0]), sep="\t")
         return -stated["llh"], stated["tol_llh"], simulated["simulation"].to_numpy()
+    if path.stem in STATED:
+        return STATED[path.stem], 1e-3, None
     table = pd.read_csv(path.with_name(f"simulatedData_{path.stem}.tsv"), sep="\t")
-    values = table["simulation" if "simulation" in table else "measurement"].to_numpy()
-    is_aligned = len(table) == len(measured) and np.allclose(table["time"], measured["time"])
-    if not is_aligned or np.allclose(values, measured["measurement"]):
+    values = table["simulation" if "simulation" in table else "measurement"].set_axis(keys(table))
+    values = values.reindex(keys(measured)).to_numpy()
+    if np.isnan(values).any() or np.allclose(values, measured["measurement"]):  # other rows, or mere copies
         return math.nan, math.nan, None
     return likelihood_of(problem, values), math.nan, values
+
+
+def keys(table):
+    """What pairs a simulation with its measurement. Rows that are alike are paired in their order."""
+    names = ["observableId", "simulationConditionId", "time"]
+    cells = table[names].astype({"time": float}).round({"time": 6})
+    return pd.MultiIndex.from_frame(cells.assign(repeat=cells.groupby(names).cumcount()))
 
 
 def likelihood_of(problem, simulations):
     """By the library, which would pair rows by their cells; a column of row numbers keeps them apart."""
     measured = problem.measurement_df.reset_index(drop=True).assign(replicateId=range(len(simulations)))
     simulated = measured.drop(columns="measurement").assign(simulation=simulations)
-    return -petab.calculate_llh(measured, simulated, problem.observable_df, problem.parameter_df)
+    try:
+        return -petab.calculate_llh(measured, simulated, problem.observable_df, problem.parameter_df)
+    except ValueError:  # it cannot work out a noise formula that reads the model's states
+        return math.nan
 
 
 def checked(path, simulator):

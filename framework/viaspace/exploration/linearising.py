@@ -1,7 +1,7 @@
 """Slopes of a cost in the unit cube, by difference quotients, at many points at once."""
 
 from collections.abc import Generator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -40,25 +40,26 @@ def probes(points: np.ndarray, moves: np.ndarray) -> np.ndarray:
 
 def quotients(moves: np.ndarray, changes: np.ndarray) -> np.ndarray:
     """Points × parameters × quantities: the slopes that explain how each move changed some quantities."""
-    along = np.einsum("...ii->...i", moves)[..., None]
+    along = moves.diagonal(axis1=1, axis2=2)[..., None]
+    is_along_axes = np.count_nonzero(moves) == np.count_nonzero(along) == along.size
     with np.errstate(all="ignore"):
-        is_along_axes = np.count_nonzero(moves) == np.count_nonzero(along) == along.size
         slopes = changes / along if is_along_axes else np.linalg.pinv(moves) @ changes
-    return np.where(np.abs(slopes) < STEEPEST, slopes, np.nan)
+    slopes[np.abs(slopes) > STEEPEST] = np.nan
+    return slopes
 
 
-@dataclass(frozen=True)
 class Linearisation:
     """A cost's residuals as a task. Workers reduce each Jacobian, which is large, to the slopes."""
 
-    residuals: Residuals
-    box: Box
+    def __init__(self, residuals: Residuals, box: Box) -> None:
+        self.residuals, self.box = residuals, box
+        self._moves, self._upper = DIFFERENCE * np.eye(box.dimension), np.triu_indices(box.dimension)
+        self._width = 1 + box.dimension + len(self._upper[0])
 
     @property
     def task(self) -> Task:
         """From a point in the cube and whether to linearise there, to its cost and its slopes."""
-        dimension = self.box.dimension
-        return Task(self._answers, 1 + dimension * (dimension + 3) // 2, vectorized=True)
+        return Task(self._answers, self._width, vectorized=True)
 
     def beside(self, driver: Driver, execution: Execution, journal: Path | None) -> Driver:
         """A driver of `task` that adds to the counts and the progress bar of another."""
@@ -83,14 +84,14 @@ class Linearisation:
         count, dimension = points.shape
         answers = driver.map(np.column_stack([points, np.ones(count)])).values
         driver.counts[Status.OK] += points.size
-        curvatures, (rows, columns) = np.empty((count, dimension, dimension)), np.triu_indices(dimension)
+        curvatures, (rows, columns) = np.empty((count, dimension, dimension)), self._upper
         curvatures[:, rows, columns] = curvatures[:, columns, rows] = answers[:, 1 + dimension :]
         return Slopes(answers[:, 1 : 1 + dimension], np.nan_to_num(curvatures))
 
     def _answers(self, rows: np.ndarray) -> np.ndarray:
-        answers = np.full((len(rows), self.task.width), np.nan)
+        answers = np.full((len(rows), self._width), np.nan)
         for group, answer in ((1, self._plain), (self.box.dimension + 1, self._linearised)):
-            own = np.flatnonzero(rows[:, -1] == (group > 1))
+            own = (rows[:, -1] == (group > 1)).nonzero()[0]
             size = max(MOST_NUMBERS // (group * self.residuals.width), 1)
             for piece in (own[first : first + size] for first in range(0, len(own), size)):
                 found = answer(rows[piece, :-1])
@@ -106,14 +107,14 @@ class Linearisation:
     def _linearised(self, points: np.ndarray) -> np.ndarray:
         """With the slopes of log σ among those of the residuals, the curvature is the Fisher information."""
         count, dimension = points.shape
-        nearby = probes(points, DIFFERENCE * np.eye(dimension))
-        rows = np.hstack([points[:, None], nearby]).reshape(-1, dimension)
+        nearby = probes(points, self._moves)
+        rows = np.concatenate([points[:, None], nearby], axis=1).reshape(-1, dimension)
         terms = self._terms(rows, dimension + 1).reshape(count, dimension + 1, -1)
         jacobians = quotients(nearby - points[:, None], terms[:, 1:] - terms[:, :1])
-        weights = np.where(np.arange(terms.shape[2]) < self.residuals.count, terms[:, 0], 1.0)
+        weights = terms[:, 0].copy()
+        weights[:, self.residuals.count :] = 1
         gradients = 2 * (jacobians @ weights[..., None])[..., 0]
         jacobians[np.isnan(gradients)] = 0
         curvatures = 2 * jacobians @ jacobians.swapaxes(1, 2)
-        return np.column_stack(
-            [self.residuals.costs(terms[:, 0]), gradients, curvatures[:, *np.triu_indices(dimension)]]
-        )
+        costs = self.residuals.costs(terms[:, :1])
+        return np.concatenate([costs, gradients, curvatures[:, *self._upper]], axis=1)

@@ -79,18 +79,15 @@ class CompiledExperiments:
     """Experiments of one study, ready to run. Those that can share a compiled model go as one batch."""
 
     def __init__(self, experiments: Sequence[Experiment]) -> None:
-        self.count = len(experiments)
         self._carried = experiments[0].setup.require_model().carried
         befores = {_identity(each.before): each.before for each in experiments if each.before}
         places = {identity: place for place, identity in enumerate(befores)}
-        self._rest_of = np.array(
-            [places[_identity(each.before)] if each.before else -1 for each in experiments]
-        )
+        rest_of = np.array([places[_identity(each.before)] if each.before else -1 for each in experiments])
         unforced = {each: each.unforced() for each in {each.require_model() for each in befores.values()}}
         resting = [
             Experiment(replace(each, model=unforced[each.require_model()])) for each in befores.values()
         ]
-        self._rests, self._batches = _batches(resting, []), _batches(experiments, self._carried)
+        self._rests, self._batches = _batches(resting, rest_of), _batches(experiments, rest_of)
         self._setups = [*(each.setup for each in experiments), *befores.values()]
 
     def reaches_model(self, read: Collection[str]) -> np.ndarray:
@@ -113,15 +110,20 @@ class CompiledExperiments:
 
         All else is as in `CompiledModel.evaluate`.
         """
-        values = np.column_stack([values, np.ones(len(values))])
-        rests = np.empty((self._rest_of.max() + 1, len(values), len(self._carried)))
-        for batch in self._rests:
-            rests[batch.members] = batch.evaluate(values, None, self._at_rest, rests.shape[2:], group, strict)
-        results = np.empty((self.count, len(values), *shape))
-        for batch in self._batches:
-            rested = rests[self._rest_of[batch.members]] if batch.started else None
-            results[batch.members] = batch.evaluate(values, rested, observe, shape, group, strict)
-        return results
+        rests = None
+        if self._rests:
+            shape_at_rest = (len(self._carried),)
+            rests = _joined(
+                self._rests,
+                [
+                    each.evaluate(values, None, self._at_rest, shape_at_rest, group, strict)
+                    for each in self._rests
+                ],
+            )
+        return _joined(
+            self._batches,
+            [each.evaluate(values, rests, observe, shape, group, strict) for each in self._batches],
+        )
 
     def _at_rest(self, runs: Runs, _: np.ndarray) -> np.ndarray:
         dynamics.come_to_rest(runs)
@@ -172,50 +174,64 @@ class Courses:
 class _Batch:
     """Experiments that differ only in the values that they give to one compiled model."""
 
-    def __init__(self, experiments: Mapping[int, Experiment], carried: list[str]) -> None:
+    def __init__(self, experiments: Mapping[int, Experiment], rest_of: np.ndarray) -> None:
         self.members = np.array(list(experiments))
         first, setups = experiments[self.members[0]], [each.setup for each in experiments.values()]
         names = list(dict.fromkeys(name for each in setups for name in each.varied))
         self._compiled = first.setup.compiled_for(names)
-        arrays = [each.as_arrays(filter(None, map(each.link, names))) for each in setups]
-        self._sources, self._factors = map(np.array, zip(*arrays, strict=True))
-        self.started = [name for name in carried if first.before and name not in first.anew]
-        """What takes its value from the rest."""
-        self._places = np.flatnonzero(np.isin(carried, self.started))
+        self._linked = first.setup.linked(link for each in setups for link in map(each.link, names) if link)
+        carried = first.setup.require_model().carried if first.before else []
+        self._started = [name for name in carried if name not in first.anew]
+        self._rest_of = rest_of[self.members] if self._started else None
+        self._places = np.flatnonzero(np.isin(carried, self._started))
 
     def evaluate(
         self,
         values: np.ndarray,
-        rested: np.ndarray | None,
+        rests: np.ndarray | None,
         observe: Callable[[Runs, np.ndarray], np.ndarray],
         shape: tuple[int, ...],
         group: int,
         strict: bool,
     ) -> np.ndarray:
-        count = len(values)
-        linked = (values[:, self._sources] * self._factors).swapaxes(0, 1).reshape(-1, self._sources.shape[1])
-        if rested is not None:
-            rested = np.concatenate(rested)[:, self._places]
+        """`rests` holds the carried values, as conditions before × rows × quantities."""
+        count, linked, rested = len(values), self._linked(values), None
+        if (size := len(self.members)) > 1:
+            width = linked.shape[1] // size
+            linked = linked.reshape(count, size, width).swapaxes(0, 1).reshape(size * count, width)
+        if rests is not None and self._started:
+            rested = rests.take(self._places, axis=2)[self._rest_of].reshape(size * count, len(self._places))
+            if has_lost := (lost := np.isnan(rested[:, 0])).any():
+                rested[lost] = 0
+        experiments = self.members.repeat(count)
 
         def observed(runs: Runs) -> np.ndarray:
             if rested is not None:
-                runs.start_from(self.started, np.nan_to_num(rested[runs.rows]))
-                runs.fail(np.isnan(rested[runs.rows, 0]), "The model has not come to rest.")
-            return observe(runs, self.members[runs.rows // count])
+                runs.start_from(self._started, rested[runs.rows])
+                if has_lost:
+                    runs.fail(lost[runs.rows], "The model has not come to rest.")
+            return observe(runs, experiments[runs.rows])
 
         results = self._compiled.evaluate(linked, observed, shape, group=group, strict=strict)
-        return results.reshape(len(self.members), count, *shape)
+        return results.reshape(size, count, *shape)
 
 
-def _batches(experiments: Sequence[Experiment], carried: list[str]) -> list[_Batch]:
+def _batches(experiments: Sequence[Experiment], rest_of: np.ndarray) -> list[_Batch]:
     """A quantity with a plain value of its own needs no model of its own where a condition leaves it."""
     names = {name for each in experiments for name in each.setup.varied}
     groups: dict[Hashable, dict[int, Experiment]] = {}
     for number, each in enumerate(experiments):
         computed = frozenset(name for name in names if each.setup.link(name) is None)
-        anew = each.before and each.anew.intersection(carried)
+        anew = each.before and each.anew.intersection(each.setup.require_model().carried)
         groups.setdefault((each.setup.model, computed, anew), {})[number] = each
-    return [_Batch(group, carried) for group in groups.values()]
+    return [_Batch(group, rest_of) for group in groups.values()]
+
+
+def _joined(batches: list[_Batch], results: list[np.ndarray]) -> np.ndarray:
+    """In the order of the experiments."""
+    if len(results) == 1:
+        return results[0]
+    return np.concatenate(results)[np.concatenate([each.members for each in batches]).argsort()]
 
 
 def _identity(setup: Setup) -> Hashable:

@@ -29,4 +29,4 @@ class Residuals:
         residuals, logarithms = terms[..., : self.count], terms[..., self.count :]
         if self.largest:
             return np.abs(residuals).max(axis=-1)
-        return np.einsum("...i,...i", residuals, residuals) + 2 * logarithms.sum(axis=-1) + self.offset
+        return (residuals * residuals).sum(axis=-1) + 2 * logarithms.sum(axis=-1) + self.offset

@@ -39,6 +39,18 @@ class Link(NamedTuple):
     factor: float
 
 
+class Linked(NamedTuple):
+    """Each factor times one of a row's values; the source -1 stands for the number 1."""
+
+    sources: np.ndarray
+    factors: np.ndarray
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        extended = np.empty((len(values), values.shape[1] + 1))
+        extended[:, :-1], extended[:, -1] = values, 1
+        return extended.take(self.sources, axis=1) * self.factors
+
+
 @dataclass(frozen=True)
 class Setup:
     model: Model | None
@@ -129,11 +141,11 @@ class Setup:
         is_plain = quantity.set_by == "value" and quantity.kind != "species"
         return Link(None, self.own_value(name)) if is_plain or quantity.name in self._fixed else None
 
-    def as_arrays(self, links: Iterable[Link]) -> tuple[np.ndarray, np.ndarray]:
-        """The links' places in a row of the box's values that ends with an added 1, and their factors."""
+    def linked(self, links: Iterable[Link]) -> Linked:
+        """A function from rows of the box's values to rows of the values of these links."""
         links, places = list(links), {name: place for place, name in enumerate(self.box.names)}
         sources = [places[source] if source else -1 for source, _ in links]
-        return np.array(sources, int), np.array([factor for _, factor in links])
+        return Linked(np.array(sources, int), np.array([factor for _, factor in links]))
 
     @cached_property
     def _fixed(self) -> dict[str, float]:
@@ -158,7 +170,7 @@ class Setup:
                 continue
             if (key := (own.model, tuple(own.varied))) not in compiled:
                 compiled[key] = compile(own, key[1])
-            results.append(link(compiled[key], *self.as_arrays(own.varied.values())))
+            results.append(link(compiled[key], *self.linked(own.varied.values())))
         return results
 
     def reference(self, condition: Condition | None = None) -> Simulator:

@@ -15,6 +15,7 @@ from viaspace_plugins.costs.fitting.measurements import Measurements
 from viaspace_plugins.costs.fitting.observation import Applied, Observation
 from viaspace_plugins.costs.fitting.scaling import Scaling
 
+FARTHEST = 1e100  # in units of σ; the square stays finite
 MOST_NUMBERS = 4_000_000  # in one array; a longer batch is taken in pieces
 
 
@@ -52,27 +53,32 @@ class Likelihood:
 
     def costs(self, values: np.ndarray, level: float) -> np.ndarray:
         residuals = self.residuals(level)
-        size = max(MOST_NUMBERS // (self.observation.size + residuals.width), 1)
-        pieces = [residuals.costs(self.terms(values[at : at + size])) for at in range(0, len(values), size)]
-        return np.concatenate([[], *pieces])
+        if len(values) > (size := max(MOST_NUMBERS // (self.observation.size + residuals.width), 1)):
+            return np.concatenate(
+                [self.costs(values[at : at + size], level) for at in range(0, len(values), size)]
+            )
+        return residuals.costs(self.terms(values))
 
+    @np.errstate(all="ignore")
     def terms(self, values: np.ndarray, group: int = 1, strict: bool = False) -> np.ndarray:
         """For each row of values the residuals, then the logarithms of σ."""
         data, (simulated, scale, offset, sigma) = self.measurements, self.fitted(values, group, strict)
-        terms = np.empty((len(values), 2, len(data.value)))
-        with np.errstate(all="ignore"):
-            residuals = (data.target - data.transformed(scale * simulated + offset)) / sigma
-            if len(self._laplace):
-                misses = residuals[:, self._laplace]
-                residuals[:, self._laplace] = np.copysign(np.sqrt(2 * np.abs(misses)), misses)
-            terms[:, 0], terms[:, 1] = residuals.clip(-1e100, 1e100), np.log(sigma)
-            terms[~np.isfinite(simulated + terms[:, 1]).all(axis=1)] = np.nan
-        return terms.reshape(len(values), 2 * len(data.value))
+        terms = np.empty((len(values), 2 * len(data.value)))
+        residuals, logarithms = terms[:, : len(data.value)], terms[:, len(data.value) :]
+        np.divide(data.target - data.transformed(scale * simulated + offset), sigma, out=residuals)
+        np.log(sigma, out=logarithms)
+        if len(self._laplace):
+            misses = residuals[:, self._laplace]
+            residuals[:, self._laplace] = np.copysign(np.sqrt(2 * np.abs(misses)), misses)
+        if not np.abs(terms).max(initial=0) < FARTHEST:
+            terms[~np.isfinite(simulated + logarithms).all(axis=1)] = np.nan
+            residuals[:] = residuals.clip(-FARTHEST, FARTHEST)
+        return terms
 
+    @np.errstate(all="ignore")
     def fitted(self, values: np.ndarray, group: int = 1, strict: bool = False) -> Fitted:
-        with np.errstate(all="ignore"):
-            found, count = self.observation(values, group, strict), len(self._observed)
-            rest = self._scaling(found) if self._scaling else (1.0, 0.0, found[:, count:])
+        found, count = self.observation(values, group, strict), len(self._observed)
+        rest = self._scaling(found) if self._scaling else (1.0, 0.0, found[:, count:])
         fitted = Fitted(found[:, :count], *rest)
         if strict:
             self._require(np.isfinite(fitted.simulated), "is not a finite number")

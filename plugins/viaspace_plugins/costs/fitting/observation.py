@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -69,10 +70,13 @@ class Observation:
                 else:
                     found.append((place, slot, names.setdefault(str(argument), len(names))))
             cells.setdefault(formula.function, []).append(found)
-        self._names, self._shape = list(names), (length + self._rests.any(), len(names))
-        self._sources, self._factors = experiments[0].setup.as_arrays(links)
+        self._names, self._shape = list(names), (length + int(self._rests.any()), len(names))
+        self._constants, self._width = (
+            experiments[0].setup.linked(links),
+            len(experiments) * self._shape[0] * len(names),
+        )
         self._reaches_model = self._compiled.reaches_model(self._names)
-        self.size = len(links) + len(experiments) * self._shape[0] * len(names)
+        self.size = len(links) + self._width
         """How many numbers it holds for each row."""
 
         def column(cell: Any) -> int:
@@ -85,28 +89,29 @@ class Observation:
 
     def __call__(self, values: np.ndarray, group: int = 1, strict: bool = False) -> np.ndarray:
         """Rows × formulas; a row is NaN if one of its simulations fails."""
-        constants = (
-            np.column_stack([values, np.ones(len(values))]).take(self._sources, axis=1) * self._factors
-        )
         sampled = self._simulated(values, group, strict)
-        pool, results = np.hstack([constants, sampled]), np.empty((len(values), self._count))
+        pool = np.concatenate([self._constants(values), sampled], axis=1)
+        results = np.empty((len(values), self._count))
         for function, rows, columns in self._forms:
             results[:, rows] = function(*pool.take(columns, axis=1).swapaxes(0, 1))
-        if (gaps := np.isnan(sampled)).any():  # a comparison in a formula would hide a failure
-            results[gaps.reshape(len(values), len(self._times), -1).all(axis=2).any(axis=1)] = np.nan
+        if math.isnan(sampled.sum()):  # a comparison in a formula would hide a failure
+            gaps = np.isnan(sampled).reshape(len(values), len(self._times), -1)
+            results[gaps.all(axis=2).any(axis=1)] = np.nan
         return results
 
     def _simulated(self, values: np.ndarray, group: int, strict: bool) -> np.ndarray:
         """A difference quotient in a scale or a σ needs no simulation of its own."""
-        count, kept = len(values), None
-        if group > 1 and not self._reaches_model.all():
+        if group > 1:
             blocks = values.reshape(-1, group, values.shape[1])
             differs = ((blocks != blocks[:, :1]) & self._reaches_model).any(axis=(0, 2))
             kept, differs[0] = differs.cumsum() * differs, True
-            values, group = blocks[:, differs].reshape(-1, values.shape[1]), int(differs.sum())
+            if (fewer := np.count_nonzero(differs)) < group:
+                sampled = self._simulated(blocks[:, differs].reshape(-1, values.shape[1]), fewer, strict)
+                return sampled.reshape(len(blocks), fewer, self._width)[:, kept].reshape(
+                    len(values), self._width
+                )
         sampled = self._compiled.evaluate(values, self._sampled, self._shape, group=group, strict=strict)
-        sampled = sampled.swapaxes(0, 1).reshape(len(values) // group, group, self.size - len(self._sources))
-        return (sampled if kept is None else sampled[:, kept]).reshape(count, sampled.shape[2])
+        return sampled.swapaxes(0, 1).reshape(len(values), self._width)
 
     def _sampled(self, runs: Runs, places: np.ndarray) -> np.ndarray:
         """A value that is not finite matters only where it is measured."""

@@ -25,6 +25,7 @@ class Scaling:
         self._weights = weights / np.bincount(self._owner, weights)[self._owner]
         is_scaled = np.isin(data.observable, list(scaled))
         self._has_slope = is_scaled & (data.log_base == 0)
+        self._fits_slope = self._has_slope.any()
         self._has_intercept = np.isin(data.observable, list(shifted)) | (is_scaled & (data.log_base > 0))
         self._level = self._mean(data.target[None])[0] * self._has_intercept
         self._least = 1e-9 * np.maximum.reduceat(np.abs(data.target[self._order]), self._firsts)[self._owner]
@@ -32,12 +33,12 @@ class Scaling:
     def __call__(self, simulated: np.ndarray) -> tuple[np.ndarray | float, np.ndarray | float, np.ndarray]:
         if not (self.rescales or self._fits_sigma):
             return 1.0, 0.0, self._sigma
-        data, moved, slope = self._data, simulated.copy(), np.ones_like(simulated)
-        logs = data.logs
-        moved[:, logs] = np.log(np.maximum(simulated[:, logs], 1e-300)) / data.log_base[logs]
+        data, moved, slope = self._data, simulated.copy(), np.ones(simulated.shape)
+        if len(logs := data.logs):
+            moved[:, logs] = np.log(np.maximum(simulated[:, logs], 1e-300)) / data.log_base[logs]
         level, target = self._mean(moved) * self._has_intercept, data.target - self._level
         moved -= level
-        if self._has_slope.any():
+        if self._fits_slope:
             spread = self._mean(moved * moved)
             # Never negative, as a signal that falls is no measure of a species that rises; and 0 where
             # nothing moves, or the solver's noise would be blown up into a fit.
@@ -47,10 +48,9 @@ class Scaling:
         if self._fits_sigma:
             scatter = np.sqrt(self._mean((target - slope * moved) ** 2))
             sigma = np.where(self._is_fitted, np.maximum(scatter, self._least), sigma)
-        slope[:, logs], intercept[:, logs] = (
-            np.exp(np.minimum(intercept[:, logs] * data.log_base[logs], 700)),
-            0,
-        )
+        if len(logs):
+            slope[:, logs] = np.exp(np.minimum(intercept[:, logs] * data.log_base[logs], 700))
+            intercept[:, logs] = 0
         return slope, intercept, sigma
 
     def _mean(self, values: np.ndarray) -> np.ndarray:
