@@ -13,12 +13,14 @@ from pydantic import BaseModel
 import viaspace
 from viaspace.analyses import AnalysesSettings, Part
 from viaspace.cli import app
+from viaspace.cli.analyses import command_of
 from viaspace.exploration import ExploreSettings
 from viaspace.identification import IdentifyOptions
 from viaspace.metamodelling import MetamodelSettings, SweepSettings
 from viaspace.model import SolverOptions
-from viaspace.plugins import KINDS, catalogue, manual
+from viaspace.plugins import catalogue, manual
 from viaspace.plugins.declarations import default_text, option_rows
+from viaspace.plugins.hooks import PLURALS
 from viaspace.studies.keys import StudyKeys
 from viaspace.studies.parameters import Entry
 
@@ -49,6 +51,13 @@ def commands() -> Iterator[str]:
         "sets up completion in bash, zsh, fish or PowerShell."
     )
     yield from _command("viaspace", typer.main.get_command(app))
+    for name in _built_in("analysis"):
+        yield from _command(f"viaspace {name}", command_of(name))
+
+
+def _built_in(kind: str) -> list[str]:
+    own = [each for each in catalogue().components if each["plugin"].startswith("viaspace:")]
+    return [each["name"] for each in own if each["kind"] == kind]
 
 
 def _command(path: str, command: Any) -> Iterator[str]:
@@ -83,14 +92,13 @@ def study_keys() -> Iterator[str]:
 def plugins() -> Iterator[str]:
     yield "# Built-in plugins"
     yield "`viaspace plugins show NAME` prints the same, also for those that you install."
-    built_in = [each for each in catalogue().components if each["plugin"].startswith("viaspace:")]
-    for kind in KINDS:
-        yield f"## {kind.capitalize()}s"
-        for name in (each["name"] for each in built_in if each["kind"] == kind):
+    for kind, plural in PLURALS.items():
+        yield f"## {plural.capitalize()}"
+        for name in _built_in(kind):
             (entry,) = manual(name, kind).components
             yield f"### {name}"
             yield _prose(entry["description"])
-            yield f"Choose it with `--set {entry['chosen_by']}={name}`."
+            yield entry["usage"]
             yield _options(entry["options"]) if entry["options"] else "It has no options."
 
 
@@ -110,7 +118,10 @@ def api() -> Iterator[str]:
         yield package.__doc__ or ""
         yield f".. currentmodule:: {package.__name__}"
         repeated = []
-        for name in sorted(package.__all__, key=lambda name: (name[0].isupper(), name)):
+        for name in sorted(
+            dir(package) if package is viaspace.analyses else package.__all__,
+            key=lambda name: (name[0].isupper(), name),
+        ):
             if id(value := getattr(package, name)) in seen:
                 repeated.append(f"`{seen[id(value)]}`")
             elif not inspect.ismodule(value):

@@ -117,6 +117,10 @@ class Finding(RunResult):
             arrays, attrs={"facts": json.dumps(facts, default=_plain), "types": json.dumps(types)}
         )
 
+    def dataset(self) -> xr.Dataset:
+        """Its fields, as they are stored."""
+        return self.to_dataset()
+
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
         import pandas as pd
@@ -127,7 +131,8 @@ class Finding(RunResult):
             name: readers[types[name]](value) if name in types else value
             for name, value in json.loads(dataset.attrs["facts"]).items()
         }
-        return cls(**facts | {str(name): array.values for name, array in dataset.items()})
+        facts.update((name, array.values) for name, array in dataset.items())
+        return cls(**facts)
 
 
 def _plain(value: Any) -> Any:

@@ -21,7 +21,7 @@ from viaspace.exploration.problem import function_task
 from viaspace.exploration.result import Exploration
 from viaspace.exploration.study_runs import FUNCTION, require_same_function, stored_study, stored_table
 from viaspace.exploration.uniform import walked_points
-from viaspace.plugins import Options, installed
+from viaspace.plugins import installed
 from viaspace.runs import RunFolder
 from viaspace.settings import overridden
 
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from viaspace.studies import Study
 
 T = TypeVar("T")
-S = TypeVar("S", bound=Options)
 F = TypeVar("F", bound=Finding)
 
 FOLDER = "analyses"
@@ -114,9 +113,9 @@ class Region:
         table = study.table if study else stored_table(folder) if folder else {}
         return overridden({name: table.get(name, {})}, self.overrides)[name]
 
-    def configured(self, analysis: type[S], **options: Any) -> S:
-        """An analysis with the options of its table in the study, and these on top."""
-        key = analysis.key()  # type: ignore[attr-defined]
+    def configured(self, analysis: Any, **options: Any) -> Any:
+        """An `Analysis` of that class, with the options of its table in the study, and these on top."""
+        key = analysis.key()
         table = self.table("analyses").get(key, {})
         return analysis.parse(
             {**table, **options} if isinstance(table, Mapping) else table, f"analyses.{key}"

@@ -62,7 +62,7 @@ class Commands(TyperGroup):
         """A distribution may list its analyses in the group `viaspace.commands`, and then is not imported."""
         from importlib.metadata import entry_points
 
-        entries, purposes = entry_points(), {}
+        entries, purposes = entry_points(), dict[str, str]()
         for entry in (listed := entries.select(group="viaspace.commands")):
             purposes |= entry.load()
         if {each.dist for each in entries.select(group="viaspace")} - {each.dist for each in listed}:

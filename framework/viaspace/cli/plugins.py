@@ -40,9 +40,7 @@ def check(
     kind: Kind = None,
     study: Annotated[
         str | None,
-        typer.Option(
-            "--study", metavar="STUDY", help="Try a cost, analysis, design or enumerator on this study."
-        ),
+        typer.Option("--study", metavar="STUDY", help="Try the component on this study."),
     ] = None,
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set an option of the component.")

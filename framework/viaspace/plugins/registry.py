@@ -140,7 +140,32 @@ def build(kind: str, choice: str | Mapping[str, Any] | Component, where: str | N
 
 
 def register(component: C) -> C:
-    """Offer a class from a script or notebook under its name. Works as a decorator."""
+    """Offer a class from a script or notebook under its name. It works as a decorator.
+
+    Parameters
+    ----------
+    component : type
+        A subclass of `Cost`, `Analysis` or another kind, with a `name`. It replaces an earlier class of
+        that name from the same script or notebook.
+
+    Returns
+    -------
+    type
+        The same class.
+
+    Examples
+    --------
+    >>> import viaspace
+    >>> @viaspace.register
+    ... class FinalLevel(viaspace.Cost):
+    ...     "A is low at time 1."
+    ...     name = "final-level"
+    ...     def evaluate(self, simulation):
+    ...         return simulation.sample([1], ["A"]).item()
+    >>> study = {"model": "A -> ; k * A; A = 1; k = 1", "parameters": {"k": [0.1, 10]}}
+    >>> round(viaspace.load_study(study | {"cost": {"use": "final-level"}}).cost([0]), 2)
+    0.37
+    """
     file = getattr(sys.modules.get(component.__module__), "__file__", None)
     installed().add_class(component, file or component.__module__)
     return component

@@ -22,7 +22,7 @@ class Contract:
 
     component: ClassVar[Component]
     study: ClassVar[StudySource] = None
-    """What a cost, design or enumerator is tried on; by default a Brusselator of X, Y and a, b, c."""
+    """The study that it is tried on; by default a Brusselator of X, Y and a, b, c."""
 
     def pytest_generate_tests(self, metafunc: Any) -> None:
         if "contract_check" in metafunc.fixturenames:

@@ -16,15 +16,14 @@ from viaspace.studies import BestFit, Calibration, Study
 SAME_FIT = 0.01  # in twice the log-likelihood; two searches agree no better
 
 
-def calibrated(
+def calibration_for(
     study: Study, workers: int | None, executor: Any, journals: RunFolder | None = None
-) -> tuple[Study, int]:
-    """The study with its best fit found, if it fits data, and the evaluations that this took."""
+) -> Calibration:
+    """What the search for the study's best fit may use, as in a run of its own."""
     settings = explore_settings(study)
     starts = study.box.values_of(known_points(settings.start, study.box, study.base))
     execution = Execution(workers, executor, settings.timeout)
-    calibration = Calibration(execution, journals, CALIBRATION_SHARE * settings.budget, starts)
-    return study.calibrated(calibration), int(calibration.counts.sum())
+    return Calibration(execution, journals, CALIBRATION_SHARE * settings.budget, starts)
 
 
 def best_fits(study: Study) -> list[BestFit]:

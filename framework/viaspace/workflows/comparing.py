@@ -20,6 +20,7 @@ import numpy as np
 from viaspace.analyses import Region, check_tables, parts_of
 from viaspace.analyses.parts import CompareSettings
 from viaspace.analyses.structures import enumerated, file_stems, study_of
+from viaspace.driver import Status
 from viaspace.errors import UserError
 from viaspace.exploration import Exploration, ExploreSettings, run
 from viaspace.exploration.problem import known_points
@@ -28,8 +29,9 @@ from viaspace.exploration.study_runs import explore_settings
 from viaspace.runs import RunFolder, RunKind, load, resume, store
 from viaspace.settings import overridden
 from viaspace.studies import BestFit, Box, Study, load_study
+from viaspace.studies.keys import StudyKeys
 from viaspace.workflows import common_fit
-from viaspace.workflows.comparison import Comparison, facts_of
+from viaspace.workflows.comparison import Comparison, facts_of, failed_facts
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -196,15 +198,24 @@ def _with_one_reference(
     """The studies that fit data, each measured from the best fit of all. The plan is amended to match."""
     studies, fits, searches = {}, {}, {}
     for index, entry in enumerate(plan):
-        if "facts" in entry and "stem" in entry:
+        if "facts" in entry and "fits" in entry:
             studies[index] = replace(study_at(index), final_cost=study_at(index).uncalibrated_cost)
             fits[index] = [BestFit(**fit) for fit in entry["fits"]]
-        elif "stem" in entry:
+        elif "facts" not in entry:
             journals = folder and RunFolder(folder.path / "studies" / entry["stem"])
-            studies[index], searches[index] = common_fit.calibrated(
-                study_at(index), workers, executor, journals
-            )
-            fits[index] = common_fit.best_fits(studies[index])
+            search = common_fit.calibration_for(study_at(index), workers, executor, journals)
+            try:
+                studies[index] = study_at(index).calibrated(search)
+            except UserError as error:
+                if entry["family"] is None or search.counts[Status.OK] or not search.counts.any():
+                    raise
+                # A variant that cannot be simulated must not stop the others.
+                entry |= {
+                    "facts": failed_facts(study_at(index), int(search.counts.sum()), str(error)),
+                    "run": None,
+                }
+                continue
+            fits[index], searches[index] = common_fit.best_fits(studies[index]), int(search.counts.sum())
     references = common_fit.common_references(
         (fit for index, own in fits.items() if index not in searches for fit in own),
         (fit for index in searches for fit in fits[index]),
@@ -218,7 +229,7 @@ def _with_one_reference(
         entry["fits"] = [fit._asdict() for fit in common_fit.best_fits(study)]
         entry["comparable_rule"] = common_fit.comparable_rule(study, references)
         entry.setdefault("search", searches.get(index, 0))
-    if folder is not None and fitted:
+    if folder is not None:
         folder.update_manifest(plan=plan)
         for journal in folder.path.glob("studies/*/calibration-*.sqlite*"):
             journal.unlink()
@@ -229,13 +240,10 @@ def _with_one_reference(
 
 
 def _named(given: tuple[Any, ...]) -> list[tuple[str | None, Any]]:
-    is_study = len(given) == 1 and isinstance(given[0], Mapping) and {"model", "cost"} & set(given[0])
-    if len(given) == 1 and isinstance(given[0], Mapping) and not is_study:
-        return [(str(name), source) for name, source in given[0].items()]
-    return [
-        (None, each)
-        for each in (given[0] if len(given) == 1 and isinstance(given[0], list | tuple) else given)
-    ]
+    sources = given[0] if len(given) == 1 else given
+    if isinstance(sources, Mapping) and not set(sources) <= set(StudyKeys.model_fields):
+        return [(str(name), source) for name, source in sources.items()]
+    return [(None, each) for each in (sources if isinstance(sources, list | tuple) else given)]
 
 
 def _planned(
@@ -254,7 +262,12 @@ def _planned(
         if isinstance(source, Exploration):
             if options.get("structures"):
                 raise UserError(f"{source.name} is a finished run. To compare its variants, give its study.")
-            entry = {"name": name or source.name, "facts": facts_of(source), "family": None, "reuse": 0}
+            entry: Entry = {
+                "name": name or source.name,
+                "facts": facts_of(source),
+                "family": None,
+                "reuse": 0,
+            }
             with suppress(UserError):  # a run whose study no longer loads is compared as it stands
                 if (stored := Region(source).study) and (fits := common_fit.best_fits(stored)):
                     studies[len(plan)], entry["fits"] = stored, [fit._asdict() for fit in fits]
@@ -270,7 +283,7 @@ def _planned(
         if choice is not None:
             prefix = f"{name or study.name}: " * (len(sources) > 1)
             structures = enumerated(choice, study.setup.require_model())
-            full, _ = common_fit.calibrated(study, workers, executor)
+            full = study.calibrated(common_fit.calibration_for(study, workers, executor))
             variants = {prefix + each.name: study_of(each, full) for each in structures}
         for label, variant in variants.items():
             studies[len(plan)] = variant

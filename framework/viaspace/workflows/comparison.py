@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from viaspace.reports import Page, Picture
+    from viaspace.studies import Box, Study
 
 WIDER = 1.1
 FURTHEST = 1.3  # the widest factor on the ranges that the faces say anything about
@@ -38,12 +39,25 @@ def facts_of(result: Exploration) -> dict[str, Any]:
     if later := Region(result).stored("rule", build("analysis", "check-rule").finding_class()):
         shift = later.summary()
     return {key: getattr(result, key) for key in _MEASURED.split()} | {
-        "ranges": {name: [*each.range, each.scale] for name, each in result.box.parameters.items()},
+        "ranges": _ranges(result.box),
         "range_exponent": shape.range_exponent if len(shape.weights) else math.nan,
         "rule_shift": shift.get("shift", math.nan),
         "rule_shift_error": shift.get("error", math.nan),
         "warnings": [each for each in result.warnings if each not in shape.warnings],
     }
+
+
+def failed_facts(study: Study, evaluations: int, reason: str) -> dict[str, Any]:
+    """The same for a structure at which every simulation failed."""
+    unknown = dict.fromkeys(
+        [*_MEASURED.split(), "range_exponent", "rule_shift", "rule_shift_error"], math.nan
+    )
+    counts = {"evaluations": evaluations, "failures": evaluations, "ranges": _ranges(study.box)}
+    return unknown | counts | {"rule": "", "ending": "failed", "warnings": [reason]}
+
+
+def _ranges(box: Box) -> dict[str, list[Any]]:
+    return {name: [*each.range, each.scale] for name, each in box.parameters.items()}
 
 
 def rank_probabilities(log_fractions: np.ndarray, rel_errors: np.ndarray) -> np.ndarray:
@@ -148,7 +162,7 @@ class Comparison(Finding):
         is_first = (facts.index == 0) & (facts["fraction"] > 0)
         lead = np.nan_to_num(facts["fraction"][0])
         would_lead = (
-            facts["most"] > np.maximum(lead, facts["fraction"] + facts["fraction_error"])
+            facts["most"] > np.maximum(lead, (facts["fraction"] + facts["fraction_error"]).fillna(0))
         ) & ~is_first
         return [f"'{name}'" for name in facts["name"][would_lead & ~facts["misses_data"]]]
 
@@ -194,7 +208,7 @@ class Comparison(Finding):
     @property
     def warnings(self) -> list[str]:
         facts, notes = self._facts, []
-        if len({each.get("comparable_rule", each["rule"]) for each in self.structures}) > 1:
+        if len({each.get("comparable_rule", each["rule"]) for each in self.structures} - {""}) > 1:
             notes.append(
                 "The structures were not held to the same rule, so their fractions may not be comparable."
             )

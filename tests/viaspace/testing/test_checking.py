@@ -11,7 +11,17 @@ from pydantic import Field
 import viaspace
 from viaspace.identification import Structure, Term
 from viaspace.plugins import KINDS, installed, registry
-from viaspace.scaffolds.kinds import cost, design, enumerator, estimator, identifier, metamodeller, sampler
+from viaspace.scaffolds.kinds import (
+    analysis,
+    cost,
+    design,
+    enumerator,
+    estimator,
+    identifier,
+    metamodeller,
+    sampler,
+)
+from viaspace.simulation import SerialModel, SingleRun
 from viaspace.testing import check
 
 NEED_FILES = {"data", "petab", "python", "viable"}
@@ -121,7 +131,62 @@ class Average(metamodeller.Example):
         return DummyRegressor()
 
 
+class Restless(analysis.Example):
+    """Ignores the seed."""
+
+    def analyse(self, region):
+        return replace(super().analyse(region), lost=np.random.default_rng().random(3))
+
+
+class Misdeclared(analysis.Example):
+    """Names another finding than it gives."""
+
+    finding = viaspace.analyses.Bands
+
+
+class Neighbourly(SerialModel):
+    def evaluate(self, values, *rest, **how):
+        return super().evaluate(values * (1 + 1e-9 * len(values)), *rest, **how)
+
+
+class Forgiving(SerialModel):
+    def evaluate(self, *given, **how):
+        return np.nan_to_num(super().evaluate(*given, **how))
+
+
+def broken(compiled=SerialModel, **verbs):
+    """libRoadRunner, with another compiled model or with some verbs of its runs replaced."""
+    run = type("Run", (SingleRun,), verbs)
+
+    class Compiled(compiled):
+        def evaluate(self, values, observe, *rest, **how):
+            return super().evaluate(
+                values, lambda one: [run(one.simulation, one.rows[0]).observed(observe)], *rest, **how
+            )
+
+    class Broken(viaspace.BatchSimulator):
+        """Breaks one promise."""
+
+        name = "broken"
+
+        def compile(self, *given):
+            return Compiled(viaspace.model.Simulator(*given))
+
+    return Broken()
+
+
 BREACHES = [
+    (Restless(), "repeats", "region.rng"),
+    (Misdeclared(), "reports", "finding = ExampleFinding"),
+    (broken(Neighbourly), "repeats", "other rows"),
+    (broken(Forgiving), "fails_alone", "blow-up"),
+    (broken(set=lambda run, names, values: None), "reads_and_sets", "should be"),
+    (broken(amounts=lambda run: run.get(run.states)), "gives_rates", "amounts"),
+    (
+        broken(steps=lambda run, until, names, most: SingleRun.steps(run, until, names, 10**5)),
+        "follows_steps",
+        "most",
+    ),
     (Unseeded(), "repeats", "search.rng"),
     (Straying(), "keeps_bounds", "between 0 and 1"),
     (Endless(), "survives_infinity", "not finished"),

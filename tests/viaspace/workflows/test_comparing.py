@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import chi2, norm
 
 import viaspace
 from viaspace.workflows.comparison import rank_probabilities
@@ -100,3 +100,77 @@ def test_rank_probabilities_match_the_normal_distribution():
         [np.nan] * 5,
     ]
     np.testing.assert_allclose(table, expected, atol=0.003)
+
+
+@pytest.fixture(scope="module")
+def fits(tmp_path_factory):
+    """X = a t + c is fitted to 1.5 t + 0.1. The flat rival has c = 0, and its best is worse by `WORSE`."""
+    folder = tmp_path_factory.mktemp("fits")
+    (folder / "data.csv").write_text("time,X\n0,0.1\n1,1.6\n2,3.1")
+    ranges = {"a": {"range": [1, 2], "scale": "linear"}, "c": {"range": [-0.5, 0.5], "scale": "linear"}}
+    return lambda sigma: {
+        "model": "species X; X = c; -> X; a; a = 1.2; c = 0",
+        "parameters": ranges,
+        "cost": {"use": "data", "file": str(folder / "data.csv"), "noise": sigma, "starts": 2},
+        "explore": {"sampler": {"use": "uniform", "points": 50}, "estimator": "uniform", "rel_error": 0.1},
+        "analyses": {"rule": {"share": 0}},
+    }
+
+
+def without_offset(study):
+    return study | {"parameters": {"a": study["parameters"]["a"]}}
+
+
+WORSE = 0.012  # the least sum of squares at c = 0
+THRESHOLD = chi2.ppf(0.95, 2)
+
+
+@pytest.mark.parametrize("given", ["studies", "runs", "knock-outs"])
+def test_fits_are_measured_from_the_best_of_all(fits, given, tmp_path):
+    """The sum of squares at c = 0 is WORSE + 5 (a - 1.56)²; in the full model it is an ellipse."""
+    full, sigma = fits(0.05), 0.05
+    rivals = {"without c": without_offset(full), "full model": full}
+    if given == "runs":
+        rivals = {name: viaspace.run(each, out=tmp_path / name).folder for name, each in rivals.items()}
+    sources, optional = (full, ["c"]) if given == "knock-outs" else (rivals, None)
+    found = viaspace.compare(sources, optional=optional, out=tmp_path / "compared")
+    room = THRESHOLD * sigma**2
+    exact = {"full model": np.pi * room / np.sqrt(6), "without c": 2 * np.sqrt((room - WORSE) / 5)}
+    best = 3 * np.log(2 * np.pi * sigma**2)
+    for row in found.table.itertuples():
+        assert abs(row.fraction - exact[row.name]) < 3.5 * row.fraction_error
+        assert row.best_fit == pytest.approx(best + WORSE / sigma**2 * (row.name == "without c"), abs=0.02)
+    assert not any("same rule" in each for each in found.warnings)
+    assert viaspace.open_run(found.folder).table.equals(found.table)
+    if given == "runs":  # only the worse one had to be explored again
+        assert [each.name for each in (tmp_path / "compared/runs").iterdir()] == ["1-without-c"]
+
+
+def test_a_structure_that_misses_the_data_ranks_last_also_after_an_interruption(fits, tmp_path, monkeypatch):
+    from viaspace.workflows import common_fit
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    full = fits(0.04)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(common_fit, "common_references", interrupt)
+        viaspace.compare({"flat": without_offset(full), "full": full}, out=tmp_path / "run")
+    first, last = viaspace.resume(tmp_path / "run").table.itertuples()
+    assert (first.name, last.fraction) == ("full", 0)
+    assert last.above_reference == pytest.approx(WORSE / 0.04**2, abs=0.02)
+
+
+@pytest.mark.parametrize("lowest", [0.1, 0])
+def test_failures_do_not_decide_a_ranking(measured, lowest):
+    failing = measured(lambda p: np.where(p[..., 0] < lowest, 0, np.nan), [(0, 1)])
+    found = viaspace.compare({"failing": failing, "sound": measured(lambda p: 2 * p[..., 0], [(0, 1)])})
+    assert "failed so often for 'failing'" in found.answer() and "probability" not in found.answer()
+    assert found.table["failures"].tolist() == [0, failing.failures]
+
+
+def test_a_knockout_that_cannot_be_simulated_leaves_the_others_ranked(fits, tmp_path):
+    study = fits(0.05) | {"model": "species X; X = c; -> X; a / d; a = 1.2; c = 0; d = 1"}
+    found = viaspace.compare(study, optional=["d"], out=tmp_path / "run")
+    assert found.table["name"].tolist() == ["full model", "without d"]
+    assert "failed so often for 'without d'" in found.answer()

@@ -133,10 +133,8 @@ def _changed(
 ) -> Experiment:
     """What the experiment's own condition sets is out of the rows' reach, so it is changed here."""
     setup, before = experiment.setup, experiment.before
-    for name, value in [
-        *condition.items(),
-        *((name, Multiple(times=each)) for name, each in factors.items()),
-    ]:
+    changes: list[tuple[str, float | Multiple]] = [*condition.items()]
+    for name, value in changes + [(name, Multiple(times=each)) for name, each in factors.items()]:
         full = full_name(plain.require_model(), name)
         if (link := setup.links.get(full)) is None or link.source in (name, full):
             continue

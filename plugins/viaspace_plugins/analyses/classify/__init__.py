@@ -58,7 +58,7 @@ class Classify(viaspace.Analysis):
         for name, part in parts.items():
             _check(name, part, change.columns, study.model.reactions if study and study.model else [])
         points = region.sample(self.points or region.usual_count)
-        task = study and Task(study.calibrated_cost.bind_batch(change.setup), vectorized=True)
+        task = Task(study.calibrated_cost.bind_batch(change.setup), vectorized=True) if study else None
         driver, rows = region.driver("classifying", task, change.setup.box.names), change.rows(points)
         outcomes = [_without(part, rows, change.columns, driver, region.threshold) for part in parts.values()]
         return Classification.of(region.result, parts, points, *np.transpose(outcomes, (1, 2, 0)))
@@ -73,7 +73,7 @@ def classes_for(region: viaspace.Region, count: int) -> Classification | None:
     given = stored.parts if stored and not is_overridden else chosen.parts or region.table("parts")
     if not (parts := parts_of(given)):
         return None
-    if stored and parts == parts_of(stored.parts) and len(stored.points) >= count:
+    if stored and parts == parts_of(stored.parts) and len(stored.points) >= count and not stored.warnings:
         return stored
     return region.run(Classify(parts=given, points=max(count, chosen.points or region.usual_count)))
 

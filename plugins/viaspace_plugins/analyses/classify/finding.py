@@ -125,6 +125,11 @@ class Classification(Finding):
         shares = f"The essential parts, by share of the viable volume, are: {'; '.join(named)}{rest}."
         return "".join([shares, *failures])
 
+    @property
+    def warnings(self) -> list[str]:
+        note = "An earlier version took failed simulations for essential parts. Run `classify` again."
+        return [note] * bool(self.failures and not self.failed.size)
+
     def method(self) -> str:
         ways = [
             f"{name} by setting {', '.join(part['remove'])} to {part['value']:g}"

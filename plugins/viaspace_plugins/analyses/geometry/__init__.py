@@ -43,7 +43,6 @@ class DescribeShape(viaspace.Analysis):
     def analyse(self, region: viaspace.Region) -> Geometry:
         from viaspace_plugins.analyses.geometry.finding import Geometry
 
-        shape = region.result.shape
         for name in (name for plane in self.planes for name in plane):
-            shape.column(name)
-        return Geometry(shape.box, shape.points, shape.weights)
+            region.result.shape.column(name)
+        return Geometry.of(region.result, [list(each) for each in self.planes])

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from viaspace import Finding, figures
+from viaspace import Exploration, Finding, figures
 from viaspace.exploration import Shape, effective_size
 from viaspace.reports import Picture
 from viaspace.studies import Box
@@ -24,6 +24,10 @@ class Geometry(Shape, Finding):
     """A region's weighted viable points, as ranges, densities and directions."""
 
     title = "Shape of the region"
+
+    @classmethod
+    def of(cls, result: Exploration, planes: list[Any] | None = None) -> Geometry:
+        return cls(result.box, result.shape.points, result.shape.weights, settings={"planes": planes or []})
 
     @property
     def ranges(self) -> pd.DataFrame:
