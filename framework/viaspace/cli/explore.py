@@ -29,7 +29,7 @@ def explore(
     from viaspace.driver import shared_workers
     from viaspace.runs import fresh_path
 
-    with shared_workers(0 if scheduler else workers, ["viaspace.studies.study"]):
+    with shared_workers(0 if scheduler else workers, ["viaspace.studies.point_cost"]):
         loaded = viaspace.load_study(study, options.settings(assignments))
         if dry_run:
             options.show(viaspace.dry_run(loaded, workers=workers, executor=scheduler), as_json)

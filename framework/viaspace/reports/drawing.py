@@ -7,6 +7,7 @@ from typing import Any, cast
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 from viaspace.reports.page import cell_text, plain
 
@@ -43,12 +44,14 @@ def canvas(
 
 def table_figure(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
     """The first rows and columns of a table, as a picture."""
+    if len(table) == 1:
+        table = pd.DataFrame({"name": table.columns, "value": table.astype(object).iloc[0].to_numpy()})
     shown = table.iloc[:MOST_ROWS, :MOST_COLUMNS]
     rows: list[Any] = [list(shown.columns), *shown.itertuples(index=False)]
     cells = [[plain(cell_text(each)[:LONGEST_CELL]) for each in row] or [""] for row in rows]
-    width = sum(0.25 + 0.07 * max(map(len, column)) for column in zip(*cells, strict=True))
-    figure, (axes,) = canvas((width, 0.25 * len(cells)), [(0, 0, 1, 1)], ax)
+    widths = [0.3 + 0.09 * max(map(len, column)) for column in zip(*cells, strict=True)]
+    figure, (axes,) = canvas((sum(widths), 0.25 * len(cells)), [(0, 0, 1, 1)], ax)
     axes.set_axis_off()
-    drawn = axes.table(cells, cellLoc="left", edges="horizontal", loc="center")
-    drawn.auto_set_column_width(list(range(len(cells[0]))))
+    shares = [width / sum(widths) for width in widths]
+    axes.table(cells, colWidths=shares, cellLoc="left", edges="horizontal", bbox=Bbox.unit())
     return figure

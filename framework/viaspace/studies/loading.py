@@ -72,7 +72,7 @@ def load_study(
     if table.get("model") is not None and (model is None or "model" in settings):
         model = load_model(table["model"], base)
         table["model"] = _model_key(table["model"], model)
-    return load_study(_study(name or (model.name if model else "study"), table, base, model), later)
+    return load_study(_study(name or (model.name if model else "unnamed"), table, base, model), later)
 
 
 def _with_cost_table(keys: Table) -> Table:
@@ -133,13 +133,16 @@ def _study(name: str, table: Table, base: Path, model: Model | None) -> Study:
                 key: each for key, each in keys.parameters.items() if key not in keys.fixed
             }
     elif model is None:
-        raise UserError(f'The study {name} names no model. Add model = "FILE" as its first line.')
+        raise UserError(f"The study '{name}' names no model. Add model = \"FILE\" as its first line.")
     if keys.parameters is None:
         setup = keys.setup(model, base)
         table["cost"] = chosen_cost(keys.cost, setup)
         parameters = chosen_parameters(build("cost", table["cost"]), setup)
     else:
-        entries = entries_of(table["parameters"])
+        written = table["parameters"].items()
+        entries = entries_of(
+            {key: each.tolist() if hasattr(each, "tolist") else each for key, each in written}
+        )
         setup = keys.setup(model, base, tuple(entries))
         parameters = spelled_out(entries, setup)
     box = Box(parameters)

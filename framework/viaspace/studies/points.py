@@ -41,8 +41,10 @@ def points_table(
 
 def plain_values(row: Mapping[str, float] | pd.Series | pd.DataFrame | None) -> dict[str, float]:
     """Values by name. A row of a result gives its parameters' plain values, and its study's fixed ones."""
-    if not isinstance(row, pd.Series | pd.DataFrame):
+    if row is None or isinstance(row, Mapping):
         return dict(row or {})
+    if not isinstance(row, pd.Series | pd.DataFrame):
+        raise UserError("Give the parameters by name: as a dict, or as a table's row such as .iloc[0].")
     if len(table := _table(row)) != 1:
         raise UserError(f"One row is needed, but the table has {len(table):,}. Choose one with .iloc[0].")
     table, logs = _parameters(table, plain=True)
@@ -52,12 +54,15 @@ def plain_values(row: Mapping[str, float] | pd.Series | pd.DataFrame | None) -> 
 
 def points_in(box: Box, given: Any, what: str = "A point") -> np.ndarray:
     """One point or several as rows on the box's scales: by their labels, or without any by position."""
+    given = _labelled(box, given)
     if isinstance(given, pd.Series | pd.DataFrame | Mapping):
         table = _table(given, what)
         if not pd.api.types.is_integer_dtype(table.columns):
             return _by_label(box, table, what)
         given = table.to_numpy()
-    if isinstance(given, list | tuple) and any(isinstance(row, pd.Series | Mapping) for row in given):
+    if isinstance(given, list | tuple) and any(
+        isinstance(_labelled(box, row), pd.Series | Mapping) for row in given
+    ):
         return np.vstack([points_in(box, row, what) for row in given])
     points = np.array(_numbers(given, what), ndmin=2)
     if not points.size:
@@ -67,6 +72,17 @@ def points_in(box: Box, given: Any, what: str = "A point") -> np.ndarray:
             f"{what} needs {box.dimension} numbers, one for each parameter, not {points[0].size}."
         )
     return points
+
+
+def _labelled(box: Box, given: Any) -> Any:
+    """A row of `itertuples`, or an array of xarray, in a form whose labels are read."""
+    if hasattr(given, "to_pandas"):
+        return given.to_pandas()
+    if set(getattr(given, "_fields", ())) & set(box.names):
+        names = [name for name in given._fields if name != "Index" or name in box.names]
+        if not any(name.startswith("_") for name in names):  # pandas numbers a name such as `J1.k`
+            return {name: getattr(given, name) for name in names}
+    return given
 
 
 def _table(given: Any, what: str = "A point") -> pd.DataFrame:

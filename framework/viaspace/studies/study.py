@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,31 +18,14 @@ from viaspace.plugins import Options, build
 from viaspace.studies.automatic import chosen_cost
 from viaspace.studies.box import Box
 from viaspace.studies.calibration import Calibration
-from viaspace.studies.cost import Cost, only_cost
+from viaspace.studies.cost import Cost
+from viaspace.studies.point_cost import PointCost
 from viaspace.studies.points import Points, points_in
 from viaspace.studies.setup import Setup
 from viaspace.studies.writing import study_text
 
 T = TypeVar("T", bound=Options)
 STUDY_FILE, MODEL_FILE = "study.toml", "model.xml"
-
-
-@dataclass(frozen=True)
-class PointCost:
-    """A bound cost as a function of points on the study's scales."""
-
-    box: Box
-    of_values: Callable[[np.ndarray], np.ndarray]
-
-    def __call__(self, point: np.ndarray) -> float:
-        return only_cost(self.of_points, point)
-
-    def of_points(self, points: np.ndarray) -> np.ndarray:
-        return self.of_values(self.box.values_of(points))
-
-    @property
-    def task(self) -> Task:
-        return Task(self.of_points, vectorized=True)
 
 
 @dataclass(frozen=True, repr=False)

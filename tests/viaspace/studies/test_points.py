@@ -60,6 +60,8 @@ def test_derived_numbers_are_taken_only_on_the_scale_that_they_came_from():
         pd.Series({"d": 3, "n": 1, "k": 2}),
         {"d": [3], "n": [1], "k": [2]},
         [{"k": 2, "d": 3, "n": 1}],
+        list(pd.DataFrame({"d": [3], "n": [1], "k": [2]}).itertuples()),
+        pd.Series({"d": 3, "n": 1, "k": 2}).to_xarray(),
     ],
 )
 def test_other_points_are_on_the_scales_of_the_box(point):
