@@ -11,26 +11,32 @@ STRIDE = 0.05  # of a state; a long one keeps rounding out of the differences
 RANK_TOLERANCE = 1e-11
 
 
-def reduction(runs: Runs, near: np.ndarray, observed: Sequence[str] | None) -> tuple[np.ndarray, np.ndarray]:
-    """The states that are kept, and the link matrices, around amounts of which none is 0. It moves the runs.
+def reduction(
+    runs: Runs, jacobian: np.ndarray, near: np.ndarray, observed: Sequence[str] | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The states that are kept, and the link matrices, for runs with this Jacobian where they stand.
 
     What no rate reads cannot disturb a steady state, however much of it piles up. So it is left out, unless
-    one of the `observed` names reads it, or those are None.
+    one of the `observed` names reads it, or those are None. Whatever seems unread or idle is tried again
+    around the amounts `near`, of which none is 0. That moves the runs.
 
     A link matrix gives the change of every kept state for a change of each free one. A state is free if it
     has 1 on the diagonal; the columns of the others are 0.
     """
-    amounts = near * _general_position(near.shape[1])
-    runs.place(amounts)
-    rates, changes = runs.rates(), runs.jacobian(STRIDE * amounts) * amounts[:, None, :]
-    is_defined = np.isfinite(rates).all(axis=1) & np.isfinite(changes).all(axis=(1, 2))
-    kept = changes.any(axis=1) | (observed is None)
-    if not is_defined.all():  # reading anything there would fail the run
-        runs.place(amounts := np.where(is_defined[:, None], amounts, near))
-    matrix = runs.stoichiometry()
-    running = None if matrix is None else runs.get(runs.model.reactions) != 0
-    if observed and not kept.all():
-        kept |= _is_observed(runs, amounts, observed, np.flatnonzero(~kept.all(axis=0)))
+    matrix, is_defined = runs.stoichiometry(), np.isfinite(jacobian)
+    kept, running = (is_defined & (jacobian != 0)).any(axis=1) | (observed is None), None
+    if matrix is not None:
+        running = _running(runs, is_defined.all(axis=(1, 2)))
+        if kept.all() and running.all():
+            return kept, _link(matrix.tobytes(), len(matrix))[None].repeat(len(runs), axis=0)
+    runs.place(amounts := near * _general_position(near.shape[1]))
+    changes = runs.jacobian(STRIDE * amounts) * amounts[:, None, :]
+    kept |= changes.any(axis=1)
+    rates = runs.rates()
+    if running is not None:
+        running |= _running(runs, np.isfinite(rates).all(axis=1), otherwise=True)
+    if observed and (asked := ~kept.all(axis=1)).any():
+        kept[asked] |= _is_observed(runs.keep(asked), amounts[asked], observed, ~kept[asked].all(axis=0))
     if matrix is None or running is None:  # the ways in which the rates vary stand in for the reactions
         directions = np.concatenate([changes, rates[:, :, None]], axis=2)
         return kept, _links(np.where(np.isfinite(directions) & kept[:, :, None], directions, 0.0))
@@ -45,6 +51,16 @@ def reduction(runs: Runs, near: np.ndarray, observed: Sequence[str] | None) -> t
     return kept, link
 
 
+def _running(runs: Runs, is_defined: np.ndarray, otherwise: bool = False) -> np.ndarray:
+    """Runs × reactions: whether the rate is not 0. To read one that is not defined would fail the run."""
+    if is_defined.all():
+        return runs.get(runs.model.reactions) != 0
+    running = np.full((len(runs), len(runs.model.reactions)), otherwise)
+    if is_defined.any():
+        running[is_defined] = runs.keep(is_defined).get(runs.model.reactions) != 0
+    return running
+
+
 @lru_cache(8)
 def _general_position(states: int) -> np.ndarray:
     """Factors that move a state to one where nothing cancels by chance."""
@@ -53,7 +69,7 @@ def _general_position(states: int) -> np.ndarray:
 
 def _is_observed(runs: Runs, amounts: np.ndarray, observed: Sequence[str], asked: np.ndarray) -> np.ndarray:
     before, moves = runs.get(observed), np.zeros(amounts.shape, bool)
-    for state in asked:
+    for state in asked.nonzero()[0]:
         moved = amounts.copy()
         moved[:, state] *= 1 + STRIDE
         runs.place(moved)

@@ -62,9 +62,8 @@ class Course(NamedTuple):
         """Follow the runs. One that fails has NaN."""
         names, species, volumes = _columns(runs.model, tuple(runs.states))
         times, values, starts = runs.steps(until, names, most)
-        amounts = values[:, : len(runs.states)]
+        amounts = values[:, : len(runs.states)].copy()
         if len(species):
-            amounts = amounts.copy()
             amounts[:, species] *= values[:, volumes]
         return cls(times, amounts, starts[:-1], starts[1:] - starts[:-1])
 
@@ -124,6 +123,7 @@ class Way:
         self.runs, self.until, self._scales = runs, until, runs.scales()
         self.rows, self.extensions = np.arange(len(runs)), np.zeros(len(runs), int)
         self._start = self._lowest = self._largest = runs.amounts()
+        self._bound = UNBOUNDED * np.maximum(np.abs(self._start), self._scales)
         self._returns = np.zeros(self._start.shape, int)
 
     def follow(self, most: int) -> Course:
@@ -132,7 +132,7 @@ class Way:
         lowest, highest = course.extremes()
         self._lowest = np.minimum(self._lowest, lowest)
         self._largest = np.maximum(self._largest, np.maximum(highest, -lowest))
-        self.runs_away = (self._largest > UNBOUNDED * np.maximum(abs(self._start), self._scales)).any(axis=1)
+        self.runs_away = (self._largest > self._bound).any(axis=1)
         if self.runs_away.any():  # only its start says anything of a steady state
             for each in (self.end, self._lowest, self._largest):
                 each[self.runs_away] = self._start[self.runs_away]

@@ -35,17 +35,24 @@ class Flow(NamedTuple):
     """Runs × kept states × free states: how the conservation laws move the ones with the others."""
 
     @classmethod
-    def near(
+    def at(
         cls,
         runs: Runs,
         amounts: np.ndarray,
         sizes: np.ndarray,
         is_signed: np.ndarray,
         observed: Sequence[str] | None,
-    ) -> Flow:
-        """It keeps the states that a rate or an `observed` name reads, or all if those are None."""
-        around = amounts + np.copysign(SMALL * sizes, np.where(is_signed, amounts, 1.0))
-        return cls(runs, sizes, is_signed, *reduction(runs, around, observed))
+    ) -> tuple[Flow, np.ndarray, np.ndarray]:
+        """The flow, and what it is when `linearised` at these amounts, where it leaves the runs.
+
+        It keeps the states that a rate or an `observed` name reads, or all if those are None.
+        """
+        runs.place(amounts := _allowed(amounts, is_signed))
+        away = np.abs(amounts) + SMALL * sizes
+        rates, jacobian = runs.rates(), runs.jacobian(STEP * away)
+        flow = cls(runs, sizes, is_signed, *reduction(runs, jacobian, np.copysign(away, amounts), observed))
+        runs.place(amounts)
+        return flow, *flow._reduced(rates, jacobian)
 
     @property
     def free(self) -> np.ndarray:
@@ -58,7 +65,7 @@ class Flow(NamedTuple):
 
     def place(self, amounts: np.ndarray) -> np.ndarray:
         """Move the runs as near to these amounts as their signs allow, and say where that is."""
-        self.runs.place(amounts := np.where(self.is_signed, amounts, np.maximum(amounts, 0.0)))
+        self.runs.place(amounts := _allowed(amounts, self.is_signed))
         return amounts
 
     def rates(self, amounts: np.ndarray) -> np.ndarray:
@@ -68,7 +75,9 @@ class Flow(NamedTuple):
 
     def linearised(self, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rates of the free states and their Jacobian within the laws, with 0 for the other states."""
-        rates, jacobian = linearised(self.runs, self.place(amounts), self.sizes)
+        return self._reduced(*linearised(self.runs, self.place(amounts), self.sizes))
+
+    def _reduced(self, rates: np.ndarray, jacobian: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         free = self.free
         return np.where(free, rates, 0.0), np.where(free[:, :, None], jacobian, 0.0) @ self.link
 
@@ -146,6 +155,10 @@ class Stability(NamedTuple):
 def linearised(runs: Runs, amounts: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rates and the Jacobian of runs that stand at `amounts`."""
     return runs.rates(), runs.jacobian(STEP * (np.abs(amounts) + SMALL * sizes))
+
+
+def _allowed(amounts: np.ndarray, is_signed: np.ndarray) -> np.ndarray:
+    return np.where(is_signed | (amounts > 0), amounts, 0.0)
 
 
 def applied(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ def _come_to_rest(runs: Runs) -> np.ndarray:
         # Rounding limits the solver's steps, so it cannot follow the slowest motion to its end.
         if (stalls := goes_on & ~way.has_arrived & (change <= CREEPING) & ~way.rings(course)).any():
             end = way.end[stalls]
-            flow = Flow.near(way.runs.keep(stalls), end, way.sizes[stalls], way.is_signed[stalls], None)
+            flow, *_ = Flow.at(way.runs.keep(stalls), end, way.sizes[stalls], way.is_signed[stalls], None)
             found, jacobian = _solved(flow, [end])
             flow.place(np.where(Stability.of(jacobian, flow.free).is_stable[:, None], found, end))
         way.extend(way.has_arrived)
@@ -138,20 +138,18 @@ def _examined(
     way: Way, course: Course, observed: Sequence[str], number: int
 ) -> tuple[Flow, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """After a piece: the flow, steady states and Jacobians; and which runs rest, are done with, and ring."""
-    flow, failed = Flow.near(way.runs, way.end, way.sizes, way.is_signed, observed), way.runs.failed
+    flow, rates, jacobian = Flow.at(way.runs, way.end, way.sizes, way.is_signed, observed)
+    failed = way.runs.failed
     change = way.change.max(axis=1, where=flow.kept, initial=0.0)
-    jacobian = np.zeros(flow.link.shape)
     if (rests := (change <= AT_REST) & ~(way.runs_away | failed)).any():
-        rates, jacobian = flow.linearised(way.end)
-        if (rests := rests & _has_nowhere_to_go(rates, jacobian, way.scale)).all():
-            return flow, way.end, jacobian, rests, rests, ~rests
+        rests &= _has_nowhere_to_go(rates, jacobian, way.scale)
+    if rests.all():
+        return flow, way.end, jacobian, rests, rests, ~rests
     found, rings, is_final = np.where(rests[:, None], way.end, np.nan), way.rings(course), rests | failed
     is_due = way.has_arrived | way.runs_away | rings | (change <= CREEPING) | (number >= len(PIECES) - 1)
     if (solves := is_due & ~is_final).any():
         found[solves], jacobian[solves] = _circled(flow.keep(solves), way, course, rings, solves)
         is_final |= _is_final(way, flow, found, jacobian, solves)
-    else:
-        flow.place(way.end)
     found[~is_final] = np.nan
     jacobian[np.isnan(found[:, 0])] = 0.0
     return flow, found, jacobian, rests, is_final, rings
@@ -191,7 +189,7 @@ def _is_final(
     is_near = ((np.abs(found - way.end) <= CREEPING * way.sizes) | ~flow.kept).all(axis=1)
     has_time = is_at_end & (way.extensions < EXTENSIONS)
     waits = has_time & ~(is_near & stability.is_neutral_or_stable)
-    extends = has_time & (model.is_forced | (exists & (waits | ~is_stable)))
+    extends = has_time & exists & (model.is_forced | waits | ~is_stable)
     # An event may yet come, and what piles up may yet reach a threshold.
     awaits_event = has_events(model) & (is_stable | ~exists)
     can_move_on = model.is_forced | awaits_event | (is_stable & ~flow.kept.all(axis=1))

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 BISTABLE = {"use": "bistability"}
 TOGGLE = "-> u; a/(1 + v^2)\nu -> ; u\n-> v; b/(1 + u^2)\nv -> ; v\nu = 0; v = 0; a = 1; b = 1"
@@ -48,3 +49,16 @@ def test_a_state_past_an_implicit_total_does_not_count(study_of, verdicts):
     model = "-> X; on*(1 - X)/(0.05 + 1 - X)\nX -> ; off*X/(0.05 + X)\nX = 0; on = 1; off = 1"
     _, viable = verdicts(study_of(model, BISTABLE, on=(0.2, 2), off=(0.2, 2)), 25)
     assert not viable.any()
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e-9, 1, 1e12])
+def test_a_switch_that_starts_empty_is_found_in_any_unit(study_of, verdicts, unit):
+    model = f"-> x; s*0.001 + s*k*x^2/(s^2 + x^2)\nx -> ; x\nx = 0; s = {unit}; k = 3"
+    points, viable = verdicts(study_of(model, BISTABLE, k=(1, 10)), 25)
+    assert viable.tolist() == [len(positive_roots([-1, k + 0.001, -1, 0.001])) == 3 for k in points[:, 0]]
+
+
+def test_a_switch_that_is_driven_for_ever_has_no_steady_states(study_of):
+    model = TOGGLE + "\n-> u; piecewise(depth, sin(time/50) > 0.9, 0); depth = 0"
+    study = study_of(model, BISTABLE, a=(1, 9), b=(1, 9), depth=(0, 1))
+    assert study.cost([5, 4, 0]) < 1 <= study.cost([5, 4, 0.1])
