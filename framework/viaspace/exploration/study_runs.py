@@ -73,6 +73,7 @@ def begin_run(
     manifest = {"name": study.name, "seed": settings.seed, "inputs": _checksums(files)}
     if study.model is not None:
         manifest |= {"model": dict(study.model.origin), "fixed": dict(study.setup.fixed)}
+        manifest["simulators"] = [study.simulator_name]
     folder = RunFolder.create(out, "explore", files, **manifest)
     with folder.writing():
         return _explored(study, study.name, settings, execution, folder)
@@ -85,6 +86,9 @@ def continue_run(
     chosen = study.section("explore", ExploreSettings)
     if FUNCTION in settings:
         require_same_function(study.task, folder)
+    if study.model is not None:
+        earlier = folder.manifest.get("simulators", ["roadrunner"])
+        folder.update_manifest(simulators=list(dict.fromkeys([*earlier, study.simulator_name])))
     if settings:
         _replace_study(folder, study, chosen, finished=False)
     return _explored(study, folder.manifest["name"], chosen, execution_for(chosen, workers, executor), folder)

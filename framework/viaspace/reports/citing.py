@@ -1,5 +1,7 @@
 """The software and the literature behind a methods paragraph."""
 
+from collections.abc import Iterable
+
 from viaspace.reports.page import Folder
 
 _WORKS = {
@@ -27,8 +29,12 @@ def references(text: str) -> list[str]:
     return [reference for citation, reference in _WORKS.items() if citation in text]
 
 
-def software(folder: Folder, simulated: bool = True) -> str:
-    """A sentence with the versions that wrote a run."""
+def software(folder: Folder, simulated: bool = True, runs: Iterable[Folder] = ()) -> str:
+    """A sentence with the versions that wrote a run, and the simulators of it or of its `runs`."""
     versions = folder.manifest["versions"]
-    simulator = f", which simulated with libRoadRunner {versions['libroadrunner']} (Welsh et al. 2023)"
-    return f"The software was viaspace {versions['viaspace']}{simulator * simulated}."
+    # A run that names no simulator is from when there was only one.
+    names = [name for each in [*runs] or [folder] for name in each.manifest.get("simulators", ["roadrunner"])]
+    reference = f"libRoadRunner {versions['libroadrunner']} (Welsh et al. 2023)"
+    used = [reference if name == "roadrunner" else f"the simulator '{name}'" for name in dict.fromkeys(names)]
+    simulators = f", which simulated with {' and '.join(used)}"
+    return f"The software was viaspace {versions['viaspace']}{simulators * simulated}."

@@ -18,7 +18,7 @@ from viaspace.plugins import Options, build
 from viaspace.studies.automatic import chosen_cost
 from viaspace.studies.box import Box
 from viaspace.studies.calibration import Calibration
-from viaspace.studies.cost import Cost
+from viaspace.studies.cost import BatchCost, Cost
 from viaspace.studies.point_cost import PointCost
 from viaspace.studies.points import Points, points_in
 from viaspace.studies.setup import Setup
@@ -129,6 +129,13 @@ class Study:
     def task(self) -> Task:
         """The cost for a driver."""
         return self.point_cost.task
+
+    @property
+    def simulator_name(self) -> str:
+        """The simulator that serves the cost. One that is written on a `Simulation` gets libRoadRunner."""
+        if not isinstance(self.uncalibrated_cost, BatchCost) or self.setup.solver is None:
+            return "roadrunner"
+        return build("simulator", self.setup.solver.use, "simulation").chosen(self.setup.require_model()).name
 
     def own_point(self) -> np.ndarray | None:
         """The model's own values as a point, if they lie in the box."""

@@ -99,5 +99,5 @@ def _solver(folder: RunFolder) -> list[str]:
     chosen = SolverOptions.parse(study.get("simulation", {}), "simulation")
     return [
         f"The solver's relative tolerance was {chosen.relative_tolerance:g}, and its absolute tolerance "
-        f"{chosen.absolute_tolerance:g} of each variable's initial size."
+        f"{chosen.absolute_tolerance:g} of each variable's size."
     ]

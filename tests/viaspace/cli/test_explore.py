@@ -121,7 +121,7 @@ def test_simulate_prints_csv(cli):
 
 
 def test_a_study_that_ends_on_its_wall_time_is_finished_by_resume(tmp_path, monkeypatch):
-    monkeypatch.setattr("viaspace.exploration.stored.draw", lambda folder: None)
+    monkeypatch.setattr("viaspace.runs.storage.write_page", lambda folder, result: None)
     run = tmp_path / "run"
     assert viaspace.run(
         tmp_path / "s.toml", workers=1, out=run, settings={"explore.wall_time": 0.01}

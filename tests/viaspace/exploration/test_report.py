@@ -98,3 +98,23 @@ def test_a_pair_plot_puts_each_point_in_its_place(tmp_path, monkeypatch):
     )  # y runs down the page
     viaspace.robustness(result, points=2).figure()
     assert not list(tmp_path.iterdir())
+
+
+def test_a_report_names_its_simulator_and_shows_the_experiment_of_its_study(tmp_path):
+    feature = {"feature": "final", "variable": "P", "range": [1, 4]}
+    study = {
+        "model": "-> P; k * dose; P -> ; P; P = 0; k = 1; dose = 2",
+        "parameters": {"k": [0.1, 10]},
+        "cost": {"use": "features", "until": 3, "preequilibrate": {"dose": 1}, "features": [feature]},
+        "simulation": {"use": "vector"},
+        "explore": {"sampler": BRUTE_FORCE["sampler"], "estimator": "uniform", "rel_error": 0.2},
+    }
+    viaspace.run(study, workers=1, out=tmp_path / "run")
+    text = " ".join(Page((tmp_path / "run/report.html").read_text("utf-8")).text)
+    assert "the simulator 'vector'" in text
+    assert "libRoadRunner" not in text
+    shown = viaspace.analyses.findings(tmp_path / "run")["courses"]
+    assert shown.title in text
+    assert shown.times[-1] == 3
+    expected = 10**shown.points * (2 - np.exp(-shown.times))
+    assert shown.courses[0, :, :, 0] == pytest.approx(expected, rel=1e-3)
