@@ -196,7 +196,7 @@ class Driver:
         status = block.evaluations.status
         if block.timeout < self._timeout:
             status = np.where(status == Status.TIME_OUT, np.uint8(PENDING), status)
-        self.progress.skip(np.count_nonzero(status != PENDING))
+        self.progress.skip(int((status != PENDING).sum()))
         return Evaluations(block.evaluations.values, status)
 
     def _evaluate(self, rows: np.ndarray, result: Evaluations, blocks: list[slice]) -> None:

@@ -23,7 +23,7 @@ def group_by_period(signals: Signals, options: DataOptions) -> tuple[pd.DataFram
     """Each signal's status, period and fit; and why any rhythmic ones are given no period."""
     followed = followed_replicates(signals)
     usable = merged(signals, followed)
-    table, doubts = _grouped(usable, options), []
+    table, doubts = _grouped(usable, options), list[str]()
     if options.period:
         return table, doubts
 

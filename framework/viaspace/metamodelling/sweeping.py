@@ -151,9 +151,12 @@ def _simulate(
         again = np.flatnonzero(endings == 0)[-REPEATED_RUNS:]
         error = _solver_error(study.setup, recording, rows[again], values[again], execution)
     kept = {use: (uses == index) & (endings == 0) for index, use in enumerate(USES)}
+    sets: dict[str, Any] = {
+        use: RunSet(points[own], _curves(values[own], recording)) for use, own in kept.items()
+    }
     result = Sweep(
         **facts,
-        **{use: RunSet(points[own], _curves(values[own], recording)) for use, own in kept.items()},
+        **sets,
         box=study.box,
         tried=points,
         uses=uses,

@@ -82,9 +82,10 @@ class Sweep(RunResult):
             curves = Curves(values, data["variable"].tolist(), data["time"], periods)
             return RunSet(data[f"{prefix}points"], curves)
 
+        sets: dict[str, Any] = {use: runs(prefix) for use, prefix in PREFIXES.items()}
         return cls(
             **folder.manifest["facts"],
-            **{use: runs(prefix) for use, prefix in PREFIXES.items()},
+            **sets,
             box=Box.of_table(json.loads(dataset.attrs["box"])),
             tried=data["tried"],
             uses=data["use"],

@@ -94,11 +94,11 @@ def read_signals(
         grid = _grid_of_frame(table)
     grid = _promote_time_row(grid)
     notes = list(grid.notes)
-    time_column = _time_column(grid, layout)
-    if _runs_in_rows(grid, layout, time_column):
+    of_times = _time_column(grid, layout)
+    if _runs_in_rows(grid, layout, of_times):
         names, times, values = _from_rows(grid, layout, notes)
     else:
-        names, times, values = _from_columns(grid, layout, time_column, notes)
+        names, times, values = _from_columns(grid, layout, of_times, notes)
     if not names or not np.isfinite(values).any():
         raise UserError(f"{grid.source} holds no signal with numbers. Give it a time and a value column.")
     if layout.time_step:
