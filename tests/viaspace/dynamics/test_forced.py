@@ -17,15 +17,17 @@ INPUTS = {
 }
 
 
-def period_study(tmp_path, text, periods):
+def period_study(tmp_path, text, periods, simulator="roadrunner"):
     (tmp_path / "m.ant").write_text(DAY + text)
     cost = {"use": "period", "variable": "x", "range": periods}
-    return viaspace.load_study(tmp_path / "m.ant", {"parameters.k": [1, 100], "cost": cost})
+    study = {"model": str(tmp_path / "m.ant"), "parameters": {"k": [1, 100]}, "cost": cost}
+    return viaspace.load_study(study, {"simulation.use": simulator})
 
 
+@pytest.mark.parametrize("simulator", ["roadrunner", "auto"])
 @pytest.mark.parametrize("shape", INPUTS)
-def test_the_period_of_any_input_is_found(tmp_path, shape):
-    study = period_study(tmp_path, INPUTS[shape], [23, 25])
+def test_the_period_of_any_input_is_found(tmp_path, shape, simulator):
+    study = period_study(tmp_path, INPUTS[shape], [23, 25], simulator)
     assert study.costs([[0], [0.7], [1.3], [2]]) == pytest.approx([0] * 4, abs=1e-3)
 
 

@@ -32,4 +32,4 @@ def verdicts():
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing it takes longer than these runs."""
-    monkeypatch.setattr("viaspace.exploration.stored.draw", lambda folder: None)
+    monkeypatch.setattr("viaspace.runs.storage.write_page", lambda folder, result: None)
