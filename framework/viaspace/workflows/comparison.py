@@ -283,7 +283,8 @@ class Comparison(Finding):
 
         runs = self._facts[["name", "rule", "failures", "run"]]
         runs = runs.rename(columns={"rule": "viable means that", "run": "its run folder and report"})
-        methods = f"{self.method()} {software(folder, any(folder.path.glob('runs/*/model.xml')))}"
+        simulated = [RunFolder(path.parent) for path in folder.path.glob("runs/*/model.xml")]
+        methods = f"{self.method()} {software(folder, bool(simulated), simulated)}"
         sections = [
             Section(self.title, self.content()),
             Section("The structures", [runs]),

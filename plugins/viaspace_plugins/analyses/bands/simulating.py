@@ -77,7 +77,7 @@ def simulated(
         points=sample,
         courses=courses.reshape(-1, *courses.shape[2:]),
         followed=followed if len(offered) > 1 else {},
-        left_out=0 if experiments or variables else len(offered) - len(followed),
+        left_out=len(offered) - len(followed),
         measurements=data.assign(experiment=data["experiment"] if len(offered) > 1 else ""),
         failures=int(partly_failed.sum()),
     )

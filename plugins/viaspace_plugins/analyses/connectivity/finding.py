@@ -168,9 +168,8 @@ class Connectivity(Finding):
         if self.classes and self.components > 1:
             axes.plot(*plane[self.labels > 0].T, "o", mfc="none", mec=style.INK, ms=8, mew=0.7)
             axes.set_title("Rings mark points outside the largest component.", size=style.FONT, loc="left")
-        style.legend(
-            axes, names, "Essential" if self.classes else None, loc="upper left", bbox_to_anchor=(1, 1)
-        )
+        place: dict[str, Any] = {"loc": "best"} if ax else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+        style.legend(axes, names, "Essential" if self.classes else None, **place)
         axes.set_xlabel(style.axis_label(self.box, x), size=style.FONT)
         axes.set_ylabel(style.axis_label(self.box, y), size=style.FONT)
         return figure
