@@ -148,7 +148,7 @@ class Driver:
             block = journal.find(rows, after=self._replayed) if block else self._restored(journal, rows)
         if block is None or block.evaluations.values.shape[1] != self._task.width:
             if self._strict:
-                raise Mended if self._mend_replayed(journal) else Diverged
+                raise Mended if self._mend_unchecked(journal) else Diverged
             log.debug("The journal holds other points than this run asks for; evaluating the new ones.")
             return None
         self._replayed = block.number
@@ -174,15 +174,17 @@ class Driver:
         is_of_this_task = block.evaluations.values.shape[1] == self._task.width and self._task.group == 1
         return is_of_this_task and not block.has_checksum
 
-    def _mend_replayed(self, journal: Journal) -> bool:
-        """Look for the cause of a divergence in the blocks that no checksum vouches for."""
+    def _mend_unchecked(self, journal: Journal) -> bool:
+        """After a divergence, look for damage: it may be the cause, or go into the run that follows."""
         numbers = []
-        for block in filter(None, map(journal.read, range(1, self._replayed + 1))):
-            if self._needs_spot_checks(block) and (
-                mended := mended_anywhere(block, self._fresh, every_row=block.number == self._replayed)
+        for number in range(1, self._stored + 1):
+            if (block := journal.read(number)) is None:
+                log.warning("Block %d of the journal '%s' is damaged, and is left out.", number, journal.path)
+            elif self._needs_spot_checks(block) and (
+                mended := mended_anywhere(block, self._fresh, every_row=number == self._replayed)
             ):
                 journal.revise(mended, set_aside_later=False)
-                numbers.append(block.number)
+                numbers.append(number)
         if numbers:
             log.warning(
                 f"The journal '{journal.path}' is damaged, or its cost has changed: evaluating again gives "

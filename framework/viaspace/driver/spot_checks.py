@@ -45,5 +45,7 @@ def _mended(block: Block, rows: np.ndarray, evaluate: Evaluate) -> Block | None:
 
 
 def _differs(stored: Evaluations, fresh: Evaluations) -> np.ndarray:
-    is_close = np.isclose(stored.values, fresh.values, rtol=TOLERANCE, atol=0, equal_nan=True)
+    usual = np.ma.median(np.ma.masked_invalid(np.abs(fresh.values)), axis=0).filled(0) if len(fresh.ok) else 0
+    slack = TOLERANCE * usual * (stored.values != 0)  # solvers differ relatively most in a cost near zero
+    is_close = np.isclose(stored.values, fresh.values, rtol=TOLERANCE, atol=slack, equal_nan=True)
     return fresh.ok & ~is_close.all(axis=1)

@@ -63,6 +63,15 @@ def test_other_damage_without_a_checksum_is_found_when_replay_diverges(tmp_path,
     assert walk(tmp_path / "j") == (whole, 0)
 
 
+def test_damage_past_a_divergence_is_not_handed_on(tmp_path):
+    whole, _ = walk(tmp_path / "j")
+    damage(tmp_path / "j", 5, "answers", bytes(800), as_format_1=True)
+    with pytest.raises(Mended):
+        walk(tmp_path / "j", seed=1)
+    with Journal(tmp_path / "j") as journal:
+        assert [value for _, each in journal.blocks(6) for value in each.values[:, 0]] == whole[1:]
+
+
 def test_a_whole_journal_without_checksums_is_not_called_damaged(tmp_path, caplog):
     whole, _ = walk(tmp_path / "j")
     damage(tmp_path / "j", 1, "answers", b"", as_format_1=True)
