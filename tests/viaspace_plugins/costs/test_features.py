@@ -78,7 +78,7 @@ STIFF = "A -> B; k*A\nB -> A; 1000*B\nB -> C; B\nC -> B; 3*C\nA = 0.3; B = 0.7; 
 def test_a_response_within_the_noise_of_the_solver_is_none(study_of, variable, feature):
     model = STIFF + (
         "total := A + B + C; x' = S - x; x = 0; y' = 1 - y + 1e-7 * (S - x); y = 1\n"
-        "trace' = 1e-12 * (1 + S - x) - trace; trace = 1; shown := 5 * trace"
+        "trace' = (S - x - 0.5) * trace; trace = 1; shown := 5 * trace"
     )
     cost = {"use": "features", "until": 50, "features": [feature | {"variable": variable}]}
     assert study_of(model, cost | {"preequilibrate": {"S": 1}}, k=(0.5, 2)).cost([1]) > 1
