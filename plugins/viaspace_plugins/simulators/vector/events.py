@@ -8,7 +8,6 @@ from viaspace_plugins.simulators.vector.logic import both, differ, either, unles
 from viaspace_plugins.simulators.vector.program import Program
 
 MOST_HALVINGS = 62  # enough to reach the last digit of the time
-ROUGH_HALVINGS = 6  # for a switch at which nothing jumps
 LONGEST_CASCADE = 200
 
 
@@ -16,9 +15,9 @@ class Switching:
     """Adds the functions `classify`, `look`, `locate` and `fire` to a program. The last three serve the lanes
     that are `is_chosen`.
 
-    `classify` says whether a switch has `moved` by `now`, and whether something has `jumped`. `look` takes
-    the cells and triggers as they are. `locate` puts in `end` the first time at which a switch has moved.
-    `fire` carries out what is due at `time`, and says whether an event has `fired`.
+    `classify` says whether a switch has `moved` by `now`. `look` takes the cells and triggers as they are.
+    `locate` puts in `end` the first time at which a switch has moved. `fire` carries out what is due at
+    `time`, and says whether an event has `fired`.
     """
 
     def __init__(self, layout: Layout, program: Program) -> None:
@@ -26,18 +25,15 @@ class Switching:
         self.is_needed = bool(layout.switches or layout.system.events) or layout.holds != 1
         space = layout.space
         self._found, self.was_true = space.array(len(layout.cells)), space.array(len(layout.triggers))
-        self.moved, self.jumped, self.fired, self._low, self._going, self._count, self._is_sharp = (
-            space.slots(7)
-        )
+        self.moved, self.fired, self._low, self._going, self._count = space.slots(5)
         switches = layout.placed(layout.switches)
         self._read = layout.states_read(switches)
         if not self.is_needed:
             return
         with program.function("classify"):
             changes = [differ(new, old) for new, old in zip(switches, layout.cells, strict=True)]
-            jumped = either(*changes[: len(layout.jumps)], *(at_most(due, layout.now) for due in layout.due))
-            values: dict[Node, Value] = dict(zip(self._found, switches, strict=True))
-            program.assign(values | {self.jumped: jumped, self.moved: either(jumped, *changes)})
+            changes += [at_most(due, layout.now) for due in layout.due]
+            program.assign(dict(zip(self._found, switches, strict=True)) | {self.moved: either(*changes)})
         with program.function("look"):
             self._take_cells(layout.is_chosen)
             program.assign(where(layout.is_chosen, dict(zip(self.was_true, layout.triggers, strict=True))))
@@ -48,28 +44,18 @@ class Switching:
 
     def _locate(self) -> None:
         layout, program = self._layout, self._program
-        program.assign(
-            {
-                self._low: layout.time,
-                self._going: layout.is_chosen,
-                self._count: 0.0,
-                self._is_sharp: self.jumped,
-            }
-        )
-        with program.repeat(self._going):
+        program.assign({self._low: layout.time, self._going: layout.is_chosen, self._count: 0.0})
+        with program.repeat(both(self._going, less(self._count, MOST_HALVINGS))):
             program.assign({layout.now: 0.5 * (self._low + layout.end)})
             share = (layout.now - layout.time) / layout.length
             program.assign({layout.point[i]: layout.interpolated(i, share) for i in self._read})
             program.call("classify")
             is_inside = both(self._going, less(self._low, layout.now), less(layout.now, layout.end))
-            earlier = both(is_inside, self.moved)
             program.assign(
-                where(earlier, {layout.end: layout.now, self._is_sharp: self.jumped})
+                where(both(is_inside, self.moved), {layout.end: layout.now})
                 | where(unless(is_inside, self.moved), {self._low: layout.now})
                 | {self._going: is_inside, self._count: self._count + 1.0}
             )
-            limit = select(self._is_sharp, MOST_HALVINGS, ROUGH_HALVINGS)
-            program.assign({self._going: both(self._going, less(self._count, limit))})
 
     def _fire(self) -> None:
         layout, program = self._layout, self._program

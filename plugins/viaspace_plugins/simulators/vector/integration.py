@@ -21,7 +21,7 @@ from viaspace_plugins.simulators.vector.program import Program, any_lane, count_
 
 SAFETY, LEAST_CHANGE, MOST_CHANGE = 0.9, 0.2, 10.0  # of the step
 SHORTEST_STEP = 4e-16  # of the time
-FIRST_STEP = 100.0  # the tolerances by which the states change in it
+FIRST_STEP = 1000.0  # the tolerances by which the states change in it
 STIFF = 4.0  # the `stiffness` from which a run goes on by the stiff method
 STABLE, NEAR_STABLE = 3.3, 1.5  # step times eigenvalue, for the explicit method
 FOLLOWER_ERROR = 10.0  # the squared error up to which a lane takes the steps of the first

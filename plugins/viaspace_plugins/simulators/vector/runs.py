@@ -5,7 +5,9 @@ from __future__ import annotations
 import copy
 import itertools
 import math
+import threading
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -20,7 +22,7 @@ from viaspace_plugins.simulators.vector.layout import Status
 from viaspace_plugins.simulators.vector.outputs import ROWS_PER_STEP, Deviation, Output, Rows, Samples
 from viaspace_plugins.simulators.vector.program import Array, position
 
-SCRATCH = 2**22  # numbers that the rows of one call's steps may take
+SCRATCH = 2**23  # numbers that the rows of one call's steps may take
 EMPTY = 1e-60  # no unit makes a real amount this small
 SHARE = 0.1  # of what a state reaches in one run, which leaves room for others
 FAR_BELOW = 1e-4  # of its expected size, where the default tolerances leave a state four digits
@@ -119,24 +121,21 @@ class VectorRuns(Runs):
         self._put(layout.until, until)
         self._put(layout.rows, 0.0)
         size = min(max(SCRATCH // math.prod(shape) // self._kernel.lanes, 4) * self._kernel.lanes, len(self))
-        scratch, pieces = np.empty((size, *shape)), []
+        scratch, times, values = _scratch((size, *shape)), [], []
         for first in range(0, len(self), size):
             part = self.keep(np.arange(first, min(first + size, len(self))))
             part._put(layout.output, scratch.ctypes.data + scratch.strides[0] * np.arange(len(part)))
             part._integrate(Rows, variables, {layout.most_rows: max(most, 2)})
             counts = part._field(layout.rows).astype(int)
-            if (bare := (counts == 0) | part.failed).any():
-                scratch[: len(part)][bare, 0] = np.column_stack(
-                    [part.time[bare], part.keep(bare).get(variables)]
-                )
+            if len(bare := np.flatnonzero((counts == 0) | part.failed)):
+                scratch[bare, 0] = np.column_stack([part.time[bare], part.keep(bare).get(variables)])
                 counts[bare] = 1
                 part._put(layout.rows, counts)
-            pieces.append(
-                np.concatenate([rows[:count] for rows, count in zip(scratch, counts.tolist(), strict=False)])
-            )
-        rows = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+            courses = [rows[:count] for rows, count in zip(scratch, counts.tolist(), strict=False)]
+            times.append(np.concatenate([rows[:, 0] for rows in courses]))
+            values.append(np.concatenate([rows[:, 1:] for rows in courses]))
         starts = np.append(0, np.cumsum(self._field(layout.rows).astype(int)))
-        return Steps(rows[:, 0].copy(), rows[:, 1:].copy(), starts)
+        return Steps(_joined(times), _joined(values), starts)
 
     def advance(self, until: ArrayLike) -> None:
         self._put(self._layout.until, until)
@@ -288,6 +287,21 @@ class VectorRuns(Runs):
     @staticmethod
     def _columns(slots: Array) -> slice:
         return slice(slots.start, slots.start + len(slots))
+
+
+def _scratch(shape: tuple[int, ...]) -> np.ndarray:
+    """Memory that this thread has used before, as fresh pages cost more than the rows in them."""
+    size = math.prod(shape)
+    return (_kept(threading.get_ident())[:size] if size <= SCRATCH else np.empty(size)).reshape(shape)
+
+
+@lru_cache(16)
+def _kept(thread: int) -> np.ndarray:
+    return np.empty(SCRATCH)
+
+
+def _joined(pieces: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
 
 
 def completed(sizes: np.ndarray) -> np.ndarray:
