@@ -94,6 +94,8 @@ class VectorRuns(Runs):
             range(len(names)), key=lambda index: self.model.quantities[names[index]].kind == "species"
         )
         self._kernel.start(self._addresses, self._values[self._which])
+        # What has decayed to noise since keeps the scale that it was declared with.
+        self._records[self._which, self._columns(self._layout.largest)] = np.abs(self.amounts())
         self.set([names[index] for index in order], values[:, order])
         self._kernel.begin(self._addresses)
 
