@@ -82,6 +82,10 @@ class Exploration(RunResult):
     """The values that the study put in place of the model's own."""
     stored_sections: str | None = None
     """The cost's part of the report, as a run folder holds it."""
+    simulator: str | None = None
+    """The simulator that served the cost, if it has a model."""
+    agreement: dict[str, Any] | None = None
+    """The verdicts that libRoadRunner `checked`, those `differing`, and the volume's `shift`."""
 
     @cached_property
     def values(self) -> pd.DataFrame:
@@ -202,9 +206,19 @@ class Exploration(RunResult):
             *([self.rule_shift["sentence"]] if self.rule_shift else []),
             f"{self.evaluations:,} evaluations, {self.failures:,} failed{f' ({failed})' if failed else ''}; "
             f"{len(self.points):,} uniform viable points.",
+            *self._simulator_lines(),
             *(f"Warning: {warning}" for warning in self.warnings),
         ]
         return "\n".join(lines + [f"Run folder: {self.folder}"] * (self.folder is not None))
+
+    def _simulator_lines(self) -> list[str]:
+        if self.agreement is None:
+            return ["It ran on libRoadRunner."] * (self.simulator == "roadrunner")
+        checked, differing = self.agreement["checked"], self.agreement["differing"]
+        return [
+            f"It ran on the simulator '{self.simulator}', and libRoadRunner agreed at "
+            f"{checked - differing:,} of the {checked:,} points that it checked."
+        ]
 
     def figure(self, ax: Axes | None = None) -> Figure:
         """The distribution of each parameter over the viable region. `viaspace.figures` has the others."""
@@ -219,7 +233,8 @@ class Exploration(RunResult):
 
         content: list[str | pd.DataFrame] = [
             f"Viable means that {self.rule}. The run made {self.evaluations:,} evaluations, of which "
-            f"{self.failures:,} failed, and drew {len(self.points):,} uniform viable points."
+            f"{self.failures:,} failed, and drew {len(self.points):,} uniform viable points.",
+            *self._simulator_lines(),
         ]
         if not len(self.weights):
             content += [f"The lowest cost was {self.best_cost:.4g}, here:", self._best_table()]
@@ -255,7 +270,7 @@ class Exploration(RunResult):
         keys = (
             "name volume volume_error rel_error fraction fraction_error volume_bound fraction_bound "
             "best_cost threshold rule evaluations failures outcomes effective_points ending warnings "
-            "folder rule_shift"
+            "folder rule_shift simulator agreement"
         )
         extra = {
             "parameters": self.box.names,
@@ -280,6 +295,7 @@ class Exploration(RunResult):
 
         facts = {name: getattr(self, name) for name in _PLAIN_FIELDS}
         facts |= {"parameters": self.box.table(), "sections": sections_to_json(self._cost_sections)}
+        facts |= {"simulator": self.simulator, "agreement": self.agreement}
         facts["tables"] = {name: table.to_dict("list") for name, table in self.cost_tables.items()}
         headline = {key: getattr(self, key) for key in ("volume", "volume_error", "fraction", "evaluations")}
         return xr.Dataset(
@@ -306,6 +322,8 @@ class Exploration(RunResult):
             points=points_table(box, dataset["points"].values, fixed=fixed),
             costs=dataset["costs"].values if "costs" in dataset else None,
             fixed=fixed,
+            simulator=facts.get("simulator", "roadrunner" if (folder / "model.xml").exists() else None),
+            agreement=facts.get("agreement"),
             stored_sections=facts.get("sections"),
             weighted_points=dataset["weighted_points"].values,
             weights=dataset["weights"].values,

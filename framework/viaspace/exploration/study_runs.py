@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 import os
 import tomllib
 from abc import abstractmethod
@@ -15,6 +16,7 @@ import numpy as np
 
 from viaspace.driver import Cluster, Execution, Journal, OutOfTime, Task, shared_workers
 from viaspace.errors import UserError, command
+from viaspace.exploration.agreement import REFERENCE, agreement, more_careful
 from viaspace.exploration.pipeline import execution_for, explore_problem
 from viaspace.exploration.problem import Problem, known_points
 from viaspace.exploration.result import Exploration
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from viaspace.studies import Study
+
+log = logging.getLogger("viaspace")
 
 STUDY = "study.toml"
 FUNCTION = "cost.function"
@@ -157,7 +161,12 @@ def known_of(study: Study, settings: ExploreSettings) -> np.ndarray:
 
 @shared_workers()
 def _explored(
-    study: Study, name: str, settings: ExploreSettings, execution: Execution, folder: RunFolder | None
+    study: Study,
+    name: str,
+    settings: ExploreSettings,
+    execution: Execution,
+    folder: RunFolder | None,
+    has_tightened: bool = False,
 ) -> Exploration:
     study, spent = _calibrated(study, settings, execution, folder)
     cost, setup = study.calibrated_cost, study.setup
@@ -170,13 +179,40 @@ def _explored(
     result = explore_problem(problem, settings, execution, folder)
     remarks = cost.remarks(setup, study.box.values_of(result.best_point))
     result = replace(result, study=study, cost_tables=cost.tables(setup), remarks=remarks)
+    simulator = None if study.model is None else study.simulator_name
+    result = replace(result, simulator=simulator)
     try:
+        if simulator not in (None, REFERENCE) and result.ending != "wall time":
+            if not (checked := agreement(result, study, known, execution)).is_acceptable:
+                careful = _begun_again(study, more_careful(study, has_tightened), settings, folder)
+                return _explored(careful, name, settings, execution, folder, has_tightened=True)
+            result = replace(result, agreement=checked._asdict())
         result = result if result.ending == "wall time" else _kind().complete(result, execution)
     except OutOfTime:
         result = replace(result, ending="wall time")
     if folder is not None:
         store(result, folder)
     return result
+
+
+def _begun_again(
+    study: Study, changes: Mapping[str, Any], settings: ExploreSettings, folder: RunFolder | None
+) -> Study:
+    """The study with other solver settings, under which no stored evaluation holds."""
+    from viaspace.studies import load_study
+
+    log.warning(
+        "libRoadRunner judges too many points otherwise than the simulator '%s'. Starting again with %s.",
+        study.simulator_name,
+        ", ".join(f"{key} = {value}" for key, value in changes.items()),
+    )
+    study = load_study(study, changes)
+    if folder is not None:
+        for journal in folder.path.glob("*.sqlite*"):
+            journal.unlink()
+        state = {"calibrated": False, "inherited_blocks": 0, "simulators": [study.simulator_name]}
+        _replace_study(folder, study, settings, **state)
+    return study
 
 
 def _calibrated(
