@@ -143,8 +143,10 @@ def require_same_function(task: Task, folder: RunFolder) -> None:
     with Journal(folder.journal()) as journal:
         samples = []
         for rows, evaluations in journal.blocks(len(journal)):
-            if len(finite := np.flatnonzero(np.isfinite(evaluations.values[:, 0]))):
-                samples.append((rows[finite[-1]].copy(), evaluations.values[finite[-1], 0]))
+            costs = evaluations.values[:, 0]
+            # A zero may be damage in a journal without checksums, which the driver mends.
+            if len(finite := np.flatnonzero(np.isfinite(costs) & (costs != 0))):
+                samples.append((rows[finite[-1]].copy(), costs[finite[-1]]))
     if samples:
         rows, stored = map(np.array, zip(*samples[:: 1 + len(samples) // ROWS_COMPARED], strict=True))
         if not np.allclose(task.evaluate(rows).values[:, 0], stored, rtol=1e-4, atol=0):
