@@ -17,13 +17,16 @@ from viaspace.model import ConstraintBroken, Simulation, Simulator
 from viaspace.simulation import SingleRun, Steps
 
 LONGEST = 1e10  # time scales
+STRIDE = 100  # the most by which one piece multiplies the time
 MOST_STEPS = 150_000
 CYCLES_SHOWN = 10
 CYCLES_KEPT = 25
 SETTLED_WITHIN = 0.02  # of a variable's range
 UNBOUNDED = 1e30  # times the initial sizes; a seed may grow into a mole of molecules
 PUSH = 0.97
+ALIKE = 2e-3  # peaks that differ by less make no longer cycle: under forcing, solver noise repeats too
 STRICT = CycleRule(math.inf, settling_tolerance=2e-4)
+LENIENT = CycleRule(math.inf)  # for a forced model, whose cycle has to last through the whole watch
 
 
 @dataclass(frozen=True)
@@ -105,28 +108,33 @@ class _Watch:
             simulation[name] *= self._push ** (1 + number % 3)
         start = simulation.sample([0.0], variables)[0]
         scales = dict(zip(run.states, (run.scales() / volumes(run))[0].tolist(), strict=True))
-        sizes = np.fmax(np.abs(start), [scales.get(name, 0.0) for name in variables])
-        self._pieces, self._sizes = [np.append(0.0, start)[None]], largest_of_kind(model, variables, sizes)
+        sizes = largest_of_kind(model, variables, np.abs(start))
+        self._sizes = np.where(sizes > 0, sizes, [scales.get(name, 0.0) for name in variables])
+        self._pieces = [np.append(0.0, start)[None]]
         if not variables:
             return None
         detector, size = CycleDetector(len(variables)), 30
         candidate, misses, looks = None, 0, []
         while not simulation.has_reached(self._end) and sum(map(len, self._pieces)) < MOST_STEPS:
-            self._pieces.append(rows := simulation.steps(self._end, variables, size))
+            # The solver takes its first step from the end time, so a far one would hide a quick start.
+            until = min(max(STRIDE * simulation.time, self._end / LONGEST), self._end)
+            self._pieces.append(rows := simulation.steps(until, variables, size))
             if self._is_unbounded(rows[:, 1:]):
                 return None
             starts = len(rows) * np.arange(len(variables) + 1)  # each variable is read as a run of its own
             detector.feed(Steps(np.tile(rows[:, 0], len(variables)), rows[:, 1:].T.ravel(), starts))
-            cycles = Cycle(*detector.cycles(STRICT.settling_tolerance))
+            cycles = Cycle(*detector.cycles(ALIKE))
             looks.append((simulation.time, cycles.period / cycles.peaks))
-            latest = _agreed(cycles, variables, simulation.time)
+            latest = _agreed(cycles, variables, simulation.time, LENIENT if model.is_forced else STRICT)
             misses, size = 0 if latest else misses + 1, size + size // 4
             if latest is None:  # over the long watch of a forced model, one look may meet solver noise
                 candidate = candidate if model.is_forced and misses < 2 else None
             elif candidate is None or abs(latest.period / candidate.period - 1) > 1e-3:
                 candidate = _from_onset(latest, looks, variables) if model.is_forced else latest
-            # A model may start on a cycle that repels, so a cycle has to last. An input may change any time.
-            elif not model.is_forced and simulation.time > candidate.settled_by + CYCLES_KEPT * latest.period:
+            elif model.is_forced:  # its input may change at any time
+                candidate = replace(candidate, period=latest.period)
+            # A model may start on a cycle that repels, so a cycle has to last.
+            elif simulation.time > candidate.settled_by + CYCLES_KEPT * latest.period:
                 break
         return None if misses and simulation.has_reached(self._end) else candidate
 
@@ -164,10 +172,10 @@ class _Watch:
         return Behaviour("keeps changing", _rounded(span, math.floor))
 
 
-def _agreed(cycles: Cycle[np.ndarray], variables: list[str], now: float) -> Behaviour | None:
+def _agreed(cycles: Cycle[np.ndarray], variables: list[str], now: float, rule: CycleRule) -> Behaviour | None:
     """A cycle that most of the swinging variables agree on."""
-    swinging = cycles.goes_on(now) & (cycles.relative_amplitude > STRICT.amplitude_floor)
-    settled = swinging & STRICT.accepts(cycles)
+    swinging = cycles.goes_on(now) & (cycles.relative_amplitude > rule.amplitude_floor)
+    settled = swinging & rule.accepts(cycles)
     if 2 * settled.sum() <= swinging.sum():
         return None
     full = settled & (cycles.period > 0.99 * cycles.period[settled].max())  # symmetry can halve a period

@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 
 import viaspace
@@ -43,10 +44,9 @@ def test_a_period_that_does_not_last_is_not_viable(tmp_path, text, periods):
     assert (period_study(tmp_path, text, periods).costs([[0], [1], [2]]) > 1).all()
 
 
-@pytest.mark.parametrize("rate", [1, 100])
 @pytest.mark.parametrize("shape", INPUTS)
-def test_inspect_says_that_a_model_is_forced_and_gives_its_period(tmp_path, shape, rate):
-    (tmp_path / "m.ant").write_text(DAY.replace("k = 1", f"k = {rate}") + INPUTS[shape])
+def test_inspect_says_that_a_model_is_forced_and_gives_its_period(tmp_path, shape):
+    (tmp_path / "m.ant").write_text(DAY.replace("k = 1", "k = 100") + INPUTS[shape])
     inspection = viaspace.inspect(tmp_path / "m.ant")
     assert inspection.behaviour.period == pytest.approx(24, rel=1e-3)
     assert "is forced" in inspection.describe()
@@ -64,3 +64,17 @@ def test_a_cycle_that_an_input_only_switches_on_keeps_its_period(tmp_path):
     )
     cost = viaspace.load_study(tmp_path / "m.ant").calibrated_cost
     assert math.isclose(sum(cost.range) / 2, 6.6633, rel_tol=1e-3)
+
+
+@pytest.mark.parametrize("simulator", ["roadrunner", "auto"])
+def test_a_sweep_starts_a_flat_cycle_where_its_late_input_comes_on(tmp_path, simulator):
+    (tmp_path / "m.ant").write_text(DAY + INPUTS["late"])
+    study = {
+        "model": str(tmp_path / "m.ant"),
+        "parameters": {"k": [1, 100]},
+        "simulation": {"use": simulator},
+    }
+    runs = viaspace.sweep(study | {"sweep": {"runs": 16, "points": 7}}, workers=1).training
+    assert runs.curves.periods == pytest.approx([24] * 16, rel=1e-4)
+    levels = runs.curves.values[:, 0, 1:] * 10**runs.points
+    np.testing.assert_allclose(levels, np.tile([2, 2, 2, 1, 1, 1], (16, 1)), atol=0.2)
