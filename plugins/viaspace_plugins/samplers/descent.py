@@ -30,7 +30,7 @@ class Descents:
         """The evaluations of each."""
         self.strides = np.full(count, 0.1)
         self.curvatures = np.zeros((count, dimension, dimension))
-        """Those that BFGS has learnt; 0 until then."""
+        """Those of the last step; 0 while none is known."""
         self._dampings, self._is_tested = np.zeros(count), np.zeros(count, bool)
         self._last = np.full((2, count, dimension), np.nan)  # the point and the gradient
 
@@ -49,23 +49,30 @@ class Descents:
         self.curvatures[which], self._dampings[which], self._last[:, which] = 0, 0, np.nan
         self._is_tested[which] = False
 
-    def step(self, which: np.ndarray, central: np.ndarray | None = None) -> Generator[Any, Any, np.ndarray]:
+    def step(self, which: np.ndarray, is_slow: np.ndarray) -> Generator[Any, Any, np.ndarray]:
         """One step of each, which ends at the first viable point. It gives whether each met a wall.
 
-        Forward differences are biased in a narrow valley, so the mask `central` pays for both sides.
+        Those that gain slowly get more care. Without residuals they pay for central differences, as forward
+        ones are biased in a narrow valley. With residuals, BFGS learns the curvature that Gauss-Newton leaves
+        out (Fletcher and Xu 1987).
         """
         search, points, costs = self.search, self.points[which], self.costs[which]
         moves = np.clip(3e-5 * self.strides[which], 1e-8, 1e-4)[:, None, None] * np.eye(search.dimension)
         gradients, curvatures = yield from search.linearise(points, costs, moves)
         self.spent[which] += search.dimension
-        if curvatures is None and central is not None and central.any():
-            behind = yield from search.gradients(points[central], costs[central], -moves[central])
-            gradients[central] = (gradients[central] + behind) / 2
-            self.spent[which[central]] += search.dimension
-        gradients = np.nan_to_num(gradients)
+        if curvatures is None and is_slow.any():
+            behind = yield from search.gradients(points[is_slow], costs[is_slow], -moves[is_slow])
+            gradients[is_slow] = (gradients[is_slow] + behind) / 2
+            self.spent[which[is_slow]] += search.dimension
+        gradients, is_damped = np.nan_to_num(gradients), curvatures is not None
+        learning = is_slow | (not is_damped)
+        if curvatures is not None:
+            self.curvatures[which[~learning]] = curvatures[~learning]
+        if learning.any():
+            self._learn(which[learning], gradients[learning])
+        self._last[:, which] = points, gradients
         free = ~(((points <= 0) & (gradients > 0)) | ((points >= 1) & (gradients < 0)))
-        is_damped = curvatures is not None
-        values, vectors = _axes(self._learnt(which, gradients) if curvatures is None else curvatures, free)
+        values, vectors = _axes(self.curvatures[which], free)
         pulls = np.einsum("nij,ni->nj", vectors, gradients * free)
         if is_damped:
             dampings = np.where(
@@ -95,10 +102,9 @@ class Descents:
             self._dampings[which] = dampings / np.where(lengths > 0, 2 * lengths, np.inf)
         return at_wall
 
-    def _learnt(self, which: np.ndarray, gradients: np.ndarray) -> np.ndarray:
-        """The curvatures after the update of BFGS."""
-        now = np.array([self.points[which], gradients])
-        (steps, changes), self._last[:, which] = now - self._last[:, which], now
+    def _learn(self, which: np.ndarray, gradients: np.ndarray) -> None:
+        """The update of BFGS."""
+        steps, changes = np.array([self.points[which], gradients]) - self._last[:, which]
         bends = (steps * changes).sum(axis=1)
         usable = bends > 1e-12 * np.linalg.norm(steps, axis=1) * np.linalg.norm(changes, axis=1)
         own, steps, changes, bends = which[usable], steps[usable], changes[usable], bends[usable, None]
@@ -117,7 +123,6 @@ class Descents:
         new = changes / np.sqrt(bends)
         kept = (vectors * values[:, None]) @ vectors.swapaxes(1, 2) - old[:, :, None] * old[:, None]
         self.curvatures[own], self._is_tested[own] = kept + new[:, :, None] * new[:, None], True
-        return self.curvatures[which]
 
     def _first_lengths(self, which: np.ndarray, falls: np.ndarray) -> np.ndarray:
         """Where the slope would take the cost to 0, until the curvature is known to be better."""

@@ -32,18 +32,18 @@ class _Seeker:
 
     def descend(self, which: np.ndarray) -> Requests:
         chains = self.chains
-        stalls, central = np.zeros(len(chains.costs), int), np.zeros(len(chains.costs), bool)
+        stalls, is_slow = np.zeros(len(chains.costs), int), np.zeros(len(chains.costs), bool)
         while len(which := self.going(which)):
             yield from self._look_ahead(which)
             if not len(which := self.going(which)):
                 return
             before, spent = chains.costs[which], chains.spent[which]
-            at_wall = yield from chains.step(which, central[which])
+            at_wall = yield from chains.step(which, is_slow[which])
             gains = before - chains.costs[which]
             stalled = gains < 0.05 * (before - self.search.threshold)
             is_flat = chains.spent[which] - spent <= self.search.dimension
-            is_stuck = stalled & (at_wall | ((gains == 0) & (central[which] | is_flat)))
-            stalls[which], central[which] = (stalls[which] + 1) * stalled, central[which] | stalled
+            is_stuck = stalled & (at_wall | ((gains == 0) & (is_slow[which] | is_flat)))
+            stalls[which], is_slow[which] = (stalls[which] + 1) * stalled, is_slow[which] | stalled
             which = which[~is_stuck & (stalls[which] < 4)]
 
     def _look_ahead(self, which: np.ndarray) -> Requests:

@@ -32,8 +32,8 @@ def test_every_start_ends_at_the_least_squares_within_the_bounds(has_residuals, 
     lowest = 2 * optimize.lsq_linear(matrix, target, (0, 1), method="bvls").cost
 
     def steps(descents, which):
-        for _ in range(15):
-            yield from descents.step(which)
+        for number in range(15):
+            yield from descents.step(which, which % 2 == 1 if number else which < 0)
 
     starts = rng.random((5, dimension))
     found = descended(lambda x: x @ matrix.T - target, 8, starts, lowest / 2, has_residuals, steps)

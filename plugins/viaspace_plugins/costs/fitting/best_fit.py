@@ -12,7 +12,7 @@ DRAWS_PER_START = 20
 ROUNDS_PER_HALVING = 12
 FINALISTS = 3
 MOST_ROUNDS = 400
-SMALL_GAIN = 1e-3
+SLOW_GAIN, SMALL_GAIN = 0.1, 1e-3  # in twice the log-likelihood
 MOST_STALLS = 4
 
 
@@ -41,15 +41,17 @@ def best_fit(known: np.ndarray, starts: int, budget: float) -> Generator[Any, An
         return None
     descents = Descents(Search(dimension, -np.inf, rng, has_residuals=True), points[chosen], costs[chosen])
     stalls, is_kept = np.zeros(len(chosen), int), np.ones(len(chosen), bool)
+    gains = np.full(len(chosen), np.inf)
     for number in range(1, MOST_ROUNDS + 1):
         order = np.argsort(descents.costs, kind="stable")
         affordable = max(budget - len(points) - descents.spent.sum(), 0) // (dimension + 1 + MOST_TRIALS)
         if not len(going := order[(is_kept & (stalls < MOST_STALLS))[order]][: int(affordable)]):
             break
         before = descents.costs[going]
-        yield from descents.step(going)
-        gains = before - descents.costs[going]
-        stalls[going] = np.where(gains > 0, (stalls[going] + 1) * (gains < SMALL_GAIN), MOST_STALLS)
+        # Before a descent ends, both kinds of curvature have failed it twice.
+        yield from descents.step(going, (gains[going] < SLOW_GAIN) & (stalls[going] % 2 == 0))
+        gains[going] = before - descents.costs[going]
+        stalls[going] = (stalls[going] + 1) * (gains[going] < SMALL_GAIN)
         if number % ROUNDS_PER_HALVING == 0:
             order = np.argsort(descents.costs, kind="stable")
             ranked = order[is_kept[order] & (order >= len(trusted))]

@@ -170,7 +170,7 @@ def test_mistakes_are_named(problem, name, old, new, message):
 @pytest.mark.parametrize(
     ("name", "within"),
     [
-        ("Boehm_JProteomeRes2014", 2.5e-8),
+        ("Boehm_JProteomeRes2014", 4e-8),  # the file is 2.75e-8 off a run at a tolerance of 1e-13
         ("Brannmark_JBC2010", 4.5e-6),
         ("Crauste_CellSystems2017", 1.5e-3),
         ("Elowitz_Nature2000", 4.5e-6),
