@@ -25,7 +25,7 @@ FIRST_STEP = 1000.0  # the tolerances by which the states change in it
 STIFF = 4.0  # the `stiffness` from which a run goes on by the stiff method
 STABLE, NEAR_STABLE = 3.3, 1.5  # step times eigenvalue, for the explicit method
 FOLLOWER_ERROR = 10.0  # the squared error up to which a lane takes the steps of the first
-MOST_CHATTER = 30  # stops in a row that hardly move the time
+MOST_CHATTER = 100  # stops in a row that hardly move the time
 VANISHED = 1e-120  # of its scale: a smaller state is 0, as subnormal numbers are slow
 
 
@@ -59,7 +59,7 @@ class Integration:
         self._accepted, self._stopped, self._is_stale, self._chatter, self._was_rejected = layout.space.slots(
             5
         )
-        self._speed, self._last_error, self._last_length = layout.space.slots(3)
+        self._speed, self._last_error, self._last_length, self._put_off = layout.space.slots(4)
         is_waiting = less(layout.queue, layout.queue_end)
         with program.function("integrate"), program.repeat(either(layout.is_busy, is_waiting)):
             free = unless(is_waiting, either(layout.is_busy, both(layout.in_step, any_lane(layout.is_busy))))
@@ -79,7 +79,7 @@ class Integration:
 
     def _start(self) -> None:
         layout, program = self._layout, self._program
-        fresh = dict.fromkeys((self._chatter, self._was_rejected, self._last_error), 0.0)
+        fresh = dict.fromkeys((self._chatter, self._was_rejected, self._last_error, self._put_off), 0.0)
         program.assign(where(layout.is_chosen, fresh | {layout.is_busy: 1.0, self._is_stale: 1.0}))
         if self._switching.is_needed:
             program.call("look")
@@ -197,22 +197,32 @@ class Integration:
         return less(folded("min", (a * b for a, b in zip(before, sums, strict=True))), 0.0)
 
     def _cut_short(self) -> None:
+        """End the step at the switch. Only a jump in time is sure to leave the part before it right, so for
+        any other a step that went far beyond is first made again."""
         layout, program = self._layout, self._program
         program.call("locate")
-        share = (layout.end - layout.time) / layout.length
+        share = (distance := layout.end - layout.time) / layout.length
+        if len(layout.switches) > len(layout.jumps) or layout.states_read(layout.placed(layout.switches)):
+            again = both(
+                self._stopped,
+                less(share, 0.8),
+                less(1e3 * SHORTEST_STEP * layout.time + 1e-15 * layout.length, distance),
+            )
+            longest = apply("max", self._put_off, layout.length)
+            retry = {
+                layout.step: 1.1 * distance,
+                self._put_off: longest,
+                self._accepted: 0.0,
+                self._stopped: 0.0,
+            }
+            program.assign(where(again, retry))
         for i in program.each(len(layout.state)):
             program.assign(where(self._stopped, {self._methods.result[i]: layout.interpolated(i, share)}))
-        # The step may have been long only because it saw nothing.
-        program.assign(
-            where(
-                self._stopped,
-                {
-                    self._chatter: select(less(share, 1e-6), self._chatter + 1.0, 0.0),
-                    layout.step: apply("min", layout.step, layout.length),
-                    self._last_error: 0.0,
-                },
-            )
-        )
+        longest = apply("max", self._put_off, layout.length)
+        chatter = select(less(distance, 1e-6 * longest), self._chatter + 1.0, 0.0)
+        step = apply("max", self._put_off, apply("min", layout.step, layout.length))
+        after = {self._chatter: chatter, layout.step: step, self._last_error: 0.0, self._put_off: 0.0}
+        program.assign(where(self._stopped, after))
 
     def _finish(self) -> None:
         layout, program, system = self._layout, self._program, self._layout.system

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from viaspace.equations import (
     JUMPS,
@@ -15,8 +16,10 @@ from viaspace.equations import (
     dependents,
     find_switches,
     folded,
+    less,
     ordered,
     resolve,
+    select,
     substituted,
     symbol,
 )
@@ -74,7 +77,9 @@ class System:
         (self.holds,) = self._meant([folded("and", equations.constraints, 1.0)])
         """Whether every constraint does."""
         constants = {node: value for node, value in self._meanings.items() if not isinstance(value, Node)}
-        self.stops = self._meant([switch.cell for switch in find_switches(equations, constants)])
+        stops = self._meant([switch.cell for switch in find_switches(equations, constants)])
+        formulas = _with_kinks_as_jumps([*self.rates, *stops], stops)
+        self.rates, self.stops = formulas[: len(self.rates)], formulas[len(self.rates) :]
 
     def amount(self, name: str, value: Value) -> Value:
         """What is stored when `name` is set to `value`."""
@@ -96,3 +101,17 @@ class System:
 
     def _meant(self, formulas: list[Value]) -> list[Value]:
         return substituted(formulas, self._meanings)
+
+
+def _with_kinks_as_jumps(formulas: list[Value], stops: list[Value]) -> list[Value]:
+    """Where the solver stops at a kink, it keeps to one side of it within a step, as it does for a jump."""
+    new: dict[Any, Value] = {}
+    for node in ordered(formulas):
+        args = [new.get(each, each) for each in node.args]
+        if node.op == "abs" and less(node.args[0], 0.0) in stops:
+            new[node] = select(less(args[0], 0.0), -args[0], args[0])
+        elif node.op in ("min", "max") and less(*node.args) in stops:
+            new[node] = select(less(*args), *(args if node.op == "min" else args[::-1]))
+        elif not new.keys().isdisjoint(node.args):
+            new[node] = apply(node.op, *args)
+    return [new.get(formula, formula) for formula in formulas]
