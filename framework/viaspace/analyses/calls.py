@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
+from inspect import Parameter
 from pathlib import Path
 from typing import Any
 
@@ -55,29 +56,26 @@ def offered_names() -> list[str]:
 @cache
 def call_of(analysis: type[Analysis]) -> Callable[..., Any]:
     """The function that carries out an analysis, with a spelled-out signature and docstring."""
-    fields, kind = analysis.model_fields, inspect.Parameter
+    fields = analysis.model_fields
     if taken := [name for name in fields if name in (*SHARED, "run", "scheduler", "set", "plugin", "json")]:
         raise UserError(f"The analysis '{analysis.name}' has an option '{taken[0]}', as all do. Rename it.")
 
-    def call(run: Any, *first: Any, **options: Any) -> Finding:
-        options = dict(zip(fields, first, strict=False), **options) if len(first) < 2 else _too_many(name)
+    def call(run: Any, _first: Any = None, **options: Any) -> Finding:
+        options = dict(zip(fields, [_first], strict=False)) | options
         shared = {key: options.pop(key, None) for key in SHARED}
         return _analysed(analysis, run, {k: v for k, v in options.items() if v is not None}, **shared)
 
     defaults = {key: None if each.is_required() else each.get_default() for key, each in fields.items()}
+    either = Parameter.POSITIONAL_OR_KEYWORD
     parameters = [
-        kind(key, kind.POSITIONAL_OR_KEYWORD if key in [*fields][:1] else kind.KEYWORD_ONLY, default=value)
+        Parameter(key, either if key in [*fields][:1] else Parameter.KEYWORD_ONLY, default=value)
         for key, value in (defaults | dict.fromkeys(SHARED) | {"vectorized": False}).items()
     ]
     name = _python_name(analysis)
-    vars(call)["__signature__"] = inspect.Signature([kind("run", kind.POSITIONAL_OR_KEYWORD), *parameters])
+    vars(call)["__signature__"] = inspect.Signature([Parameter("run", either), *parameters])
     call.__name__, call.__qualname__, call.__module__ = name, name, "viaspace.analyses"
     call.__doc__, call.__annotations__ = _docstring(analysis), {}
     return call
-
-
-def _too_many(name: str) -> Any:
-    raise TypeError(f"{name}() takes the run and one option by position; give the others by name.")
 
 
 def _python_name(analysis: type[Analysis]) -> str:

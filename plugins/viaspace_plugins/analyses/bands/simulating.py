@@ -34,42 +34,40 @@ def simulated(
     offered = _labelled(study.calibrated_cost.experiments(change.setup))
     followed = _followed(offered, experiments, variables)
     chosen, names = [offered[label] for label in followed], list(followed.values())
-    everything, variants = variables or list(dict.fromkeys(np.concatenate(names).tolist())), [chosen]
-    if condition or factors:
-        variants.append([_changed(each, study.setup, condition, factors) for each in chosen])
-    if len(variants) * len(chosen) * points * times * len(everything) > MOST_VALUES:
-        raise UserError(
-            f"Those bands hold over {MOST_VALUES:,} values. Ask for fewer points, times or variables."
-        )
+    everything = variables or list(dict.fromkeys(name for own in names for name in own))
+    words = [in_words(condition, factors)] if condition or factors else []
+    if (1 + len(words)) * len(chosen) * points * times * len(everything) > MOST_VALUES:
+        raise UserError(f"Those bands hold over {MOST_VALUES:,} values. Ask for fewer points or variables.")
+
     sample = region.sample(points)
     rows, changed = change.rows(sample), change.rows(sample)
     for name, value in condition.items():
         changed[:, change.columns[name]] = value
     for name, factor in factors.items():
         changed[:, change.columns[name]] *= factor
+    variants = [(chosen, rows)]
+    if words:
+        variants.append(([_changed(each, study.setup, condition, factors) for each in chosen], changed))
+
     until = until or max(each.until or 0 for each in chosen) or _span(chosen[0].setup, rows[0])
     data = _measurements(dict(zip(followed, chosen, strict=True)), everything, until)
     grid = np.linspace(0, until, times)
-    if data["time"].nunique() <= times:  # which may crowd near the start
-        grid = np.union1d(
-            grid[~np.isclose(grid[:, None], data["time"].unique(), 1e-9, 0).any(axis=1)], data["time"]
-        )
-    functions = [Courses(each, np.tile(grid, (len(chosen), 1)), names) for each in variants]
-    task = Task(partial(_courses, functions), len(grid) * sum(map(len, names)), vectorized=True)
-    driver = region.driver(
-        "simulating", task, (change.setup.box.names, followed, grid.tolist(), condition, factors)
-    )
-    asked = [np.column_stack([np.full(len(rows), n), each, rows]) for n, each in enumerate([rows, changed])]
-    results = driver.map(np.vstack(asked[: len(variants)]))
-    values = results.values.reshape(len(variants), len(rows), len(grid), -1)
-    courses = np.full((len(chosen), *values.shape[:3], len(everything)), np.nan)
-    for course, own, part in zip(
-        courses, names, np.split(values, np.cumsum([*map(len, names)]), 3), strict=False
-    ):
-        course[..., [everything.index(name) for name in own]] = np.where(np.isfinite(part), part, np.nan)
-    words = [in_words(condition, factors)][: len(variants) - 1]
+    if len(measured := data["time"].unique()) <= times:  # they may crowd near the start
+        grid = np.union1d(grid[~np.isclose(grid[:, None], measured, 1e-9, 0).any(axis=1)], measured)
+
+    courses = np.full((len(chosen), len(variants), len(rows), len(grid), len(everything)), np.nan)
+    places = np.array([(n, everything.index(name)) for n, own in enumerate(names) for name in own])
+    uncounted = 0  # a driver sees a failure only if it is in all experiments
+    for number, (variant, values) in enumerate(variants):
+        function = partial(_courses, Courses(variant, np.tile(grid, (len(chosen), 1)), names))
+        task = Task(function, len(grid) * len(places), vectorized=True)
+        key = change.setup.box.names, followed, grid.tolist(), number and (condition, factors)
+        results = region.driver("simulating", task, key).map(np.hstack([values, rows]))
+        found = results.values.reshape(len(rows), len(grid), -1).transpose(2, 0, 1)
+        courses[places[:, 0], number, :, :, places[:, 1]] = np.where(np.isfinite(found), found, np.nan)
+        uncounted += (np.isnan(courses[:, number]).all(axis=(2, 3)).any(axis=0) & results.ok).sum()
+
     several = [text for label in followed for text in (label, *(f"{label} with {each}" for each in words))]
-    partly_failed = np.isnan(courses).all(axis=(3, 4)).any(axis=0).ravel() & results.ok
     return Bands(
         variables=everything,
         conditions=several if len(offered) > 1 else ["unchanged", *words],
@@ -79,7 +77,7 @@ def simulated(
         followed=followed if len(offered) > 1 else {},
         left_out=len(offered) - len(followed),
         measurements=data.assign(experiment=data["experiment"] if len(offered) > 1 else ""),
-        failures=int(partly_failed.sum()),
+        failures=int(uncounted),
     )
 
 
@@ -148,8 +146,7 @@ def _changed(
 
 def _span(setup: Setup, row: np.ndarray) -> float:
     """A time span that shows what the model does at these values."""
-    sources, factors = setup.as_arrays(setup.varied.values())
-    values = (np.append(row, 1)[sources] * factors).tolist()
+    values = setup.linked(setup.varied.values())(row[None])[0].tolist()
     return dynamics.survey(setup.reference(dict(zip(setup.varied, values, strict=True)))).span
 
 
@@ -166,11 +163,6 @@ def _measurements(experiments: Mapping[str, Experiment], variables: list[str], u
     )
 
 
-def _courses(variants: list[Courses], rows: np.ndarray) -> np.ndarray:
-    """A row holds its variant, the values to simulate, and the unchanged ones, at which scales are fitted."""
-    parts = [
-        courses(*np.hsplit(rows[rows[:, 0] == number, 1:], 2))
-        for number, courses in enumerate(variants)
-        if number in rows[:, 0]
-    ]
-    return np.concatenate(parts)[np.argsort(np.argsort(rows[:, 0], kind="stable"))]
+def _courses(courses: Courses, rows: np.ndarray) -> np.ndarray:
+    """A row holds the values to simulate, and then the unchanged ones, at which scales are fitted."""
+    return courses(*np.hsplit(rows, 2))
