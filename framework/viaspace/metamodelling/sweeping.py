@@ -183,10 +183,13 @@ def _solver_error(
     """How far tighter tolerances move these runs, apart from what they move all alike."""
     solver, settings = setup.solver or SolverOptions(), recording.settings
     tolerances = {key: TIGHTER * getattr(solver, key) for key in ("relative_tolerance", "absolute_tolerance")}
-    tight = plan_recording(
-        replace(setup, solver=solver.model_copy(update=tolerances)),
-        settings.model_copy(update={"tolerance": settings.tolerance / 10}),
-    )
+    try:
+        tight = plan_recording(
+            replace(setup, solver=solver.model_copy(update=tolerances)),
+            settings.model_copy(update={"tolerance": settings.tolerance / 10}),
+        )
+    except UserError:  # the solver cannot meet those tolerances, which must not cost the sweep
+        return None
     with Driver(tight.task, execution, label="Measuring the solver's error") as driver:
         moved = driver.map(rows).values - values
     moved = moved[np.isfinite(moved[:, 1:]).all(axis=1)]
