@@ -148,7 +148,7 @@ class CycleSampler:
     def _sampled(self, runs: Runs, reference: Steps, periods: np.ndarray) -> np.ndarray:
         """The next period of each run, turned so that it starts at the reference's minimum."""
         count, now = self._points, runs.time
-        ahead = (lowest_times(reference, 1e-4 * periods * (not self._is_smooth)) - now) / periods * count
+        ahead = (lowest_times(reference, periods, not self._is_smooth) - now) / periods * count
         whole, part = np.divmod(ahead[:, None], 1)
         values = runs.sample(
             now[:, None] + periods[:, None] * (part + np.arange(count)) / count, self._variables

@@ -88,15 +88,20 @@ def crossings(
 
 
 @np.errstate(all="ignore")
-def lowest_times(steps: Steps, after_corner: np.ndarray) -> np.ndarray:
-    """When each run is lowest, to the solver's order. A flat bottom is lowest at its end.
+def lowest_times(steps: Steps, periods: np.ndarray, has_corners: bool) -> np.ndarray:
+    """When each run is lowest, to the solver's order.
 
-    A corner is taken `after_corner` later, safely after the event that made it.
+    Where inputs or events make corners, a flat bottom is lowest at its end, and not where noise has it.
+    A corner is taken a little later, safely after the event that made it.
     """
     (times, values, starts), runs = steps, np.arange(len(steps.starts) - 1)
     low, high = np.minimum.reduceat(values, starts[:-1]), np.maximum.reduceat(values, starts[:-1])
     above = values - each_row(steps, low)
-    rows = last_rows(steps, above <= each_row(steps, 1e-6 * (high - low)))
+    rows = last_rows(steps, above <= 0)
+    if has_corners:
+        is_low = above <= each_row(steps, 1e-4 * np.abs(low) + 1e-6 * (high - low))
+        first, last = first_rows(steps, is_low), last_rows(steps, is_low)
+        rows = np.where(times[last] - times[first] > 0.1 * periods, last, rows)
     # Where the steps are short, the solver's noise would show in the slope: span the whole bottom.
     sides = np.concatenate(([-1], (above > each_row(steps, 1e-3 * (high - low))).nonzero()[0], starts[-1:]))
     right = sides.searchsorted(rows)
@@ -110,7 +115,7 @@ def lowest_times(steps: Steps, after_corner: np.ndarray) -> np.ndarray:
         before, at, after = (weights * values[near][:, None]).sum(axis=0)
         time = time - step * (after - before) / (2 * (after - 2 * at + before))
     is_smooth = is_even & (np.abs(time - times[rows]) < 40 * step)
-    return np.where(is_smooth, time, times[rows] + after_corner)
+    return np.where(is_smooth, time, times[rows] + 1e-4 * periods * has_corners)
 
 
 def _stencils(

@@ -76,5 +76,6 @@ def test_a_sweep_starts_a_flat_cycle_where_its_late_input_comes_on(tmp_path, sim
     }
     runs = viaspace.sweep(study | {"sweep": {"runs": 16, "points": 7}}, workers=1).training
     assert runs.curves.periods == pytest.approx([24] * 16, rel=1e-4)
-    levels = runs.curves.values[:, 0, 1:] * 10**runs.points
-    np.testing.assert_allclose(levels, np.tile([2, 2, 2, 1, 1, 1], (16, 1)), atol=0.2)
+    rates, times = 10**runs.points, 24 * np.arange(7) / 7
+    expected = np.where(times < 12, 2 - np.exp(-rates * times), 1 + np.exp(-rates * np.abs(times - 12)))
+    np.testing.assert_allclose(runs.curves.values[:, 0, 1:] * rates, expected[:, 1:], atol=2e-3)
