@@ -117,3 +117,16 @@ def test_failed_simulations_are_part_of_the_answer(until, words):
     assert found.failures == found.final["failed_points"].item() == failing > 0
     assert words in found.answer() and f"{failing} in 'unchanged' failed" in found.answer()
     found.figure()
+
+
+@pytest.mark.parametrize(("change", "dose"), [({"condition": {"dose": 5}}, 5), ({"factors": {"dose": 2}}, 6)])
+def test_a_change_reaches_a_condition_that_follows_a_computed_value(tmp_path, change, dose):
+    (tmp_path / "data.csv").write_text("condition,time,A\nhigh,1,1.9\nhigh,4,2.95")
+    cost = {"use": "data", "file": str(tmp_path / "data.csv"), "noise": 0.2, "starts": 2}
+    cost |= {"condition_columns": ["condition"], "conditions": {"high": {"dose": "stock"}}}
+    ranges = {"s": {"range": [0.8, 1.2], "scale": "linear"}}
+    study = {"model": f"{LEVEL}; stock = 3 * k", "parameters": ranges, "cost": cost, "explore": QUICK}
+    found = bands(viaspace.run(study), points=5, **change)
+    np.testing.assert_allclose(
+        found.courses[..., 0], [relaxed(found, 0, 3), relaxed(found, 0, dose)], 1e-3, 1e-6
+    )

@@ -134,9 +134,10 @@ def _changed(
     changes: list[tuple[str, float | Multiple]] = [*condition.items()]
     for name, value in changes + [(name, Multiple(times=each)) for name, each in factors.items()]:
         full = full_name(plain.require_model(), name)
-        if (link := setup.links.get(full)) is None or link.source in (name, full):
+        link = setup.links.get(full)
+        if full not in setup.computed and (link is None or link.source in (name, full)):
             continue
-        if before and before.links.get(full) == link:
+        if before and before.links.get(full) == link and (link or full in before.computed):
             before = before.under({name: value})
         elif before and full not in before.links and (own := plain.link(name)) and not own.source:
             before = before.under({name: own.factor})  # a stimulus stays out of the rest before it
