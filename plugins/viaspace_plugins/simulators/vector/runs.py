@@ -90,12 +90,12 @@ class VectorRuns(Runs):
         self._kernel.begin(self._addresses)
 
     def start_from(self, names: Sequence[str], values: np.ndarray) -> None:
-        order = sorted(
-            range(len(names)), key=lambda index: self.model.quantities[names[index]].kind == "species"
-        )
         self._kernel.start(self._addresses, self._values[self._which])
         # What has decayed to noise since keeps the scale that it was declared with.
         self._records[self._which, self._columns(self._layout.largest)] = np.abs(self.amounts())
+        if others := [name for name in self._kernel.system.diluted if name not in names]:
+            names, values = [*names, *others], np.hstack([values, self.get(others)])
+        order = np.argsort([self.model.quantities[name].is_concentration for name in names], kind="stable")
         self.set([names[index] for index in order], values[:, order])
         self._kernel.begin(self._addresses)
 

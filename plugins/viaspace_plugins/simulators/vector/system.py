@@ -61,9 +61,11 @@ class System:
         self.initial = [amounts[name] for name in self.stored]
 
         changing = dependents(equations.volumes.values(), {TIME, *map(symbol, self.stored)})
+        self.diluted = [name for name in equations.declared if equations.volumes.get(name) in changing]
+        """The concentrations whose volume changes."""
         definitions = {node: value for node, value in initial.items() if node is not TIME}
         for name in equations.declared:
-            if name in self.stored or equations.volumes.get(name) in changing:
+            if name in self.stored or name in self.diluted:
                 amount = self.stored.get(name, amounts[name])
                 definitions[symbol(name)] = apply("div", amount, equations.volumes.get(name, 1.0))
         self._meanings: dict[Node, Value] = {}
