@@ -52,15 +52,15 @@ class Dependencies:
         """For each state that anything moves."""
         self.of_events: set[str] = set()
         self.of_constraints = {
-            name for each in model.getListOfConstraints() for name in _read(each.getMath())
+            name for each in model.getListOfConstraints() for name in read_by(each.getMath())
         }
         for function in model.getListOfFunctionDefinitions():
             arguments = {function.getArgument(n).getName() for n in range(function.getNumArguments())}
-            self.of_values[function.getId()] = _read(function.getBody()) - arguments
+            self.of_values[function.getId()] = read_by(function.getBody()) - arguments
         for reaction in model.getListOfReactions():
             law = reaction.getKineticLaw()
             local = {each.getId() for each in local_parameters(law)} if law is not None else set()
-            self.of_values[reaction.getId()] = _read(law.getMath()) - local if law is not None else set()
+            self.of_values[reaction.getId()] = read_by(law.getMath()) - local if law is not None else set()
         for reference in references(model):
             species = model.getSpecies(reference.getSpecies())
             if species is not None and not (species.getBoundaryCondition() or species.getConstant()):
@@ -70,17 +70,17 @@ class Dependencies:
         for rule in model.getListOfRules():
             formula = rule.getMath()
             if rule.isAssignment():
-                self.of_values[rule.getVariable()] = _read(formula)
+                self.of_values[rule.getVariable()] = read_by(formula)
             elif rule.isAlgebraic():  # any of its variables may be the one that it gives
                 for name in names_in(formula):
                     if (element := model.getElementBySId(name)) is not None and _is_free(element):
-                        self.of_values.setdefault(name, set()).update(_read(formula))
+                        self.of_values.setdefault(name, set()).update(read_by(formula))
             elif formula is not None and not (formula.isNumber() and formula.getValue() == 0):
-                self.of_rates[rule.getVariable()] = _read(formula)
+                self.of_rates[rule.getVariable()] = read_by(formula)
         for event in model.getListOfEvents():
             parts = (event.getTrigger(), event.getDelay(), event.getPriority())
             for part in (*parts, *event.getListOfEventAssignments()):
-                self.of_events |= _read(part.getMath()) if part is not None else set()
+                self.of_events |= read_by(part.getMath()) if part is not None else set()
 
     def behind(self, names: Iterable[str]) -> set[str]:
         """These names, and all that they are computed from, however indirectly."""
@@ -92,7 +92,7 @@ class Dependencies:
         return found
 
 
-def _read(formula: libsbml.ASTNode | None) -> set[str]:
+def read_by(formula: libsbml.ASTNode | None) -> set[str]:
     kinds = (libsbml.AST_NAME, libsbml.AST_FUNCTION, *_SYMBOLS)
     return {_SYMBOLS.get(n.getType()) or n.getName() for n in nodes(formula) if n.getType() in kinds}
 
@@ -109,7 +109,9 @@ def start_inputs(model: libsbml.Model) -> set[str]:
     """The names that feed an initial assignment or a compartment's size, however indirectly."""
     dependencies = Dependencies(model)
     read = {each.getId() for each in model.getListOfCompartments()}
-    read = dependencies.behind(read.union(*(_read(e.getMath()) for e in model.getListOfInitialAssignments())))
+    read = dependencies.behind(
+        read.union(*(read_by(e.getMath()) for e in model.getListOfInitialAssignments()))
+    )
     if RATE_OF in read:
         return {each.getId() for each in model.getListOfParameters()}
     return read

@@ -20,9 +20,6 @@ from viaspace.model.time_unit import power_of_two
 
 T = TypeVar("T")
 RESIZINGS = 3
-# The solver must take a step across a jump before it can find it. The shortest step, a rounding error of the
-# time, must then move an empty state by less than its absolute tolerance.
-LEAST_AT_JUMPS = 1e-11
 
 
 class _Try(NamedTuple):
@@ -32,7 +29,8 @@ class _Try(NamedTuple):
     absolute: float
 
 
-TRIES = (_Try(1.0, 1.0), _Try(1e-2, 1e-6), _Try(1.0, 1e3))  # the last is only for jumps
+# The last is only for switches: where a rate jumps, no step may be short enough for an empty state.
+TRIES = (_Try(1.0, 1.0), _Try(1e-2, 1e-6), _Try(1.0, 1e3))
 
 
 class Simulator:
@@ -112,9 +110,11 @@ class Simulator:
         if self.pilot.time_scale:
             return self.pilot.time_scale
         simulation = self._started(self._own_numbers, TRIES[0])  # it is at rest, or only grows
-        slopes = np.abs(np.diag(simulation.vector.jacobian(1e-6 * simulation.sizes)))
-        slopes = slopes[(slopes > 0) & (slopes < np.inf)]
-        return float(1 / np.median(slopes)) if len(slopes) else 1.0
+        vector, sizes = simulation.vector, simulation.sizes
+        for speeds in (np.abs(np.diag(vector.jacobian(1e-6 * sizes))), np.abs(vector.rates()) / sizes):
+            if len(speeds := speeds[(speeds > 0) & (speeds < np.inf)]):
+                return float(1 / np.median(speeds))
+        return 1.0
 
     @cached_property
     def _own_numbers(self) -> np.ndarray:
@@ -151,8 +151,6 @@ class Simulator:
         options, simulation = self.solver, self._simulation
         simulation.reclaim()
         absolute = options.absolute_tolerance * attempt.absolute
-        if self._solver.has_switches:
-            absolute = max(absolute, LEAST_AT_JUMPS)
         self._solver.configure(options.relative_tolerance * attempt.relative, absolute, attempt is TRIES[1])
         simulation.start(numbers)
         # An inflow may be a mere rounding error, which would fail another try as it did the first.

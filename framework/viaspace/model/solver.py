@@ -19,8 +19,10 @@ from viaspace.plugins import Options
 
 MOST_DENSE_STATES = 10  # above this the sparse linear solver is faster
 SMALLEST_STEP = 4e-16  # of the time
+SMALLEST_FIRST_STEP = 1e-50  # of the end time; a blow-up gets there before it overflows
 # Units, as shares of the end time. Between outputs, events within 1e-9 of it count as endless chatter.
 SAMPLING_UNIT, STEPPING_UNIT = 2.0**-10, 2.0**-50
+_OWN_TIME = np.array([1.0, 1.0, 0.0])
 
 
 class SolverOptions(Options):
@@ -62,7 +64,7 @@ class Solver:
             roadrunner.SimulateOptions(),
         )
         self.vector = StateVector(runner, edited.has_computed_stoichiometry)
-        self.unit_ids, self._stops, self._reactions = unit, stops, set(self.model.getReactionIds())
+        self.unit_ids, self._stops, self._reactions = unit[:2], stops, set(self.model.getReactionIds())
         self._unit, self._cells = parameter_indices(runner, unit), parameter_indices(runner, stops.cells)
         self._stored = parameter_indices(runner, stops.stored + stops.counters)
         self._noise = {name: self.vector.names.index(state) for state, name in stops.noise.items()}
@@ -84,11 +86,14 @@ class Solver:
         self._settings, self._selections = {}, None
 
     def configure(self, relative: float, absolute: float, swaps_linear_solver: bool) -> None:
+        linear = "dense" if (len(self.vector.names) <= MOST_DENSE_STATES) != swaps_linear_solver else "klu"
+        if self._settings.get("linear_solver") != linear and self._integrator.hasValue("linear_solver"):
+            if self._integrator.getValue("linear_solver") != linear:
+                self._integrator.setValue("linear_solver", linear)
+                self.forget_settings()  # that makes CVODE anew, without the limits on steps
+            self._settings["linear_solver"] = linear
         self._set("relative_tolerance", max(relative, 1e-14))
         self._set("maximum_num_steps", self._most)
-        is_dense = (len(self.vector.names) <= MOST_DENSE_STATES) != swaps_linear_solver
-        if "linear_solver" in self._settings or self._integrator.hasValue("linear_solver"):
-            self._set("linear_solver", "dense" if is_dense else "klu")
         if absolute != self.absolute:
             self.absolute, self._sizes = absolute, None
 
@@ -101,7 +106,7 @@ class Solver:
             self.model.setValue(name, self.absolute * sizes[state])
 
     def count_own_time(self, time: float) -> None:
-        self.model.setGlobalParameterValues(self._unit, _ONES)
+        self.model.setGlobalParameterValues(self._unit, _OWN_TIME)
         self.model.setTime(time)
 
     def release(self) -> None:
@@ -125,7 +130,7 @@ class Solver:
         self._set("variable_step_size", True)
         self._set("max_output_rows", most)
         # Steps too small to move the clock give no rows, so libRoadRunner would take them for ever.
-        self._set("minimum_time_step", SMALLEST_STEP * start / unit)
+        self._set("minimum_time_step", max(SMALLEST_STEP * start, SMALLEST_FIRST_STEP * until) / unit)
         self._call.reset()
         self._call.start, self._call.duration, self._call.steps = start / unit, (until - start) / unit, 0
         rows = self._solve(start, unit, selections)
@@ -161,7 +166,7 @@ class Solver:
             stored = np.zeros(len(self._stored))
             stored[: len(self._cells)] = self.model.getGlobalParameterValues(self._cells)
             self.model.setGlobalParameterValues(self._stored, stored)
-        self.model.setGlobalParameterValues(self._unit, np.array((unit, unit)))
+        self.model.setGlobalParameterValues(self._unit, np.array((unit, unit, 1.0)))
         self.model.setTime(start / unit)
         try:
             rows = np.array(self.runner._simulate(self._call))  # its wrapper takes longer than a short run
@@ -182,16 +187,23 @@ class Solver:
             rows *= unit**self._powers
         else:
             rows[:, 0] *= unit
+        is_behind = bool(self._stops.held) and self._is_behind()
         self.count_own_time(rows[-1, 0])
+        if is_behind:
+            raise SimulationFailed(
+                "The model's inputs switch too close together for the solver to tell apart."
+            )
         return rows
+
+    def _is_behind(self) -> bool:
+        """Whether libRoadRunner has skipped a stop, so that the rates read an input that is past."""
+        read, held = self.model.getGlobalParameterValues, self._stops.held
+        return bool(np.count_nonzero(np.abs(read(self._cells[held]) - read(self._stored[held])) > 0))
 
     def _set(self, key: str, value: object) -> None:
         if self._settings.get(key) != value:
             self._integrator.setValue(key, value)
             self._settings[key] = value
-
-
-_ONES = np.ones(2)
 
 
 def failure(error: RuntimeError) -> SimulationFailed:

@@ -28,6 +28,7 @@ from viaspace.equations import (
     to_ast,
 )
 from viaspace.model.additions import add_event, add_initial_assignment, add_parameter, add_rule, named
+from viaspace.model.holding import add_inputs
 from viaspace.model.time_unit import TimeUnit
 
 MOST_FLIPS = 1000  # of a switch on a state, in one call; noise would go on flipping it, so it then rests
@@ -40,6 +41,8 @@ class Stops:
 
     cells: list[str] = field(default_factory=list)
     stored: list[str] = field(default_factory=list)
+    held: list[int] = field(default_factory=list)
+    """The switches whose stored copies the rates read."""
     counters: list[str] = field(default_factory=list)
     """The first counts all stops."""
     constraints: dict[str, str] = field(default_factory=dict)
@@ -51,7 +54,7 @@ class Stops:
 
 def add_stops(sbml: libsbml.Model, handles: list[str], unit: TimeUnit, relative: float, most: int) -> Stops:
     """`relative` is the solver's relative tolerance. After `most` stops in one call the solver fails."""
-    stops = Stops()
+    stops, inputs = Stops(), add_inputs(sbml)
     try:
         equations = Equations(sbml)
     except Untranslatable:  # libRoadRunner refuses these too, and says why
@@ -62,8 +65,16 @@ def add_stops(sbml: libsbml.Model, handles: list[str], unit: TimeUnit, relative:
     cells = {each.cell: each.on_state for each in find_switches(equations, equations.constants(handles))}
     # libRoadRunner stops at these by itself, and for ever if a state slides along one.
     cells |= dict.fromkeys(_conditions_on_states(equations), False)
+    steps = [each.steps(equations) for each in inputs]
+    cells |= dict.fromkeys((each for each in steps if each is not None), False)
     if cells:
         _stop_at(cells, sbml, equations, stops, unit, most)
+    for each, formula in zip(inputs, steps, strict=True):
+        if formula is None:
+            each.discard(sbml)
+        else:
+            stops.held.append(index := [*cells].index(formula))
+            each.hold(sbml, stops.cells[index], stops.stored[index], unit.is_solving)
     stated = [each for each in sbml.getListOfConstraints() if each.isSetMath()]
     for constraint, holds in zip(stated, equations.constraints, strict=True):
         is_broken = add_parameter(sbml, "constraint_broken", is_constant=False)
@@ -96,7 +107,7 @@ def _stop_at(
         add_rule(sbml, cell, to_ast(formula, equations.local_values))
         add_initial_assignment(sbml, stored, named(cell))
         then[stored] = symbol(cell)
-        has_changed = less(0.5, abs(symbol(cell) - symbol(stored)))
+        has_changed = less(0.0, abs(symbol(cell) - symbol(stored)))
         if may_rest:
             stops.counters.append(flips := add_parameter(sbml, f"{cell}_flips", 0.0, False))
             then[flips] = symbol(flips) + has_changed

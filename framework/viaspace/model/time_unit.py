@@ -14,15 +14,20 @@ from viaspace.model.formulas import formulas, nodes
 
 
 class TimeUnit(NamedTuple):
-    """Two parameters that both hold the solver's unit, and are 1 in the model's own time."""
+    """The ids of parameters. The first two hold the solver's unit, and are 1 in the model's own time."""
 
     length: str
     pace: str
     """It multiplies the rates, so an event ends a run by making it NaN."""
+    is_solving: str
 
 
 def add_time_unit(sbml: libsbml.Model) -> TimeUnit:
-    return TimeUnit(add_parameter(sbml, "solver_time_unit"), add_parameter(sbml, "solver_pace", 1.0, False))
+    return TimeUnit(
+        add_parameter(sbml, "solver_time_unit"),
+        add_parameter(sbml, "solver_pace", 1.0, False),
+        add_parameter(sbml, "is_solving", 0.0),
+    )
 
 
 def count_in(unit: TimeUnit, sbml: libsbml.Model) -> None:

@@ -85,8 +85,3 @@ def test_a_small_state_that_is_not_read_is_sized_if_it_drives_one_that_is():
     assert simulator.evaluate([1e-13], lambda run: run.sample([3], ["out"])) == pytest.approx(
         3 + math.exp(-3), rel=1e-4
     )
-
-
-def test_a_late_jump_into_an_empty_state_is_crossed():
-    simulator = Simulator(load_model("-> A; 1e3 * piecewise(0, time < 1e4, 1); A -> ; 1e3 * A; A = 0"))
-    assert simulator.evaluate([], lambda run: run.sample([2e4], ["A"])) == pytest.approx(1)

@@ -230,3 +230,10 @@ def test_every_real_model_equals_a_fresh_load_of_the_edited_file(shared):
         assert (np.abs(ours - theirs) / scale).max() < 1e-4, name
         compared += 1
     assert compared == 42
+
+
+def test_a_blow_up_in_the_first_call_ends_after_any_history():
+    simulator = Simulator(load_model("A' = A + b * A^2; A = 1; b = 0"), ["b"])
+    for b in (1, 2, 3):
+        with pytest.raises(SimulationFailed):
+            simulator.evaluate([b], lambda simulation: simulation.steps(1e9, ["A"]))

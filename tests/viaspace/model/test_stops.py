@@ -101,3 +101,19 @@ def test_a_constraint_is_checked_at_the_start_and_is_not_broken_by_solver_noise(
     assert simulator.evaluate([1], lambda run: run.sample([1, 1e4], ["B"])) == pytest.approx(1)
     with pytest.raises(ConstraintBroken, match="time 0"):
         simulator.evaluate([-1], lambda run: run.sample([0]))
+
+
+@pytest.mark.parametrize("jump", ["piecewise(0, time < 1e6, 1)", "floor(t / 1e6)", "past(t, 1e6)", "on"])
+def test_a_late_and_violent_jump_into_an_empty_state_is_crossed(jump):
+    text = f"""function past(a, b) piecewise(3, a >= b, 0) / 3 end
+    J: -> A; 1e8 * {jump}; A -> ; 1e8 * A; A = 0; t := time; on := t >= 1e6"""
+    simulator = Simulator(load_model(text))
+    course = simulator.evaluate([], lambda run: run.sample([9e5, 1e6, 1.5e6], ["J", "A"]))
+    assert course[:, 0] == pytest.approx([0, 1e8, 1e8])
+    assert course[-1, 1] == pytest.approx(1)
+
+
+def test_an_event_reads_an_input_that_switches_with_it():
+    text = "light := piecewise(2, time >= 3, 0); A' = light; A = 0; seen = 0; at time >= 3: seen = light"
+    course = Simulator(load_model(text)).evaluate([], lambda run: run.sample([4], ["A", "seen"]))
+    assert course[0] == pytest.approx([2, 2], rel=1e-5)
