@@ -18,6 +18,7 @@ EXTENSIONS = 3  # how often a run's end is put off before Newton's method is bel
 AT_REST, CREEPING = 1e-4, 1e-2  # late changes, as shares of the amount
 RESOLVED = 1e-10  # a motion that is so much slower than the fluxes it is left from drowns in their rounding
 PIECES_TO_REST = 7
+GLANCES = (150, 150)  # the first pieces where inputs never end: to a steady state, and away from it
 PATIENCE = 3  # pieces that ring: before an input, after it, and one to spare
 
 
@@ -69,16 +70,18 @@ class SteadyStates(NamedTuple):
     """Whether the simulation itself came to rest there."""
     pieces: np.ndarray
     """How many it took."""
+    swing: np.ndarray
+    """For a run that inputs keep moving, the widest range of a state over its size; else infinity."""
     stability: Stability
 
     def keep(self, which: np.ndarray) -> SteadyStates:
         """The runs in a mask, at least one."""
         if which.all():
             return self
-        amounts, jacobian, was_reached, pieces = (each[which] for each in self[2:6])
+        amounts, jacobian, was_reached, pieces, swing = (each[which] for each in self[2:-1])
         stability = Stability(*(each[which] for each in self.stability))
         flow, course = self.flow.keep(which), self.course.keep(which)
-        return SteadyStates(flow, course, amounts, jacobian, was_reached, pieces, stability)
+        return SteadyStates(flow, course, amounts, jacobian, was_reached, pieces, swing, stability)
 
     @property
     def exists(self) -> np.ndarray:
@@ -101,41 +104,58 @@ def settle(
 
     Ringing is not waited out: the run goes on from the state that it circles, where only inputs or events
     can move it again. It has no steady state if they do so through `patience` pieces of its course.
+    With none, inputs are taken never to end, and a run has none as soon as it leaves Newton's state.
     A state that neither a rate nor an `observed` name reads need not rest. A run that comes straight back to
     its `known` state is not examined again. See `most_at_once` for memory.
     """
     with np.errstate(all="ignore"):
         way, strikes, arrays = Way(runs, until), np.zeros(len(runs), int), None
-        course = first = way.follow(PIECES[0])
+        lengths = PIECES if patience else GLANCES + PIECES
+        course = first = way.follow(lengths[0])
         if known is not None:
             away = np.maximum(way.change, np.abs(way.end - known.amounts) / way.scale)
             is_back = ((away <= AT_REST / 10) | ~known.flow.kept).all(axis=1) & known.exists & way.has_arrived
             if is_back.all():
                 return known._replace(course=first)
-            arrays = [each.copy() for each in (*known.flow[1:], *known[2:6])]
+            arrays = [each.copy() for each in (*known.flow[1:], *known[2:-1])]
             way.keep(~is_back)
             course = first.keep(~is_back)
-        for number in range(1, len(PIECES) + 1):
-            flow, found, jacobian, rests, is_final, rings = _examined(way, course, observed, number)
-            latest = [*flow[1:], found, jacobian, rests, np.full(len(found), number)]
+        for number in range(1, len(lengths) + 1):
+            is_glance = not patience and number == 1
+            hurries = is_glance or number >= len(lengths) - 1
+            flow, found, jacobian, rests, is_final, rings = _examined(way, course, observed, hurries)
+            strikes[way.rows] += rings
+            goes_on = ~is_final & (strikes[way.rows] < (patience or PATIENCE - 1))
+            if is_glance:
+                has_jumped = np.zeros(len(runs), bool)
+                has_jumped[way.rows] = ~np.isnan(found[:, 0])
+            elif not patience:
+                goes_on &= ~has_jumped[way.rows]
+            found[~is_final] = np.nan
+            jacobian[np.isnan(found[:, 0])] = 0.0
+            swing = np.full(len(found), np.inf)
+            if runs.model.is_forced and (is_driven := ~(is_final | goes_on)).any():
+                lowest, highest = course.extremes()
+                swing[is_driven] = ((highest - lowest) / way.sizes * flow.kept).max(axis=1)[is_driven]
+            latest = [*flow[1:], found, jacobian, rests, np.full(len(found), number), swing]
             if arrays is None:
                 arrays = latest
             else:
                 for whole, part in zip(arrays, latest, strict=True):
                     whole[way.rows] = part
-            strikes[way.rows] += rings
-            if number == len(PIECES) or not (goes_on := ~is_final & (strikes[way.rows] < patience)).any():
+            if number == len(lengths) or not goes_on.any():
                 break
             way.keep(goes_on)
-            course = way.follow(PIECES[number])
+            course = way.follow(lengths[number])
         assert arrays is not None
-        sizes, is_signed, kept, link, found, jacobian, rests, pieces = arrays
+        sizes, is_signed, kept, link, found, jacobian, rests, pieces, swing = arrays
         flow = Flow(runs, sizes, is_signed, kept, link)
-        return SteadyStates(flow, first, found, jacobian, rests, pieces, Stability.of(jacobian, flow.free))
+        stability = Stability.of(jacobian, flow.free)
+        return SteadyStates(flow, first, found, jacobian, rests, pieces, swing, stability)
 
 
 def _examined(
-    way: Way, course: Course, observed: Sequence[str], number: int
+    way: Way, course: Course, observed: Sequence[str], hurries: bool
 ) -> tuple[Flow, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """After a piece: the flow, steady states and Jacobians; and which runs rest, are done with, and ring."""
     flow, rates, jacobian = Flow.at(way.runs, way.end, way.sizes, way.is_signed, observed)
@@ -146,19 +166,17 @@ def _examined(
     if rests.all():
         return flow, way.end, jacobian, rests, rests, ~rests
     found, rings, is_final = np.where(rests[:, None], way.end, np.nan), way.rings(course), rests | failed
-    is_due = way.has_arrived | way.runs_away | rings | (change <= CREEPING) | (number >= len(PIECES) - 1)
+    is_due = way.has_arrived | way.runs_away | rings | (change <= CREEPING) | hurries
     if (solves := is_due & ~is_final).any():
         found[solves], jacobian[solves] = _circled(flow.keep(solves), way, course, rings, solves)
         is_final |= _is_final(way, flow, found, jacobian, solves)
-    found[~is_final] = np.nan
-    jacobian[np.isnan(found[:, 0])] = 0.0
     return flow, found, jacobian, rests, is_final, rings
 
 
 def patience(runs: Runs, until: np.ndarray, observed: Sequence[str] = ()) -> np.ndarray:
     """What to give `settle` for runs like these, whose inputs may end late, or never. It takes its time."""
     found = settle(runs, until, observed, len(PIECES))
-    never = np.where(found.pieces == len(PIECES), PATIENCE - 1, PATIENCE)
+    never = np.where(found.pieces == len(PIECES), 0 if runs.model.is_forced else PATIENCE - 1, PATIENCE)
     return np.where(found.exists, np.maximum(2 * found.pieces, PATIENCE), never)
 
 
@@ -170,11 +188,11 @@ def _circled(
     if (rings := rings & ~way.runs_away).any():
         guesses.insert(0, np.where(rings[:, None], course.centre(), np.nan)[which])
     found, jacobian = _solved(flow, guesses)
-    if has_events(flow.runs.model) and rings.any():
+    if has_events(flow.runs.model):
         # Newton's method knows of no events, and must not carry a run past the threshold that turns it back.
         lowest, highest = (each[which] for each in course.extremes())
         is_outside = np.maximum(lowest - found, found - highest) > CREEPING * way.scale[which]
-        found[rings[which] & (is_outside & flow.kept).any(axis=1)] = np.nan
+        found[~(way.has_arrived | way.runs_away)[which] & (is_outside & flow.kept).any(axis=1)] = np.nan
     return found, jacobian
 
 

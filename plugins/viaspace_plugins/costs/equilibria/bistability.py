@@ -12,7 +12,7 @@ from viaspace import dynamics, model
 from viaspace.errors import suggestion
 from viaspace.studies import Setup
 from viaspace_plugins.costs.equilibria.starts import far_starts, is_beyond_a_pole
-from viaspace_plugins.costs.equilibria.steady_state import AtRest, Settle, levels_of
+from viaspace_plugins.costs.equilibria.steady_state import DRIVEN, AtRest, Settle, levels_of
 from viaspace_plugins.costs.ranges import Range
 
 if TYPE_CHECKING:
@@ -66,7 +66,9 @@ class Bistability(AtRest):
         initial, volumes, until = runs.amounts(), dynamics.volumes(runs), self._until(runs)
         own, known = settle(runs, until), _Known(initial.shape, formulas, self.separation)
         is_stable, floor = own.exists & own.stability.is_stable, NOTHING * own.flow.sizes
-        known.costs[own.exists] = (MONOSTABLE + 1 + np.sqrt(own.stability.growth))[own.exists]
+        known.costs[:] = np.where(
+            own.exists, MONOSTABLE + 1 + np.sqrt(own.stability.growth), DRIVEN + own.swing
+        )
         known.add(own, is_stable, np.arange(len(runs)))
         anchor, is_sound = np.where(own.exists[:, None], own.amounts, initial), ~runs.failed
         for start in far_starts(own.flow, initial, volumes, self.limits, self.starts):

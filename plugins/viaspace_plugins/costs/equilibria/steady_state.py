@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from viaspace.model import Formula
     from viaspace.simulation import Runs
 
+DRIVEN = 4.0  # the least cost of a run that inputs keep moving; it falls with their effect
 Settle = Callable[..., "SteadyStates"]
 
 
@@ -103,7 +104,8 @@ class SteadyState(AtRest):
         return [model.Formula(text, setup.require_model()) for text in self._all()]
 
     def _costs(self, formulas: list[Formula], settle: Settle, runs: Runs) -> np.ndarray:
-        found, costs = settle(runs, self._until(runs)), np.full(len(runs), np.inf)
+        found = settle(runs, self._until(runs))
+        costs = DRIVEN + found.swing
         if (exists := found.exists).any():
             levels = levels_of(formulas, runs.keep(exists))
             parts = [

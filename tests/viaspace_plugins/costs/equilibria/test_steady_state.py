@@ -136,3 +136,8 @@ def test_the_state_inside_a_long_spiky_cycle_is_found(study_of):
 def test_a_state_that_is_approached_ever_more_slowly_counts(study_of):
     model = "3 A -> ; k*A^3\nA = 1; k = 1"
     assert study_of(model, STABLE | {"ranges": {"A": [0, 1e-3]}}, k=(0.5, 2)).cost([1]) < 1
+
+
+def test_the_cost_of_a_driven_model_falls_with_the_drive(study_of):
+    study = study_of("x' = 1 + depth*sin(time) - x\nx = 1; depth = 1", STABLE, depth=(0, 1))
+    assert study.cost([0]) < 1 < study.cost([0.01]) < study.cost([0.1]) < study.cost([1]) < np.inf
