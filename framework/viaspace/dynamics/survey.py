@@ -86,7 +86,7 @@ class _Watch:
     def __init__(self, end: float, push: float = 1.0) -> None:
         self._end, self._push = end, push
         self._pieces: list[np.ndarray] = []
-        self._sizes = np.empty(0)
+        self._sizes = self._floors = np.empty(0)
 
     def behaviour(self, simulator: Simulator) -> Behaviour | None:
         """None if nothing moves."""
@@ -110,7 +110,7 @@ class _Watch:
         scales = dict(zip(run.states, (run.scales() / volumes(run))[0].tolist(), strict=True))
         sizes = largest_of_kind(model, variables, np.abs(start))
         self._sizes = np.where(sizes > 0, sizes, [scales.get(name, 0.0) for name in variables])
-        self._pieces = [np.append(0.0, start)[None]]
+        self._pieces, self._floors = [np.append(0.0, start)[None]], 1e-12 * sizes
         if not variables:
             return None
         detector, size = CycleDetector(len(variables)), 30
@@ -145,7 +145,7 @@ class _Watch:
         course = np.concatenate(self._pieces)
         times, values = course[:, 0], course[:, 1:]
         end, ranges, is_unbounded = times[-1], np.ptp(values, axis=0), self._is_unbounded(values[-1])
-        moving = ranges > 1e-5 * np.abs(values).max(axis=0) + 1e-12 * self._sizes
+        moving = ranges > 1e-5 * np.abs(values).max(axis=0) + self._floors
         if not moving.any():
             return None
         values, ranges, sizes = values[:, moving], ranges[moving], self._sizes[moving]
@@ -169,6 +169,8 @@ class _Watch:
         if turns > 4 * CYCLES_SHOWN:
             return Behaviour("keeps changing", _rounded(end * 2 * CYCLES_SHOWN / turns))
         span = np.interp(100, growth, times) if grown.any() else 0.9 * end
+        if not values[0].any():  # what grows from nothing has no size to pass, and is alike at any span
+            span = min(span, 100 * max(times[values.any(axis=1).argmax()], self._end / LONGEST))
         return Behaviour("keeps changing", _rounded(span, math.floor))
 
 
