@@ -86,7 +86,7 @@ def apply(op: str, *args: Value) -> Value:
         return b if args[1] == b else Node(op, args)
     if not isinstance(a, Node) and not isinstance(b, Node):
         with np.errstate(all="ignore"):
-            return float(OPERATIONS[op](*map(float, args)))
+            return float(OPERATIONS[op](*np.array(args, float)))
     if op in ("add", "mul", "and", "or") and not isinstance(a, Node):
         a, b = args = b, a
     if not isinstance(b, Node):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial, reduce
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -68,13 +68,20 @@ def _chain(op: str, is_reversed: bool, *parts: Value) -> Value:
     return folded("and", (apply(op, *pair) for pair in pairwise(parts[::-1] if is_reversed else parts)), 1.0)
 
 
+def _odd(*parts: Value) -> Value:
+    result: Value = 0.0
+    for part in parts:
+        result = apply("not", apply("eq", result, truth(part)))
+    return result
+
+
 def _power(base: Value, exponent: Value) -> Value:
     return apply("exp", exponent) if base == math.e else apply("pow", base, exponent)
 
 
 _FUNCTIONS: dict[str, Callable[..., Value]] = {
-    "PLUS": lambda *parts: reduce(partial(apply, "add"), parts, 0.0),
-    "TIMES": lambda *parts: reduce(partial(apply, "mul"), parts, 1.0),
+    "PLUS": lambda *parts: sum(parts, 0.0),
+    "TIMES": lambda *parts: math.prod(parts, start=1.0),
     "MINUS": lambda a, b=None: -a if b is None else a - b,
     "DIVIDE": partial(apply, "div"),
     "POWER": _power,
@@ -121,7 +128,7 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "RELATIONAL_NEQ": lambda a, b: apply("not", apply("eq", a, b)),
     "LOGICAL_AND": lambda *parts: folded("and", map(truth, parts), 1.0),
     "LOGICAL_OR": lambda *parts: folded("or", map(truth, parts)),
-    "LOGICAL_XOR": lambda *parts: reduce(lambda a, b: apply("not", apply("eq", a, truth(b))), parts, 0.0),
+    "LOGICAL_XOR": _odd,
     "LOGICAL_NOT": lambda x: apply("not", truth(x)),
     "LOGICAL_IMPLIES": lambda a, b: apply("or", apply("not", truth(a)), truth(b)),
     "CONSTANT_TRUE": lambda: 1.0,

@@ -1,6 +1,7 @@
 """The solver's loop. Each lane carries a run at its own time and step, and takes the next when that ends."""
 
 from viaspace.equations import (
+    Node,
     Value,
     apply,
     at_most,
@@ -190,7 +191,11 @@ class Integration:
             {node for node in nodes if node.op in ("exp", "pow", "sin", "cos", "log", "tanh", "div")},
         )
         moving = dependents(denominators, set(layout.point)) - removable
-        sums = [each for each in dict.fromkeys(denominators) if each in moving and each.op in ("add", "sub")]
+        sums = [
+            each
+            for each in dict.fromkeys(denominators)
+            if isinstance(each, Node) and each in moving and each.op in ("add", "sub")
+        ]
         before = substituted(
             sums, dict(zip(layout.point, layout.state, strict=True)) | {layout.now: layout.time}
         )

@@ -102,7 +102,8 @@ class Kernel:
     def _initial(self, inputs: Array) -> Assignments:
         system, layout = self.system, self.layout
         given: dict[Node, Value] = dict(zip(system.parameters, inputs, strict=True))
-        values: dict[Node, Value] = dict.fromkeys(layout.changing, 0.0) | dict.fromkeys(layout.due, math.inf)
+        values: dict[Node, Value] = dict.fromkeys(layout.changing, 0.0)
+        values |= dict.fromkeys(layout.due, math.inf)
         starts = substituted([*system.initial, *layout.invariants], given)
         values |= zip([*layout.stored, *layout.constants], starts, strict=True)
         is_negative = folded("or", (less(given[x], 0.0) for x in system.never_negative if x in given))

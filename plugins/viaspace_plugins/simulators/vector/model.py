@@ -1,7 +1,6 @@
 """A model on the vector simulator, with libRoadRunner behind it for every run that a lane gives up."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any
@@ -14,10 +13,11 @@ from viaspace.model import Simulator, SolverOptions
 from viaspace.simulation import CompiledModel, Observe, SerialModel
 from viaspace_plugins.simulators.vector.kernel import Kernel
 from viaspace_plugins.simulators.vector.layout import Status
+from viaspace_plugins.simulators.vector.records import Records
 from viaspace_plugins.simulators.vector.runs import NotSettable, VectorRuns
 from viaspace_plugins.simulators.vector.system import System
 
-LOOSER = float(os.environ.get("LOOSER", 10.0))  # than CVODE's tolerances, for the same error at the end
+LOOSER = 10.0  # than CVODE's tolerances, for the same error at the end
 BATCH = 2**19  # numbers in the records of one batch, which then stay in the cache
 PILOT_TOLERANCE, PILOT_STEPS = 1e-3, 1000
 
@@ -60,12 +60,16 @@ class VectorModel(CompiledModel):
         strict: bool = False,
     ) -> np.ndarray:
         values, settable = np.asarray(values, float), tuple[str, ...]()
+        if values.shape[1:] != (len(self._varied),):
+            raise ValueError(f"The values must be rows of {len(self._varied)} numbers, not {values.shape}.")
         while True:
             try:
                 results, status = self._in_lanes(self._kernel(settable), values, observe, shape, group)
                 break
             except NotSettable as error:
                 settable += tuple(error.names)
+        if not status.any() and not np.isnan(values).any():
+            return results
         results[status != Status.RUNNING] = np.nan
         again = (
             (status == Status.GAVE_UP) | (strict & (status == Status.FAILED)) | np.isnan(values).any(axis=1)
@@ -91,9 +95,9 @@ class VectorModel(CompiledModel):
         )
         for first in range(0, len(rows), size):
             part = rows[first : first + size]
-            runs = VectorRuns(self.model, kernel, settings, part, values[part], self._expected, group > 1)
-            results[part] = observe(runs)
-            status[part] = runs.status
+            records = Records(kernel, len(part), settings, self._expected, in_step=group > 1)
+            results[part] = observe(VectorRuns(self.model, records, part, values[part]))
+            status[part] = records[kernel.layout.status]
         return results, status
 
     def _kernel(self, settable: tuple[str, ...] = ()) -> Kernel:
@@ -116,9 +120,9 @@ class VectorModel(CompiledModel):
     def _pilot(self, until: float) -> np.ndarray:
         kernel = self._kernel()
         settings = _settings(kernel, PILOT_TOLERANCE, PILOT_TOLERANCE**2, PILOT_STEPS)
-        run = VectorRuns(self.model, kernel, settings, np.zeros(1, int), self._own_values, np.zeros_like)
-        run.advance(until)
-        return np.nan_to_num(run.largest()[0], nan=0.0, posinf=0.0)
+        records = Records(kernel, 1, settings, lambda _: np.zeros(1), in_step=False)
+        VectorRuns(self.model, records, records.places, self._own_values).advance(until)
+        return np.nan_to_num(records[kernel.layout.largest][0], nan=0.0, posinf=0.0)
 
     @cached_property
     def _own_values(self) -> np.ndarray:
@@ -139,6 +143,7 @@ def _settings(kernel: Kernel, relative: float, absolute: float, most_steps: floa
     return {layout.relative: relative, layout.absolute: absolute, layout.most_steps: most_steps}
 
 
+@lru_cache(32)
 def _with_leaders(count: int, group: int, lanes: int) -> np.ndarray:
     """The rows in blocks of `lanes`, each led by the first of its group, which also fills the gaps."""
     members = np.arange(1, 1 + math.ceil((group - 1) / (lanes - 1)) * (lanes - 1)).reshape(-1, lanes - 1)

@@ -20,7 +20,7 @@ class _Stage(NamedTuple):
 
 
 class Pivot(NamedTuple):
-    index: int
+    state: int
     below: list[int]
     right: list[int]
 
@@ -69,10 +69,10 @@ class SparseLU:
 
     def solve(self, program: Program, matrix: Array, vector: Array, right_side: list[Value]) -> None:
         """Leave in `vector` the solution for `right_side`."""
-        at, above = self.places, {pivot.index: list[int]() for pivot in self._pivots[::-1]}
+        at, above = self.places, {pivot.state: list[int]() for pivot in self._pivots[::-1]}
         for pivot in self._pivots:
             for j in pivot.right:
-                above[j].append(pivot.index)
+                above[j].append(pivot.state)
         forward = [(i, at[i, k], k) for k, below, _ in self._pivots for i in below]
         stages = [_Stage(0, [], forward)]
         stages += [_Stage(at[k, k], [k], [(i, at[i, k], k) for i in rows]) for k, rows in above.items()]
