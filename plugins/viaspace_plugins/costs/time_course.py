@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from operator import methodcaller
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -16,9 +17,9 @@ from viaspace.errors import listing
 from viaspace.studies import BatchCost, Experiment, Residuals, Setup
 
 if TYPE_CHECKING:
-    from viaspace.model import Simulator
     from viaspace.simulation import CompiledModel
 
+TIGHTER = 1000  # the factor on the tolerances of the reference
 NEGLIGIBLE = 1e-12  # of the largest variable of its kind; a smaller one is solver noise
 
 
@@ -57,9 +58,8 @@ class TimeCourse(BatchCost):
     _courses: dict[str, list[float]] = PrivateAttr({})
 
     def resolved(self, setup: Setup) -> Self:
-        simulator = setup.reference()
-        cost = self.model_copy(update={"until": self.until or dynamics.survey(simulator).span})
-        cost._courses = self.reference or cost._own_courses(simulator)
+        cost = self.model_copy(update={"until": self.until or dynamics.survey(setup.reference()).span})
+        cost._courses = self.reference or cost._own_courses(setup)
         return cost
 
     def pinned(self) -> Self:
@@ -69,9 +69,25 @@ class TimeCourse(BatchCost):
         step = (self.until or 0.0) / self.points
         return step * np.concatenate([[0.0], np.geomspace(0.01, 0.7, 10), np.arange(1, self.points + 1)])
 
-    def _own_courses(self, simulator: Simulator) -> dict[str, list[float]]:
-        variables = self.variables or simulator.model.variables
-        courses = simulator.evaluate((), lambda simulation: simulation.sample(self._times(), variables))
+    def _own_courses(self, setup: Setup) -> dict[str, list[float]]:
+        """At tighter tolerances if the solver manages, as their error would be in every cost."""
+        variables, solver = (
+            self.variables or setup.require_model().variables,
+            setup.solver or model.SolverOptions(),
+        )
+        tighter = {
+            "relative_tolerance": min(
+                max(solver.relative_tolerance / TIGHTER, 1e-12), solver.relative_tolerance
+            ),
+            "absolute_tolerance": solver.absolute_tolerance / TIGHTER,
+        }
+        sample = methodcaller("sample", self._times(), variables)
+        try:
+            courses = (
+                replace(setup, solver=solver.model_copy(update=tighter)).reference().evaluate((), sample)
+            )
+        except viaspace.SimulationFailed:
+            courses = setup.reference().evaluate((), sample)
         return dict(zip(variables, courses.T.tolist(), strict=True))
 
     def bind_batch(self, setup: Setup) -> Callable[[np.ndarray], np.ndarray]:

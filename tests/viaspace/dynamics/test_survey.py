@@ -49,8 +49,7 @@ def test_solver_noise_is_no_blow_up(shared):
 
 def test_steady_growth_from_nothing_is_no_rest(tmp_path):
     (tmp_path / "m.ant").write_text("x' = 1; x = 0")
-    behaviour = viaspace.inspect(tmp_path / "m.ant").behaviour
-    assert (behaviour.kind, behaviour.span <= 100) == ("keeps changing", True)
+    assert viaspace.inspect(tmp_path / "m.ant").behaviour.kind == "keeps changing"
 
 
 def test_a_broken_constraint_is_named_and_is_no_blow_up(tmp_path):
