@@ -12,7 +12,8 @@ import typer
 from viaspace.cli import app
 
 FILES = {
-    "gene.ant": "basal: -> P; k_basal\ninduced: -> P; k_induced\nP -> ; P\nP = 0; k_basal = 1; k_induced = 1\n",
+    "gene.ant": "basal: -> P; k_basal\ninduced: -> P; k_induced\nP -> ; P\n"
+    "P = 0; k_basal = 1; k_induced = 1\n",
     "gene.toml": 'model = "gene.ant"\nparameters = { "k_*" = [0.1, 10] }\nexplore = { rel_error = 0.2 }\n'
     'cost = { use = "steady-state", variable = "P", range = [1, 5] }\n',
     "course.toml": 'model = "gene.ant"\nparameters = { "k_*" = [0.1, 10] }\n'

@@ -60,6 +60,7 @@ def keys(table):
     """What pairs a simulation with its measurement. Rows that are alike are paired in their order."""
     names = ["observableId", "simulationConditionId", "time"]
     cells = table[names].astype({"time": float}).round({"time": 6})
+    cells["observableId"] = cells["observableId"].str.partition("__")[0]  # as the library flattens them
     return pd.MultiIndex.from_frame(cells.assign(repeat=cells.groupby(names).cumcount()))
 
 

@@ -90,7 +90,7 @@ class _Pipeline:
         if problem.residuals:
             linearisation = Linearisation(problem.residuals, problem.box)
             self.slopes_driver = linearisation.beside(
-                self.driver, execution, folder and folder.journal("slopes")
+                self.driver, execution, folder.journal("slopes") if folder else None
             )
             slopes = partial(linearisation.slopes, self.slopes_driver)
         self.session = Session(self.driver, problem.box, self.search, settings.budget, slopes)
@@ -215,7 +215,7 @@ class _Pipeline:
 
 def _recorded_costs(points: np.ndarray, searches: list[Search]) -> np.ndarray:
     """The cost that each point was given; NaN for one that an estimator offered without asking for it."""
-    costs = {}
+    costs: dict[bytes, float] = {}
     for search in searches:
         alike = np.flatnonzero(np.isin(search.points[:, 0], points[:, 0]))
         costs |= {search.points[row].tobytes(): search.costs[row] for row in alike}

@@ -56,10 +56,12 @@ def add_inputs(sbml: libsbml.Model) -> list[Input]:
     if TIME_ID not in driving or RATE_OF in (checked := reads.behind(reads.of_events)):
         return []
     free = driving - checked
-    holders = [(rule, set()) for rule in sbml.getListOfRules() if rule.isRate() or rule.getVariable() in free]
+    holders = [
+        (rule, set[str]()) for rule in sbml.getListOfRules() if rule.isRate() or rule.getVariable() in free
+    ]
     laws = [each.getKineticLaw() for each in sbml.getListOfReactions() if each.getId() in free]
     holders += [(law, {each.getId() for each in local_parameters(law)}) for law in laws]
-    inputs = []
+    inputs: list[Input] = []
     for holder, local in holders:
         for part in [*nodes(holder.getMath())][::-1]:
             if not (part.isRelational() or part.getType() in _STEPS):

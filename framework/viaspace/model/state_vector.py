@@ -16,8 +16,10 @@ class StateVector:
         self._species = np.arange(len(self.names) - len(self._ruled), dtype=np.int32)
 
     def amounts(self) -> np.ndarray:
-        amounts = self._compiled.getFloatingSpeciesAmounts(self._species) if len(self._species) else []
-        if self._ruled or not self.names:
+        if not len(self._species):
+            return np.array([self._compiled.getValue(name) for name in self._ruled])
+        amounts = self._compiled.getFloatingSpeciesAmounts(self._species)
+        if self._ruled:
             return np.concatenate([[self._compiled.getValue(name) for name in self._ruled], amounts])
         return amounts
 

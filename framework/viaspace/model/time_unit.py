@@ -33,7 +33,7 @@ def add_time_unit(sbml: libsbml.Model) -> TimeUnit:
 def count_in(unit: TimeUnit, sbml: libsbml.Model) -> None:
     """Edit the model so that its time is the solver's. Every formula keeps its value, but for the rates."""
     reactions = {reaction.getId() for reaction in sbml.getListOfReactions()}
-    bodies = [(function.getBody(), {}) for function in sbml.getListOfFunctionDefinitions()]
+    bodies = [(function.getBody(), dict[str, str]()) for function in sbml.getListOfFunctionDefinitions()]
     for formula, local in (*bodies, *formulas(sbml)):
         is_global = not any(formula is body for body, _ in bodies)
         for node in [*nodes(formula)][::-1]:

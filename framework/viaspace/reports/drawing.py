@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -33,9 +33,9 @@ def canvas(
     A single panel is `ax` itself. Several share its area, and its own frame is hidden.
     """
     if ax is None:
-        figure = Drawing(figsize=size)
-        return figure, [figure.add_axes(place) for place in places]
-    figure = cast(Figure, ax.figure.figure)
+        new = Drawing(figsize=size)
+        return new, [new.add_axes(place) for place in places]
+    figure = ax.figure.figure
     if len(places) == 1:
         return figure, [ax]
     ax.set_axis_off()

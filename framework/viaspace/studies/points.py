@@ -29,12 +29,13 @@ def points_table(
     """
     logs = np.flatnonzero(box.is_log)
     table = pd.DataFrame(box.values_of(points) if plain else points, columns=box.names)
+    first = np.sort(points[:, logs[:1]], None).astype("<f8")
     table.attrs[NOTE] = {
         "parameters": box.names,
         "log10": [box.names[column] for column in logs],
         "plain": plain,
         "fixed": dict(fixed or {}),
-        "first_log10_column": base64.b64encode(np.sort(points[:, logs[:1]], None).astype("<f8")).decode(),
+        "first_log10_column": base64.b64encode(first.tobytes()).decode(),
     }
     return table
 
@@ -123,7 +124,7 @@ def _parameters(table: pd.DataFrame, plain: bool) -> tuple[pd.DataFrame, Any]:
     if logs[0] in table:
         numbers, known = _numbers(table[logs[0]], "A point"), base64.b64decode(note["first_log10_column"])
         with np.errstate(divide="ignore", invalid="ignore"):
-            readings = [(logs, numbers), ([], np.log10(numbers))]
+            readings: list[tuple[list[str], np.ndarray]] = [(logs, numbers), ([], np.log10(numbers))]
         for columns, points in readings[::-1] if note["plain"] else readings:
             if _are_among(points, np.frombuffer(known, "<f8")):
                 return table, columns

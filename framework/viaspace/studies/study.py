@@ -157,7 +157,7 @@ class Study:
 
         Without `with_cost`, no cost is chosen for a study that names none.
         """
-        table, inputs = {**self.table, **sections}, {}
+        table, inputs = {**self.table, **sections}, dict[str, bytes]()
         if with_cost or "use" in table.get("cost", {}):
             cost, inputs = self.uncalibrated_cost.packed(self.base)
             table["cost"] = cost.table()

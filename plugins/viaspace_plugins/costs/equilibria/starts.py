@@ -102,7 +102,10 @@ def _with_totals(guess: np.ndarray, laws: np.ndarray, initial: np.ndarray) -> np
     least = 1e-12 * np.abs(guess).max(axis=1, where=is_bound, initial=1e-288, keepdims=True)
     amounts = np.where(is_bound, np.maximum(guess, least), guess)[:, :, None]
     across, identity = laws.transpose(0, 2, 1), np.eye(laws.shape[1])
-    ridge, padding = 1 + 1e-12 * identity, identity * ~laws.any(axis=2)[:, :, None]  # for another run's laws
+    ridge, padding = (
+        1 + 1e-12 * identity,
+        identity * ~laws.any(axis=2, keepdims=True),
+    )  # for another run's laws
     goes_on = np.ones((len(guess), 1, 1), bool)
     for _ in range(100):
         curvature = laws @ (across * amounts)

@@ -110,8 +110,9 @@ def _read(cost: Data, label: str, condition: Condition, rows: pd.DataFrame, path
     lines, rows = rows.index, rows.reset_index(drop=True)
     if cost.time is not None:
         rows, layout = rows.assign(**{"(time)": 0.0}), layout | {"time_column": "(time)"}
+    layout["pool_repeats"] = True
     try:
-        signals = read_signals(rows, **layout | {"pool_repeats": True})
+        signals = read_signals(rows, **layout)
     except UserError as error:
         in_file = re.sub(r"(?<=line )\d+(?= of)", lambda row: str(lines[int(row[0]) - 1]), str(error))
         raise UserError(in_file.replace("the DataFrame", path.name)) from None

@@ -39,7 +39,8 @@ class Likelihood:
         noise: Sequence[Applied] | Scaling,
     ) -> None:
         self.measurements, self._plain, self._observed = measurements, experiments, observed
-        self._scaling, self._noise = (noise, ()) if isinstance(noise, Scaling) else (None, noise)
+        self._scaling = noise if isinstance(noise, Scaling) else None
+        self._noise = () if isinstance(noise, Scaling) else noise
         self._laplace = np.flatnonzero(measurements.is_laplace)
 
     def __call__(self, values: np.ndarray) -> float:
@@ -89,7 +90,8 @@ class Likelihood:
 
     def compiled(self) -> Self:
         """With its model compiled now, so that what is wrong with it shows at once."""
-        return self.observation and self
+        _ = self.observation
+        return self
 
     @cached_property
     def observation(self) -> Observation:

@@ -63,7 +63,7 @@ class Observation:
         names, links, cells = dict[str, int](), dict[Link, int](), dict[Any, list[list[Any]]]()
         for row, (place, time, formula) in enumerate(zip(places, times, formulas, strict=True)):
             slot = length if time == np.inf else own[place].searchsorted(time)
-            found = [row]
+            found: list[Any] = [row]
             for argument in formula.arguments:
                 if link := _constant(experiments[place].setup, argument, time):
                     found.append(links.setdefault(link, len(links)))
@@ -105,7 +105,7 @@ class Observation:
             blocks = values.reshape(-1, group, values.shape[1])
             differs = ((blocks != blocks[:, :1]) & self._reaches_model).any(axis=(0, 2))
             kept, differs[0] = differs.cumsum() * differs, True
-            if (fewer := np.count_nonzero(differs)) < group:
+            if (fewer := int(differs.sum())) < group:
                 sampled = self._simulated(blocks[:, differs].reshape(-1, values.shape[1]), fewer, strict)
                 return sampled.reshape(len(blocks), fewer, self._width)[:, kept].reshape(
                     len(values), self._width

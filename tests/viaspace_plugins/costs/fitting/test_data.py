@@ -117,7 +117,7 @@ def test_courses_are_in_the_units_of_the_data(fit_of):
     study = fit_of(table, DECAY, {"k": (0.01, 3)}, observables=observables)
     courses = Courses(study.uncalibrated_cost.experiments(study.setup), [[0, 2]], [["blot", "A"]])
     faster = courses(np.array([[1.0]]), scaled_at=np.array([[0.4]]))[0]
-    assert faster.T == pytest.approx(np.outer([700, 2], np.exp([0, -2])) + np.c_[[50, 0]], rel=1e-5)
+    assert pytest.approx(np.outer([700, 2], np.exp([0, -2])) + np.c_[[50, 0]], rel=1e-5) == faster.T
 
 
 def test_a_worse_model_is_measured_from_the_better_one(fit_of):

@@ -146,7 +146,7 @@ def test_the_experiments_are_those_of_the_tables(problem):
     times, k = np.array([0, 0.5, 3]), 0.8
     courses = Courses([stepped], [times], [["a", "a (2)", "b"]])(np.array([[k, 1]]))[0]
     a = (4 - 3 * np.exp(-k * times)) / k
-    assert courses.T == pytest.approx(np.array([3 * a, 2 * a, 5 * np.exp(-times) + times]), rel=1e-5)
+    assert pytest.approx(np.array([3 * a, 2 * a, 5 * np.exp(-times) + times]), rel=1e-5) == courses.T
 
 
 @pytest.mark.parametrize(
