@@ -2,6 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cloudpickle
 import pytest
 from hypothesis import settings
 
@@ -33,6 +34,20 @@ def cli(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture
+def register(request, monkeypatch):
+    """Offer just these classes of the test's module, as a notebook would. Workers cannot import it."""
+
+    def offer(*components):
+        monkeypatch.setattr(viaspace.plugins.installed(), "_registered", {})
+        for each in components:
+            viaspace.register(each)
+
+    cloudpickle.register_pickle_by_value(request.module)
+    yield offer
+    cloudpickle.unregister_pickle_by_value(request.module)
 
 
 BRUTE_FORCE = {"sampler": {"use": "uniform", "points": 200}, "estimator": "uniform"}

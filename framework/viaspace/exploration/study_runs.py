@@ -36,7 +36,7 @@ STUDY = "study.toml"
 FUNCTION = "cost.function"
 """The setting that hands a notebook's function, which no folder holds, to `resume`."""
 CALIBRATION_SHARE = 0.5  # of the budget, at most
-ROWS_COMPARED = 8
+ROWS_COMPARED = 32
 
 
 class ExplorationKind(RunKind[Exploration]):
@@ -142,17 +142,21 @@ def require_same_function(task: Task, folder: RunFolder) -> None:
     """A function cannot be stored, so it has to give the journal's answers before those are trusted."""
     with Journal(folder.journal()) as journal:
         samples = []
-        for rows, evaluations in journal.blocks(len(journal)):
-            costs = evaluations.values[:, 0]
+        for block in filter(None, map(journal.read, range(1, len(journal) + 1))):
+            costs = block.evaluations.values[:, 0]
             # A zero may be damage in a journal without checksums, which the driver mends.
-            if len(finite := np.flatnonzero(np.isfinite(costs) & (costs != 0))):
-                samples.append((rows[finite[-1]].copy(), costs[finite[-1]]))
+            sound = np.flatnonzero(block.evaluations.ok & (block.has_checksum | (costs != 0)))
+            samples += [(block.rows[row].copy(), costs[row]) for row in _spread(sound)]
     if samples:
-        rows, stored = map(np.array, zip(*samples[:: 1 + len(samples) // ROWS_COMPARED], strict=True))
+        rows, stored = map(np.array, zip(*_spread(samples), strict=True))
         if not np.allclose(task.evaluate(rows).values[:, 0], stored, rtol=1e-4, atol=0):
             raise UserError(
                 f"'{folder.path}' was begun with a function that gave other costs. Choose another out=."
             )
+
+
+def _spread(rows: Any) -> Any:
+    return rows[:: 1 + len(rows) // ROWS_COMPARED]
 
 
 def known_of(study: Study, settings: ExploreSettings) -> np.ndarray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
+from operator import methodcaller
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -19,17 +20,13 @@ from viaspace_plugins.costs.ranges import Range, Requirement, distance, in_words
 if TYPE_CHECKING:
     from viaspace.model import Formula, SolverOptions
 
-LEVELS = {
-    "peak": dynamics.Trace.peak,
-    "trough": dynamics.Trace.trough,
-    "final": dynamics.Trace.final,
-    "mean": dynamics.Trace.mean,
-}
+LEVELS = {name: methodcaller(name) for name in ("peak", "trough", "final", "mean")}
 FEATURES = LEVELS | {
-    "amplitude": dynamics.Trace.amplitude,
-    "peak-time": dynamics.Trace.peak_time,
-    "adaptation": dynamics.Trace.adaptation,
+    "amplitude": methodcaller("amplitude"),
+    "peak-time": methodcaller("peak_time"),
+    "adaptation": methodcaller("adaptation"),
 }
+"""Methods of `dynamics.Trace`, which is slow to import."""
 
 
 class Feature(viaspace.Options):

@@ -25,7 +25,6 @@ class Stretched(CompiledModel):
         return self.inner.evaluate(values * self.factor, *arguments, **options)
 
 
-@viaspace.register
 class TooFast(viaspace.BatchSimulator):
     """Wrong at any tolerance."""
 
@@ -35,7 +34,6 @@ class TooFast(viaspace.BatchSimulator):
         return Stretched(Simulator(model, varied, fixed), 1.4)
 
 
-@viaspace.register
 class TooSlow(viaspace.BatchSimulator):
     """Wrong by an amount that shrinks with the tolerance."""
 
@@ -48,7 +46,8 @@ class TooSlow(viaspace.BatchSimulator):
 @pytest.mark.parametrize(
     ("use", "finally_used"), [("auto", "vector"), ("too-slow", "too-slow"), ("too-fast", "roadrunner")]
 )
-def test_a_run_mends_a_simulator_that_libroadrunner_contradicts(use, finally_used, tmp_path):
+def test_a_run_mends_a_simulator_that_libroadrunner_contradicts(use, finally_used, tmp_path, register):
+    register(TooFast, TooSlow)
     result = viaspace.run(STUDY, settings={"simulation.use": use}, seed=1, workers=1, out=tmp_path / "run")
     assert result.volume == pytest.approx(1, abs=3 * result.volume_error)
     stored = viaspace.open_run(tmp_path / "run")

@@ -111,11 +111,10 @@ class Benefit(viaspace.Cost):
         return [Section("What is gained", [Picture("gains", figure, "A picture."), tables["benefit"]])]
 
 
-def test_a_cost_shows_its_own_tables_and_sections_even_when_it_is_gone(tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(viaspace.plugins.installed(), "_registered", {})
-        viaspace.register(Benefit)
-        viaspace.run(STUDY | {"cost": Benefit()}, workers=1, out=tmp_path / "run")
+def test_a_cost_shows_its_own_tables_and_sections_even_when_it_is_gone(tmp_path, register):
+    register(Benefit)
+    viaspace.run(STUDY | {"cost": Benefit()}, workers=1, out=tmp_path / "run")
+    register()
     (tmp_path / "run/figures/gains.svg").unlink()
     assert "What is gained" in viaspace.report(tmp_path / "run").read_text("utf-8")
     assert ">gains<" in (tmp_path / "run/figures/gains.svg").read_text("utf-8")
@@ -123,9 +122,8 @@ def test_a_cost_shows_its_own_tables_and_sections_even_when_it_is_gone(tmp_path,
     assert (tables["benefit"]["gain"][0], list(tables["points"])) == (42, ["k", "d"])
 
 
-def test_calibrating_a_study_leaves_it_as_it_was(monkeypatch):
-    monkeypatch.setattr(viaspace.plugins.installed(), "_registered", {})
-    viaspace.register(Benefit)
+def test_calibrating_a_study_leaves_it_as_it_was(register):
+    register(Benefit)
     study = viaspace.load_study(STUDY | {"cost": {"use": "benefit"}})
     calibrated = study.calibrated(Calibration(starts=[np.array([3.0, 1.0])]))
     assert (study.cost([1, 1]), calibrated.cost([1, 1])) == (10, 7)

@@ -62,8 +62,8 @@ def test_hostile_names_stay_text_in_every_file(tmp_path):
     assert re.search(r'<p class="answer">(.*?)</p>', html)[1] == result.answer()
     headings = re.findall(r"<h2.*?>(.*?)</h2>", html)
     assert headings[1:] == [
-        "Shape of the region", "Convergence", "Essential parts", "Local robustness",
-        "Connectivity", "Failures", "Methods",
+        "Shape of the region", "Convergence", "Essential parts", "Connectivity",
+        "Local robustness", "Failures", "Methods",
     ]  # fmt: skip
     assert "Dayarian A" in html
     assert len(list((run / "figures").glob("*.svg"))) == html.count("<img")
@@ -112,7 +112,7 @@ def test_a_report_names_its_simulator_and_shows_the_experiment_of_its_study(tmp_
     viaspace.run(study, workers=1, out=tmp_path / "run")
     text = " ".join(Page((tmp_path / "run/report.html").read_text("utf-8")).text)
     assert "the simulator 'vector'" in text
-    assert "libRoadRunner" not in text
+    assert "libRoadRunner agreed" in text
     shown = viaspace.analyses.findings(tmp_path / "run")["courses"]
     assert shown.title in text
     assert shown.times[-1] == 3

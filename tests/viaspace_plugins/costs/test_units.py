@@ -176,7 +176,7 @@ def test_a_cost_is_the_same_in_any_units(costs_in, case, simulator, concentratio
         (BRUSSELATOR, "oscillates"),
         ("x' = (a*{S} - x)/{T}\nx = {S}\n", "settles"),
         ("x' = x/{T}\nx = {S}\n", "blows up"),
-        ("x' = {S}/{T}\nx = 0\n", "keeps changing"),
+        ("x' = {S}/{T}\nx = {S}\n", "keeps changing"),
     ],
     ids=["pathway", "pulse", "cycle", "at rest", "growth", "filling"],
 )
@@ -187,3 +187,10 @@ def test_the_survey_is_the_same_in_any_units(model_in, text, kind, concentration
     assert scaled.kind == plain.kind == kind
     assert scaled.span / 10.0**time == pytest.approx(plain.span, rel=0.3)
     assert scaled.period / 10.0**time == pytest.approx(plain.period, rel=1e-3, nan_ok=True)
+
+
+@in_any_units
+def test_steady_growth_from_nothing_is_seen_in_any_units(model_in, concentration, time):
+    """It has no time scale, so no span is the right one."""
+    model, _ = model_in("x' = {S}/{T}\nx = 0\n", 10.0**concentration, 10.0**time)
+    assert dynamics.survey(Simulator(model)).kind == "keeps changing"

@@ -30,6 +30,7 @@ def linear(runs=120):
     return X, (X[:, 0, 0] - X[:, 1, 1])[:, None, None] * np.outer([1, 2, 3], [1, -1])
 
 
+@pytest.mark.filterwarnings("ignore:Only 1 of the 2 clusters")  # some checks fit very few runs
 @every
 def test_scikit_learns_checks(estimator):
     check_estimator(estimator)

@@ -98,4 +98,6 @@ def _compiled(formula: str, observable: str, meaning: str) -> tuple[Any, list[An
 @cache
 def _function(expression: sympy.Expr, arguments: int) -> Any:
     """Formulas of one form share a function, and so are worked out together."""
-    return sympy.lambdify(sympy.symbols(f"x:{arguments}", real=True), expression, "numpy")
+    function = sympy.lambdify(sympy.symbols(f"x:{arguments}", real=True), expression, "numpy")
+    function.__module__ = __name__  # or cloudpickle asks every loaded module for it
+    return function
