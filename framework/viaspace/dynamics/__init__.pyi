@@ -12,8 +12,10 @@ from .equilibria.flow import Flow as Flow
 from .equilibria.settling import SteadyStates as SteadyStates
 from .equilibria.settling import come_to_rest as come_to_rest
 from .equilibria.settling import patience as patience
+from .equilibria.settling import rests_by as rests_by
 from .equilibria.settling import settle as settle
 from .features import Trace as Trace
+from .features import steepness as steepness
 from .features import window as window
 from .interpolation import vertex as vertex
 from .oscillation import CycleRule as CycleRule

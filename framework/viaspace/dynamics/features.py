@@ -11,13 +11,15 @@ import numpy as np
 
 from viaspace.dynamics.courses import cut, each_row, first_rows, last_rows
 from viaspace.dynamics.cycles import Cycle, CycleDetector
-from viaspace.dynamics.interpolation import highest
+from viaspace.dynamics.interpolation import highest, passing_times
 from viaspace.simulation import Steps
 
 NOISE = 10  # the solver's error over a whole course, in its tolerances for one step
 RESPONSE = 10  # times the noise; the shape of a smaller one cannot be told
 REGULAR = 0.05  # how closely two cycles must agree to have a phase
 FLAT_TOP = 0.25  # the least time at the top, as a share of that above half the height
+LATE = 0.25  # the last share of a window, in which a course must have settled
+SATURATED = 1e-3  # of the whole response to a list of doses; closer to either end, a dose shows no more
 
 
 def window(course: Steps, after: float | np.ndarray, until: float | np.ndarray) -> Steps:
@@ -66,6 +68,9 @@ class Trace:
     def final(self) -> np.ndarray:
         return self.course.values[self.course.starts[1:] - 1]
 
+    def first(self) -> np.ndarray:
+        return self.course.values[self.course.starts[:-1]]
+
     def mean(self) -> np.ndarray:
         times, values, starts = self.course
         return _integral(self.course, values) / (times[starts[1:] - 1] - times[starts[:-1]])
@@ -82,10 +87,40 @@ class Trace:
 
     def adaptation(self) -> np.ndarray:
         """The share of the largest excursion from the first value that is undone by the end."""
-        times, values, starts = self.course
-        away = np.abs(values - each_row(self.course, values[starts[:-1]]))
-        response = highest(Steps(times, away, starts))[1]
-        return np.where(response > RESPONSE * self.noise, 1 - away[starts[1:] - 1] / response, np.nan)
+        response = self.excursion(self.first())
+        left = np.abs(self.final() - self.first())
+        return np.where(response > RESPONSE * self.noise, 1 - left / response, np.nan)
+
+    def excursion(self, level: np.ndarray) -> np.ndarray:
+        """The largest distance from each run's `level`."""
+        return highest(self._distances(level))[1]
+
+    def late_excursion(self, level: np.ndarray) -> np.ndarray:
+        """The same towards the end. A course that still swings may pass through `level` at the very end."""
+        times, distances, starts = self._distances(level)
+        is_late = times >= each_row(self.course, self._late())
+        return np.maximum.reduceat(distances * is_late, starts[:-1])
+
+    def relative(self, values: np.ndarray, level: np.ndarray) -> np.ndarray:
+        """`values` over `level`. A level within the noise counts as the noise, and two such give no ratio."""
+        has_level = np.abs(level) > self.noise
+        ratio = values / np.where(has_level, level, self.noise)
+        return np.where(has_level | (np.abs(values) > self.noise), ratio, np.nan)
+
+    def settling_time(self, band: float) -> np.ndarray:
+        """From when it stays near its last value: within `band` times its largest distance from that."""
+        distances = self._distances(self.final())
+        response = highest(distances)[1]
+        rows = last_rows(distances, distances.values > each_row(distances, band * response))
+        times = passing_times(distances, np.arange(len(rows)), rows, band * response)
+        return np.where((response > RESPONSE * self.noise) & (times <= self._late()), times, np.nan)
+
+    def _distances(self, level: np.ndarray) -> Steps:
+        return self.course._replace(values=np.abs(self.course.values - each_row(self.course, level)))
+
+    def _late(self) -> np.ndarray:
+        times, _, starts = self.course
+        return LATE * times[starts[:-1]] + (1 - LATE) * times[starts[1:] - 1]
 
     def phase(self, reference: Self) -> np.ndarray:
         """By what share of the period the highest peak follows that of the reference, in the last cycles."""
@@ -103,6 +138,22 @@ class Trace:
         peaks = Trace(window(both, cycle.time - cycle.period, cycle.time), lambda _: errors).peak_time()
         own, references = np.where(is_regular, peaks, np.nan).reshape(2, -1)
         return (own - references) / cycle.period[len(own) :] % 1
+
+
+@np.errstate(all="ignore")
+def steepness(doses: np.ndarray, responses: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """The effective Hill coefficient, ln 81 / ln(EC90 / EC10), of responses (doses × runs) to rising doses.
+
+    The response is taken from the lowest dose to the highest. Between two doses it is a Hill curve.
+    """
+    whole, runs = responses[-1] - responses[0], np.arange(responses.shape[1])
+    shares = np.clip((responses - responses[0]) / whole, SATURATED, 1 - SATURATED)
+    odds, logs, effective = np.log(shares / (1 - shares)), np.log(doses), []
+    for level in (-np.log(9), np.log(9)):
+        above = np.maximum((odds >= level).argmax(axis=0), 1)
+        low, high = odds[above - 1, runs], odds[above, runs]
+        effective.append(logs[above - 1] + (logs[above] - logs[above - 1]) * (level - low) / (high - low))
+    return np.where(np.abs(whole) > RESPONSE * noise, np.log(81) / (effective[1] - effective[0]), np.nan)
 
 
 def _integral(course: Steps, values: np.ndarray) -> np.ndarray:

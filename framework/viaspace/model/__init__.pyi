@@ -1,3 +1,4 @@
+from .assigning import with_change_at as with_change_at
 from .expressions import Formula as Formula
 from .loading import load_model as load_model
 from .model import Model as Model

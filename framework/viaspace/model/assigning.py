@@ -1,11 +1,11 @@
-"""A model in which one quantity starts at a multiple of what the model computes for another."""
+"""A model in which one quantity is given another value: at the start, or at a later time."""
 
 from dataclasses import replace
 
 import libsbml
 
 from viaspace.errors import UserError
-from viaspace.model.additions import number
+from viaspace.model.additions import add_event, applied, number
 from viaspace.model.formulas import Dependencies, names_in
 from viaspace.model.model import Model
 
@@ -30,4 +30,21 @@ def with_assignment(model: Model, name: str, source: str, factor: float) -> Mode
     assignment = sbml.getInitialAssignment(name) or sbml.createInitialAssignment()
     assignment.setSymbol(name)
     assignment.setMath(product)
+    return replace(model, sbml=libsbml.writeSBMLToString(document))
+
+
+def with_change_at(model: Model, name: str, time: float, value: float) -> Model:
+    """An event sets `name` to `value` at `time`."""
+    quantity = model.settable(name)
+    if quantity.kind == "local parameter":
+        raise UserError(f"'{name}' is local to a reaction, so it cannot change in time. Make it global.")
+    document = model.document()
+    sbml = document.getModel()
+    element = sbml.getElementBySId(quantity.name)
+    if quantity.kind == "species" and element.getConstant():
+        element.setBoundaryCondition(True)
+    element.setConstant(False)
+    clock = libsbml.ASTNode(libsbml.AST_NAME_TIME)
+    clock.setName("time")
+    add_event(sbml, applied(libsbml.AST_RELATIONAL_GEQ, clock, number(time)), {quantity.name: number(value)})
     return replace(model, sbml=libsbml.writeSBMLToString(document))

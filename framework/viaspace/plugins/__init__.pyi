@@ -2,6 +2,7 @@ from .component import Component as Component
 from .component import Flag as Flag
 from .component import Names as Names
 from .component import Options as Options
+from .component import listed as listed
 from .files import load_file as load_file
 from .hooks import KINDS as KINDS
 from .hooks import hookimpl as hookimpl

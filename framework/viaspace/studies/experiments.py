@@ -50,6 +50,8 @@ class Experiment:
     """The columns `observable`, `time` and `measured`. A time may be infinite, for rest."""
     scales: Callable[[np.ndarray], Scales] | None = None
     """For data in relative units: what takes the observables to them, at rows of the box's values."""
+    wait: float | None = None
+    """The time that it has to come to rest, if that is limited. A run that does not then gives infinity."""
 
     @classmethod
     def stimulated(cls, setup: Setup, unstimulated: Condition | None, **details: Any) -> Experiment:
@@ -89,6 +91,7 @@ class CompiledExperiments:
         ]
         self._rests, self._batches = _batches(resting, rest_of), _batches(experiments, rest_of)
         self._setups = [*(each.setup for each in experiments), *befores.values()]
+        self._wait = experiments[0].wait
 
     def reaches_model(self, read: Collection[str]) -> np.ndarray:
         """Which of the box's parameters can change the course of what is `read`. A scale or a σ cannot."""
@@ -126,6 +129,8 @@ class CompiledExperiments:
         )
 
     def _at_rest(self, runs: Runs, _: np.ndarray) -> np.ndarray:
+        if self._wait is not None:
+            return np.where(dynamics.rests_by(runs, self._wait)[:, None], runs.get(self._carried), np.inf)
         dynamics.come_to_rest(runs)
         return runs.get(self._carried)
 
@@ -201,7 +206,8 @@ class _Batch:
             linked = linked.reshape(count, size, width).swapaxes(0, 1).reshape(size * count, width)
         if rests is not None and self._started:
             rested = rests.take(self._places, axis=2)[self._rest_of].reshape(size * count, len(self._places))
-            if has_lost := (lost := np.isnan(rested[:, 0])).any():
+            still_moves = np.isinf(rested[:, 0])
+            if has_lost := (lost := np.isnan(rested[:, 0]) | still_moves).any():
                 rested[lost] = 0
         experiments = self.members.repeat(count)
 
@@ -213,6 +219,8 @@ class _Batch:
             return observe(runs, experiments[runs.rows])
 
         results = self._compiled.evaluate(linked, observed, shape, group=group, strict=strict)
+        if rested is not None:
+            results[still_moves] = np.inf
         return results.reshape(size, count, *shape)
 
 

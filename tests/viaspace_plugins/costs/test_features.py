@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 
 from viaspace import UserError
@@ -104,3 +105,71 @@ def test_zero_is_the_same_bound_in_any_unit(study_of, unit):
     cost = {"use": "features", "until": 1000, "features": features}
     study = study_of(f"x' = k * {unit} - x; x = {unit}; k = 0", cost, k=(-1, 1))
     assert (study.costs([[-0.001], [0], [0.001]]) < 1).tolist() == [False, True, True]
+
+
+# From rest at I = 1, a step to I = 1.5 gives y = 1 + (exp(-t) - exp(-2t)) / 2 and z = 1.5 - exp(-t) / 2.
+RESPONDS = "z' = k * (I - z); y' = I - z + 2 * (1 - y); z = 7; y = 0; I = 3; k = 1; twice := 2 * I + z"
+STEP = {"input": "I", "before": 1, "dose": 1.5}
+
+
+@pytest.mark.parametrize("simulator", ["vector", "roadrunner"])
+@pytest.mark.parametrize(
+    ("feature", "stimulus", "expected"),
+    [
+        ({"feature": "baseline", "variable": "twice"}, STEP, 3),
+        ({"feature": "fold-change", "variable": "twice", "after": 5}, STEP, 1.5),
+        ({"feature": "fold-change", "variable": "y", "of": "peak"}, STEP | {"wait": 100}, 1.125),
+        ({"feature": "sensitivity", "variable": "y"}, STEP, 0.25),
+        ({"feature": "sensitivity", "variable": "y"}, STEP | {"dose": [0.5, 2, 4]}, 0.25),
+        ({"feature": "precision", "variable": "z + 3"}, STEP, 4),
+        ({"feature": "settling-time", "variable": "z"}, STEP, math.log(20)),
+        ({"feature": "settling-time", "variable": "z", "band": 0.5}, STEP, math.log(2)),
+        ({"feature": "peak", "variable": "z"}, STEP | {"duration": 2}, 1.5 - math.exp(-2) / 2),
+        ({"feature": "final", "variable": "z"}, STEP | {"duration": 2}, 1),
+        ({"feature": "steepness", "variable": "z^3 / (8 + z^3)"}, STEP | {"dose": [0.01, 0.5, 3, 8, 99]}, 3),
+        ({"feature": "steepness", "variable": "1 / (1 + z)"}, STEP | {"dose": [1e-5, 0.05, 3, 20, 1e5]}, 1),
+    ],
+)
+def test_each_response_has_its_closed_form(study_of, simulator, feature, stimulus, expected):
+    def cost(low, high):
+        features = [feature | {"range": [expected * low, expected * high]}]
+        table = {"use": "features", "until": 40, "stimulus": stimulus, "features": features}
+        return study_of(RESPONDS, table, {"simulation.use": simulator}, k=(0.5, 1.5)).cost([1])
+
+    assert cost(0.997, 1.003) < 1 < cost(1.01, 1.02) < math.inf
+
+
+@pytest.mark.parametrize("simulator", ["vector", "roadrunner"])
+def test_a_model_that_does_not_rest_in_time_is_not_viable_and_no_failure(study_of, simulator):
+    """It rings for ever at k = 0, and is at rest after 20 / k."""
+    features = [{"feature": "baseline", "variable": "x", "range": [0.99, 1.01]}]
+    cost = {"use": "features", "until": 1, "stimulus": STEP | {"wait": 1e4}, "features": features}
+    model = "x' = y + k * (I - x); y' = I - x - k * y; x = 0; y = 1; I = 1; k = 1"
+    study = study_of(model, cost, {"simulation.use": simulator}, k=(0, 1))
+    ringing, resting = study.point_cost.of_points(np.array([[0.0], [0.5]]))
+    assert resting < 1 and ringing == math.inf
+
+
+def test_a_variable_that_keeps_swinging_is_neither_precise_nor_settled(study_of):
+    """At the end, after five whole periods, it is back at its baseline."""
+    model = "x' = k * y; y' = k * (I - x); x = 1; y = 0; I = 1; k = 1"
+    for name, bounds in (("precision", [1, math.inf]), ("settling-time", [0, math.inf])):
+        features = [{"feature": name, "variable": "x", "range": bounds}]
+        cost = {"use": "features", "until": 10 * math.pi, "stimulus": STEP, "features": features}
+        assert study_of(model, cost, k=(0.5, 2)).cost([1]) > 1
+
+
+@pytest.mark.parametrize(
+    ("feature", "stimulus", "message"),
+    [
+        ("sensitivity", STEP | {"before": 0}, "neither 0 nor a dose"),
+        ("precision", None, "Give a `stimulus`"),
+        ("steepness", STEP, "4 or more positive doses"),
+        ("peak", STEP | {"dose": [2, 1]}, "must rise"),
+        ("peak", STEP | {"input": "i"}, "Did you mean 'I'"),
+    ],
+)
+def test_mistakes_in_a_stimulus_are_named(study_of, feature, stimulus, message):
+    features = [{"feature": feature, "variable": "y", "range": [0, 1]}]
+    with pytest.raises(UserError, match=message):
+        study_of(RESPONDS, {"use": "features", "stimulus": stimulus, "features": features}, k=(0.5, 2))

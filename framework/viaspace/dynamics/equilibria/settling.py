@@ -57,6 +57,23 @@ def _come_to_rest(runs: Runs) -> np.ndarray:
     return runs.failed
 
 
+def rests_by(runs: Runs, until: float) -> np.ndarray:
+    """Take each run on to `until`, and say whether its states have stood still since half of that time.
+
+    One that needs more steps than `come_to_rest` allows is ringing, and is left where it is.
+    """
+    rests, going = np.zeros(len(runs), bool), np.arange(len(runs))
+    for end in (until / 2, until):
+        halfway, moving = runs.amounts(), going
+        for most in PIECES[:PIECES_TO_REST]:
+            if len(moving):
+                (part := runs.keep(moving)).steps(end, (), most)
+                moving = moving[~(part.has_reached(end) | part.failed)]
+        going = np.setdiff1d(going, moving, assume_unique=True)
+    rests[going] = (np.abs(runs.amounts() - halfway) <= AT_REST * runs.scales()).all(axis=1)[going]
+    return rests
+
+
 class SteadyStates(NamedTuple):
     """What `settle` finds. Every array has the runs as its first axis."""
 
