@@ -65,7 +65,7 @@ class Features(Requirement):
         until = self.until
         if until is None and any(each.until is None for each in self.features):
             stimulus = self.stimulus
-            dosed = setup.reference(stimulus and {stimulus.input: stimulus.dose[-1]})
+            dosed = setup.reference({stimulus.input: stimulus.dose[-1]} if stimulus else None)
             pulse = stimulus.duration if stimulus else None
             until = self.after + (pulse or 0) + dynamics.survey(dosed).span
         return self.model_copy(update={"until": until})
