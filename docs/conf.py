@@ -18,6 +18,7 @@ myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 default_role = "literal"
 napoleon_use_ivar = True
+napoleon_use_param = napoleon_use_rtype = False  # or words such as `path` are read as links
 strip_signature_backslash = True  # or names that end in an underscore are read as links
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False

@@ -14,10 +14,10 @@ from viaspace.dynamics.equilibria.courses import volumes
 from viaspace.dynamics.oscillation import CycleRule
 from viaspace.errors import SimulationFailed
 from viaspace.model import ConstraintBroken, Simulation, Simulator
+from viaspace.model.solver import STRIDE
 from viaspace.simulation import SingleRun, Steps
 
 LONGEST = 1e10  # time scales
-STRIDE = 100  # the most by which one piece multiplies the time
 MOST_STEPS = 150_000
 CYCLES_SHOWN = 10
 CYCLES_KEPT = 25

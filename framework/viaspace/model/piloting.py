@@ -7,11 +7,11 @@ import numpy as np
 
 from viaspace.errors import SimulationFailed
 from viaspace.model.scales import EMPTY, FAR_BELOW, Pilot, sizes_of
-from viaspace.model.solver import Solver
+from viaspace.model.solver import STRIDE, Solver
 
 TOLERANCES = (1e-4, 1e-9)
-MOST_STEPS, PIECE = 1000, 250
-ENDS = 10.0 ** np.arange(-24, 31, 6)  # the solver's first step must be within some decades of its end
+MOST_STEPS, PIECE = 1100, 250
+ENDS = STRIDE ** np.arange(-12, 16)
 ROUNDS = 4
 
 

@@ -19,6 +19,7 @@ from viaspace.plugins import Options
 
 MOST_DENSE_STATES = 10  # above this the sparse linear solver is faster
 SMALLEST_STEP = 4e-16  # of the time
+STRIDE = 100.0  # a call that multiplies the time by no more than this cannot stall
 SMALLEST_FIRST_STEP = 1e-50  # of the end time; a blow-up gets there before it overflows
 # Units, as shares of the end time. Between outputs, events within 1e-9 of it count as endless chatter.
 SAMPLING_UNIT, STEPPING_UNIT = 2.0**-10, 2.0**-50
@@ -130,7 +131,9 @@ class Solver:
         self._set("variable_step_size", True)
         self._set("max_output_rows", most)
         # Steps too small to move the clock give no rows, so libRoadRunner would take them for ever.
-        self._set("minimum_time_step", max(SMALLEST_STEP * start, SMALLEST_FIRST_STEP * until) / unit)
+        # It comes to those in a blow-up, and just before a time from which a rate is not a number.
+        latest = max(start, until / 3) if until <= 1.01 * STRIDE * start else start
+        self._set("minimum_time_step", max(SMALLEST_STEP * latest, SMALLEST_FIRST_STEP * until) / unit)
         self._call.reset()
         self._call.start, self._call.duration, self._call.steps = start / unit, (until - start) / unit, 0
         rows = self._solve(start, unit, selections)

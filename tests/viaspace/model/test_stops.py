@@ -117,3 +117,19 @@ def test_an_event_reads_an_input_that_switches_with_it():
     text = "light := piecewise(2, time >= 3, 0); A' = light; A = 0; seen = 0; at time >= 3: seen = light"
     course = Simulator(load_model(text)).evaluate([], lambda run: run.sample([4], ["A", "seen"]))
     assert course[0] == pytest.approx([2, 2], rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("rate", "area"),
+    [
+        ("sqrt(900 - time)", (900**1.5 - 500**1.5) / 1.5),
+        ("sqrt(900 - ramp)", (900**1.5 - 500**1.5) / 1.5),
+        ("time^20 / (50^20 + time^20)", 400 - 50 * (math.pi / 20) / math.sin(math.pi / 20)),
+        ("(time / 100)^20 * exp(20 - time / 5)", 5 * math.factorial(20) * math.exp(20) / 20**20),
+    ],
+)
+def test_a_rate_may_cease_to_be_a_number_after_the_end(cli, tmp_path, rate, area):
+    """In a process of its own, as the solver could hang where no signal reaches it."""
+    (tmp_path / "m.ant").write_text(f"-> P; {rate}; P = 0; ramp' = 1; ramp = 0")
+    printed = cli("simulate", "m.ant", "--until", 400, "--points", 2, "--variable", "P").stdout
+    assert float(printed.rpartition(",")[2]) == pytest.approx(area, rel=1e-4)
