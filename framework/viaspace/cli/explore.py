@@ -1,7 +1,7 @@
 """Commands that set up and run an exploration."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,6 +9,12 @@ import viaspace
 from viaspace.cli import options
 
 app = typer.Typer()
+Vary = Annotated[
+    str | None,
+    typer.Option(
+        "--vary", metavar="all|N", help="Of a model alone: every constant, or the N most influential (30)."
+    ),
+]
 
 
 @app.command()
@@ -21,6 +27,7 @@ def explore(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Time a few evaluations and project the run.")
     ] = False,
+    vary: Vary = None,
     assignments: options.Set = None,
     plugin: options.Plugin = None,
     as_json: options.Json = False,
@@ -30,7 +37,7 @@ def explore(
     from viaspace.runs import fresh_path
 
     with shared_workers(0 if scheduler else workers, ["viaspace.studies.point_cost"]):
-        loaded = viaspace.load_study(study, options.settings(assignments))
+        loaded = viaspace.load_study(study, _settings(assignments, vary))
         if dry_run:
             options.show(viaspace.dry_run(loaded, workers=workers, executor=scheduler), as_json)
             return
@@ -44,13 +51,18 @@ def init(
     out: Annotated[
         Path | None, typer.Option("--out", help="The file to write; by default it is printed.")
     ] = None,
+    vary: Vary = None,
     assignments: options.Set = None,
     plugin: options.Plugin = None,
     as_json: options.Json = False,
 ) -> None:
     """Write a commented study to start from."""
-    text = viaspace.init(model, out=out, settings=options.settings(assignments))
+    text = viaspace.init(model, out=out, settings=_settings(assignments, vary))
     if as_json:
         options.print_json({"study": text, "file": out})
     else:
         print(f"Wrote {out}." if out else text.rstrip())
+
+
+def _settings(assignments: list[str] | None, vary: str | None) -> dict[str, Any]:
+    return options.settings([*(assignments or []), *([] if vary is None else [f"vary={vary.lower()}"])])

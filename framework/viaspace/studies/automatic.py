@@ -20,12 +20,10 @@ from viaspace.studies.setup import Setup
 
 log = logging.getLogger("viaspace")
 
-MOST_PARAMETERS = 12
 DEFAULT_BUDGET = 200_000
 PERIOD_WITHIN = 0.1
 CATCH_UP = 5  # periods
 PROBE = 1.5  # the factor by which each constant is raised and lowered to measure its influence
-NO_INFLUENCE = 1e-4  # of the threshold; solver noise stays below it
 
 
 def chosen_cost(given: Mapping[str, Any], setup: Setup) -> dict[str, Any]:
@@ -68,22 +66,26 @@ def _follows_its_input(behaviour: Behaviour, simulation: Simulation) -> bool:
     return bool((np.abs(later - cycle) <= 0.05 * swings)[:, repeats].mean(axis=0).min(initial=1.0) > 0.9)
 
 
-def chosen_parameters(cost: Cost, setup: Setup) -> dict[str, Parameter]:
-    """The positive constants that move the cost most, each over a decade either side of its value."""
+def chosen_parameters(cost: Cost, setup: Setup, most: float) -> dict[str, Parameter]:
+    """The positive constants, each over a decade either side; of too many, those that move the cost most."""
     model = setup.require_model()
     fixed = {model.settable(name).name for name in setup.fixed}
     own = {name: value for name, value in _constants(model).items() if name not in fixed}
-    decades = {name: Parameter(range=(_tidy(value / 10), _tidy(value * 10))) for name, value in own.items()}
-    influence = _influence(cost, replace(setup, box=Box(decades)), np.array([*own.values()])) if own else {}
-    ranked = sorted(influence, key=lambda name: -influence[name])[:MOST_PARAMETERS]
-    chosen = {name: decades[name] for name in own if name in ranked and influence[name] > NO_INFLUENCE}
-    if not chosen:
+    if not own:
         raise UserError(
-            f"No positive constant of {model.name} changes what it does, so there is nothing to choose. "
+            f"{model.name} has no positive constant, so there is nothing to choose. "
             "Write a study that names the parameters to vary under [parameters]."
         )
+    decades = {name: Parameter(range=(_tidy(value / 10), _tidy(value * 10))) for name, value in own.items()}
+    if len(own) <= most:
+        log.info("Varying all %d of its constants over a decade either side.", len(own))
+        return decades
+    influence = _influence(cost, replace(setup, box=Box(decades)), np.array([*own.values()]))
+    ranked = sorted(influence, key=lambda name: -influence[name])[: int(most)]
+    chosen = {name: decades[name] for name in own if name in ranked}
     log.info(
-        "Varying the %d most influential of its %d constants over a decade either side: %s.",
+        "Varying the %d most influential of its %d constants over a decade either side: %s. "
+        "--vary all takes the rest too.",
         len(chosen),
         len(own),
         listing(chosen),

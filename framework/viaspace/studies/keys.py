@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import Field, FiniteFloat, field_validator
+from pydantic import Field, FiniteFloat, PositiveInt, field_validator
 
 from viaspace.errors import UserError
 from viaspace.model import Model, SolverOptions
@@ -49,6 +49,9 @@ class StudyKeys(ValueKeys):
         None, description="A model file, relative to the study, a BioModels id or a bundled name."
     )
     parameters: Table | None = Field(None, description="The varied parameters; by default they are chosen.")
+    vary: PositiveInt | Literal["all"] = Field(
+        30, description='Without `parameters`: the most constants to vary, by their influence, or "all".'
+    )
     cost: Table = Field(
         {}, description="What counts as working: `use` names a cost, the rest are its options."
     )

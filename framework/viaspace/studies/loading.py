@@ -1,5 +1,6 @@
 """Reading a study: a TOML file, a PEtab problem, a bundled name, or a model for which one is chosen."""
 
+import math
 import os
 import re
 import tomllib
@@ -137,7 +138,14 @@ def _study(name: str, table: Table, base: Path, model: Model | None) -> Study:
     if keys.parameters is None:
         setup = keys.setup(model, base)
         table["cost"] = chosen_cost(keys.cost, setup)
-        parameters = chosen_parameters(build("cost", table["cost"]), setup)
+        most = math.inf if keys.vary == "all" else keys.vary
+        parameters = chosen_parameters(build("cost", table["cost"]), setup, most)
+        table.pop("vary", None)
+    elif "vary" in table:
+        raise UserError(
+            f"The study '{name}' names its parameters, so `vary` has nothing to choose. Give the model "
+            "alone, or remove one of the two."
+        )
     else:
         written = table["parameters"].items()
         entries = entries_of(

@@ -17,7 +17,7 @@ from viaspace_plugins.simulators.vector.records import Records
 from viaspace_plugins.simulators.vector.runs import NotSettable, VectorRuns
 from viaspace_plugins.simulators.vector.system import System
 
-LOOSER = 10.0  # than CVODE's tolerances, for the same error at the end
+LOOSER = 5.0  # than CVODE's tolerances, for the same error at the end
 BATCH = 2**19  # numbers in the records of one batch, which then stay in the cache
 PILOT_TOLERANCE, PILOT_STEPS = 1e-3, 1000
 
