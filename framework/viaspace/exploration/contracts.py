@@ -4,6 +4,7 @@ Neither calls a cost. Each is a generator that yields a batch of points in the u
 costs. Neither knows the budget or the wanted error, so a run can be replayed and then continued.
 """
 
+import math
 from abc import abstractmethod
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -33,6 +34,12 @@ class Estimate:
     """On the scale of `weights`."""
     caveats: tuple[str, ...] = ()
     """Like `doubts`, but more draws would not clear them, so a run may end."""
+    costs: np.ndarray | None = None
+    """Those of `points`, if the search has forgotten them."""
+    log_lower_bound: float | None = None
+    """A bound on `log_fraction` that holds in spite of the doubts; by default two errors below it."""
+    may_be_larger: bool = False
+    """Whether a run that is cut short here has no upper bound, although there is no doubt."""
 
 
 Requests = Generator[np.ndarray, np.ndarray, None]
@@ -53,6 +60,14 @@ class VolumeEstimator(Component):
     """Measures the region in which samplers have found at least one viable point."""
 
     kind: ClassVar[str] = "estimator"
+    own_seconds: ClassVar[float] = math.inf
+    """Roughly its own time for each evaluation. If that is small, the default budget is large."""
+    takes_weights: ClassVar[bool] = False
+    """Whether it integrates `Search.log_target`, and so can give a posterior and its evidence."""
+
+    def chosen(self, dimension: int, work: float, is_weighted: bool) -> "VolumeEstimator":
+        """The estimator that does the job, if this one only chooses. `work` is as in `Problem`."""
+        return self
 
     @abstractmethod
     def estimate(self, search: Search) -> Estimates:

@@ -73,6 +73,7 @@ class _Pipeline:
             np.random.default_rng([settings.seed, 0]),
             settings.batch_size,
             has_residuals=problem.residuals is not None,
+            samplers=[each.sample for each in self.samplers],
         )
         self.walks = Search(
             problem.box.dimension, problem.threshold, np.random.default_rng([settings.seed, 1])

@@ -1,6 +1,7 @@
 """What samplers and estimators know: the unit cube, a random generator, and every evaluation so far."""
 
-from collections.abc import Generator
+import math
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,9 @@ class Search:
         rng: np.random.Generator,
         batch_size: int = 0,
         has_residuals: bool = False,
+        *,
+        samplers: Sequence[Callable[["Search"], Generator[Any, Any, None]]] = (),
+        is_weighted: bool = False,
     ) -> None:
         self.dimension = dimension
         self.threshold = threshold
@@ -24,8 +28,14 @@ class Search:
         self.batch_size = batch_size
         """Batches should hold at least this many points where they can, to fill a cluster."""
         self.has_residuals = has_residuals
-        self._rows = np.empty((1024, dimension + 1))
+        self.is_weighted = is_weighted
+        """Whether the cost is minus twice a log-likelihood, whose mean over the cube is wanted."""
         self.evaluations = 0
+        """How many points are kept: all that were evaluated, unless `forget` was called."""
+        self.is_forgetting = False
+        self.viable_count = 0
+        self.best_point, self.best_cost = np.full(dimension, np.nan), math.inf
+        self._samplers, self._rows = samplers, np.empty((1024, dimension + 1))
 
     @property
     def points(self) -> np.ndarray:
@@ -40,6 +50,24 @@ class Search:
     @property
     def viable_points(self) -> np.ndarray:
         return self.points[self.costs < self.threshold]
+
+    def log_target(self, costs: np.ndarray) -> np.ndarray:
+        """The logarithm of what is integrated: the likelihood, or 1 where a point is viable and else 0."""
+        return -costs / 2 if self.is_weighted else np.where(costs < self.threshold, 0.0, -np.inf)
+
+    @property
+    def log_ceiling(self) -> float:
+        """What `log_target` is known never to exceed."""
+        return math.inf if self.is_weighted else 0.0
+
+    def sample_again(self) -> Generator[Any, Any, None]:
+        """`yield from` it runs the samplers that the user chose once more."""
+        for sample in self._samplers:
+            yield from sample(self)
+
+    def forget(self) -> None:
+        """From now on keep no points, in memory or in the journal. For an estimator that asks for millions."""
+        self.is_forgetting = True
 
     def ask(self, points: np.ndarray) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
         """`costs = yield from search.ask(points)` gives points outside the cube infinity, free of charge."""
@@ -76,6 +104,11 @@ class Search:
 
     def record(self, points: np.ndarray, costs: np.ndarray) -> None:
         """Called by whatever answers the requests."""
+        self.viable_count += int(np.count_nonzero(costs < self.threshold))
+        if len(costs) and (costs[best := costs.argmin()] < self.best_cost or not self.evaluations):
+            self.best_point, self.best_cost = points[best].copy(), float(costs[best])
+        if self.is_forgetting:
+            return
         end = self.evaluations + len(points)
         if end > len(self._rows):
             shape = (end + end // 8, self.dimension + 1)
