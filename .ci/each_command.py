@@ -18,6 +18,9 @@ FILES = {
     'cost = { use = "steady-state", variable = "P", range = [1, 5] }\n',
     "course.toml": 'model = "gene.ant"\nparameters = { "k_*" = [0.1, 10] }\n'
     'cost = { use = "time-course", until = 5 }\n',
+    "gene.csv": "time,P\n1,1.2\n2,1.8\n4,1.9\n",
+    "fit.toml": 'model = "gene.ant"\nparameters = { k_basal = [0.1, 10] }\n'
+    'cost = { use = "data", file = "gene.csv", noise = 0.1 }\n',
 }
 # `models search` and `models get` need the network.
 COMMANDS = """
@@ -34,12 +37,14 @@ explore gene.toml --out run
 resume run --set explore.points=50
 report run
 geometry run
+extent run
 robustness run --points 2 --walks 2 --sigma 0.2
 classify run --points 10
 connectivity run --points 10
 bands run --points 10
 check-rule run --points 10
 compare gene.toml --optional basal
+fit fit.toml --out fitted
 inspect-data signals.csv
 identify signals.csv --pair x5:x4 --out found
 export found --primary x5

@@ -7,6 +7,7 @@ from . import errors as errors
 from . import exploration as exploration
 from . import figures as figures
 from . import identification as identification
+from . import inference as inference
 from . import metamodelling as metamodelling
 from . import model as model
 from . import plugins as plugins
@@ -46,6 +47,7 @@ from .identification import StructureEnumerator as StructureEnumerator
 from .identification import export as export
 from .identification import identify as identify
 from .identification import inspect_data as inspect_data
+from .inference import fit as fit
 from .inspection import inspect as inspect
 from .inspection import simulate as simulate
 from .metamodelling import Design as Design

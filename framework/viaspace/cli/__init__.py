@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from viaspace.cli import analyses, explore, identify, metamodel, models, plugins, runs, structures
+from viaspace.cli import analyses, explore, fits, identify, metamodel, models, plugins, runs, structures
 from viaspace.errors import SimulationFailed, UserError
 
 # Plain help text: drawing it with rich would take longer than everything else together.
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (explore, models, runs, structures, identify, metamodel, plugins):
+for group in (explore, fits, models, runs, structures, identify, metamodel, plugins):
     app.add_typer(group.app)
 
 

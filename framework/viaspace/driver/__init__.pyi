@@ -7,5 +7,6 @@ from .mapping import Diverged as Diverged
 from .mapping import Driver as Driver
 from .mapping import Mended as Mended
 from .mapping import OutOfTime as OutOfTime
+from .mapping import answered as answered
 from .processes import shared_workers as shared_workers
 from .workers import Execution as Execution

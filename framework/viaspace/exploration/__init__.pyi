@@ -7,6 +7,7 @@ from .contracts import Requests as Requests
 from .contracts import Sampler as Sampler
 from .contracts import VolumeEstimator as VolumeEstimator
 from .linearising import Linearisation as Linearisation
+from .linearising import jacobians as jacobians
 from .problem import function_task as function_task
 from .projection import dry_run as dry_run
 from .result import Exploration as Exploration

@@ -48,12 +48,24 @@ def quotients(moves: np.ndarray, changes: np.ndarray) -> np.ndarray:
     return slopes
 
 
+def jacobians(
+    residuals: Residuals, box: Box, points: np.ndarray, difference: float = DIFFERENCE
+) -> tuple[np.ndarray, np.ndarray]:
+    """The terms at points in the cube, and their slopes as points × parameters × terms."""
+    count, dimension = points.shape
+    nearby = probes(points, difference * np.eye(dimension))
+    rows = np.concatenate([points[:, None], nearby], axis=1).reshape(-1, dimension)
+    terms = residuals.terms(box.values_of(box.from_cube(rows)), dimension + 1)
+    terms = terms.reshape(count, dimension + 1, -1)
+    return terms[:, 0], quotients(nearby - points[:, None], terms[:, 1:] - terms[:, :1])
+
+
 class Linearisation:
     """A cost's residuals as a task. Workers reduce each Jacobian, which is large, to the slopes."""
 
     def __init__(self, residuals: Residuals, box: Box) -> None:
         self.residuals, self.box = residuals, box
-        self._moves, self._upper = DIFFERENCE * np.eye(box.dimension), np.triu_indices(box.dimension)
+        self._upper = np.triu_indices(box.dimension)
         self._width = 1 + box.dimension + len(self._upper[0])
 
     @property
@@ -98,23 +110,17 @@ class Linearisation:
                 answers[piece, : found.shape[1]] = found
         return answers
 
-    def _terms(self, points: np.ndarray, group: int) -> np.ndarray:
-        return self.residuals.terms(self.box.values_of(self.box.from_cube(points)), group)
-
     def _plain(self, points: np.ndarray) -> np.ndarray:
-        return self.residuals.costs(self._terms(points, 1))[:, None]
+        terms = self.residuals.terms(self.box.values_of(self.box.from_cube(points)), 1)
+        return self.residuals.costs(terms)[:, None]
 
     def _linearised(self, points: np.ndarray) -> np.ndarray:
         """With the slopes of log σ among those of the residuals, the curvature is the Fisher information."""
-        count, dimension = points.shape
-        nearby = probes(points, self._moves)
-        rows = np.concatenate([points[:, None], nearby], axis=1).reshape(-1, dimension)
-        terms = self._terms(rows, dimension + 1).reshape(count, dimension + 1, -1)
-        jacobians = quotients(nearby - points[:, None], terms[:, 1:] - terms[:, :1])
-        weights = terms[:, 0].copy()
+        terms, slopes = jacobians(self.residuals, self.box, points)
+        weights = terms.copy()
         weights[:, self.residuals.count :] = 1
-        gradients = 2 * (jacobians @ weights[..., None])[..., 0]
-        jacobians[np.isnan(gradients)] = 0
-        curvatures = 2 * jacobians @ jacobians.swapaxes(1, 2)
-        costs = self.residuals.costs(terms[:, :1])
+        gradients = 2 * (slopes @ weights[..., None])[..., 0]
+        slopes[np.isnan(gradients)] = 0
+        curvatures = 2 * slopes @ slopes.swapaxes(1, 2)
+        costs = self.residuals.costs(terms[:, None])
         return np.concatenate([costs, gradients, curvatures[:, *self._upper]], axis=1)

@@ -73,14 +73,21 @@ def begin_run(
     _kind().check(study)
     if out is None:
         return _explored(study, study.name, settings, execution, None)
+    folder = created_folder(study, settings, out, "explore")
+    with folder.writing():
+        return _explored(study, study.name, settings, execution, folder)
+
+
+def created_folder(
+    study: Study, settings: ExploreSettings, out: str | os.PathLike[str], kind: str, **manifest: Any
+) -> RunFolder:
+    """A run folder that holds the study with all that it reads."""
     files = study.files(explore=settings.table())
-    manifest = {"name": study.name, "seed": settings.seed, "inputs": _checksums(files)}
+    manifest |= {"name": study.name, "seed": settings.seed, "inputs": _checksums(files)}
     if study.model is not None:
         manifest |= {"model": dict(study.model.origin), "fixed": dict(study.setup.fixed)}
         manifest["simulators"] = [study.simulator_name]
-    folder = RunFolder.create(out, "explore", files, **manifest)
-    with folder.writing():
-        return _explored(study, study.name, settings, execution, folder)
+    return RunFolder.create(out, kind, files, **manifest)
 
 
 def continue_run(
@@ -94,7 +101,7 @@ def continue_run(
         earlier = folder.manifest.get("simulators", ["roadrunner"])
         folder.update_manifest(simulators=list(dict.fromkeys([*earlier, study.simulator_name])))
     if settings:
-        _replace_study(folder, study, chosen, finished=False)
+        replace_study(folder, study, chosen, finished=False)
     return _explored(study, folder.manifest["name"], chosen, execution_for(chosen, workers, executor), folder)
 
 
@@ -174,7 +181,7 @@ def _explored(
     folder: RunFolder | None,
     has_tightened: bool = False,
 ) -> Exploration:
-    study, spent = _calibrated(study, settings, execution, folder)
+    study, spent = calibrated_study(study, settings, execution, folder)
     cost, setup = study.calibrated_cost, study.setup
     offered = [point for values in cost.known_values(setup) if (point := study.point_of(values)) is not None]
     known = np.vstack([*offered, known_of(study, settings)])
@@ -217,16 +224,23 @@ def _begun_again(
         for journal in folder.path.glob("*.sqlite*"):
             journal.unlink()
         state = {"calibrated": False, "inherited_blocks": 0, "simulators": [study.simulator_name]}
-        _replace_study(folder, study, settings, **state)
+        replace_study(folder, study, settings, **state)
     return study
 
 
-def _calibrated(
+def calibration_for(
+    study: Study, settings: ExploreSettings, execution: Execution, folder: RunFolder | None
+) -> Calibration:
+    """What the search for the study's best fit may use."""
+    starts = study.box.values_of(known_points(settings.start, study.box, study.base))
+    return Calibration(execution, folder, CALIBRATION_SHARE * settings.budget, starts)
+
+
+def calibrated_study(
     study: Study, settings: ExploreSettings, execution: Execution, folder: RunFolder | None
 ) -> tuple[Study, list[int]]:
     """The calibrated study, which is stored before anything is sampled, and the evaluations it took."""
-    starts = study.box.values_of(known_points(settings.start, study.box, study.base))
-    calibration = Calibration(execution, folder, CALIBRATION_SHARE * settings.budget, starts)
+    calibration = calibration_for(study, settings, execution, folder)
     try:
         stated, study = study, study.calibrated(calibration)
     except OutOfTime:
@@ -239,14 +253,14 @@ def _calibrated(
     spent = folder.manifest.get("calibration", calibration.counts.tolist())
     if not folder.manifest.get("calibrated"):
         if study is not stated:
-            _replace_study(folder, study, settings, calibration=spent)
+            replace_study(folder, study, settings, calibration=spent)
         folder.update_manifest(calibrated=True, calibration=spent)
     for journal in folder.path.glob("calibration-*.sqlite*"):  # large, and the study now holds their outcome
         journal.unlink()
     return study, spent
 
 
-def _replace_study(folder: RunFolder, study: Study, settings: ExploreSettings, **manifest: Any) -> None:
+def replace_study(folder: RunFolder, study: Study, settings: ExploreSettings, **manifest: Any) -> None:
     files = study.files(explore=settings.table())
     for name in set(files) - {STUDY}:
         if not folder.has(name):

@@ -43,6 +43,7 @@ class SolverOptions(Options):
         description="The most solver steps that are read in one evaluation; "
         "a tenth of it between two output times.",
     )
+    retry: bool = Field(True, description="Whether libRoadRunner makes the runs that a faster one gives up.")
 
 
 class ConstraintBroken(SimulationFailed):

@@ -13,6 +13,11 @@ _WORKS = {
         "Hafner M, Koeppl H, Hasler M, Wagner A (2009). 'Glocal' robustness analysis and "
         "model discrimination for circadian oscillators. PLoS Computational Biology 5:e1000534."
     ),
+    "Raue et al. 2009": (
+        "Raue A, Kreutz C, Maiwald T, Bachmann J, Schilling M, Klingmüller U, Timmer J (2009). Structural "
+        "and practical identifiability analysis of partially observed dynamical models by exploiting the "
+        "profile likelihood. Bioinformatics 25:1923–1929."
+    ),
     "Welsh et al. 2023": (
         "Welsh C, Xu J, Smith L, König M, Choi K, Sauro HM (2023). libRoadRunner 2.0: a high "
         "performance SBML simulation and analysis library. Bioinformatics 39:btac770."

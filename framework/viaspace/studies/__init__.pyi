@@ -8,6 +8,9 @@ from .cost import as_inputs as as_inputs
 from .experiments import CompiledExperiments as CompiledExperiments
 from .experiments import Courses as Courses
 from .experiments import Experiment as Experiment
+from .fit_cost import FitCost as FitCost
+from .fit_cost import Fitted as Fitted
+from .fit_cost import Profiles as Profiles
 from .loading import load_study as load_study
 from .points import plain_values as plain_values
 from .points import points_in as points_in

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -26,6 +27,8 @@ class Calibration:
         """The evaluations that are left for it."""
         self.starts = list(starts)
         """Plain values of the varied parameters that the user gave as starts."""
+        self.seed = 0
+        """Only `fit` sets another, so that all explorations of a study measure from the same best fit."""
         self.counts = np.zeros(len(Status), int)
         self._execution, self._folder = execution or Execution(1, inline=True), folder
         self._numbers = itertools.count(1)
@@ -40,3 +43,24 @@ class Calibration:
             yield driver
         self.counts += driver.counts
         self.budget -= driver.evaluations
+
+    def time_limit(self, seconds: float) -> Callable[[], bool]:
+        """A function that tells whether there is time left, counted from now.
+
+        The folder keeps at which call the time ran out, so that a replay under the same limit stops there.
+        """
+        note = f"calibration-{next(self._numbers)}.sqlite.limit-{seconds:g}"
+        deadline, calls, folder, last = time.monotonic() + seconds, itertools.count(), self._folder, None
+        if folder is not None and folder.has(note):
+            last = int((folder.path / note).read_text())
+
+        def has_time() -> bool:
+            nonlocal last
+            call = next(calls)
+            if last is None and time.monotonic() > deadline:
+                last = call
+                if folder is not None:
+                    folder.write(note, str(call))
+            return last is None or call < last
+
+        return has_time

@@ -40,6 +40,8 @@ class BestFit(NamedTuple):
     reference: float
     """What the cost is measured from: a point is viable below `reference + threshold`."""
     threshold: float
+    parameters: int = 0
+    """How many were fitted, scales and σ among them."""
 
 
 class Cost(Component):

@@ -8,8 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from viaspace.driver import Execution
-from viaspace.exploration.problem import known_points
-from viaspace.exploration.study_runs import CALIBRATION_SHARE, explore_settings
+from viaspace.exploration import study_runs
 from viaspace.runs import RunFolder
 from viaspace.studies import BestFit, Calibration, Study
 
@@ -20,10 +19,10 @@ def calibration_for(
     study: Study, workers: int | None, executor: Any, journals: RunFolder | None = None
 ) -> Calibration:
     """What the search for the study's best fit may use, as in a run of its own."""
-    settings = explore_settings(study)
-    starts = study.box.values_of(known_points(settings.start, study.box, study.base))
-    execution = Execution(workers, executor, settings.timeout)
-    return Calibration(execution, journals, CALIBRATION_SHARE * settings.budget, starts)
+    settings = study_runs.explore_settings(study)
+    return study_runs.calibration_for(
+        study, settings, Execution(workers, executor, settings.timeout), journals
+    )
 
 
 def best_fits(study: Study) -> list[BestFit]:

@@ -23,8 +23,11 @@ Path = Callable[[np.ndarray, np.ndarray], np.ndarray]
 class Descents:
     """Every array has one row for each descent, and `which` holds positions among them."""
 
-    def __init__(self, search: Search, points: np.ndarray, costs: np.ndarray) -> None:
+    def __init__(
+        self, search: Search, points: np.ndarray, costs: np.ndarray, is_held: np.ndarray | None = None
+    ) -> None:
         count, dimension = points.shape
+        self._is_free = np.ones(points.shape, bool) if is_held is None else ~is_held
         self.search, self.points, self.costs = search, points.copy(), costs.copy()
         self.spent = np.zeros(count, int)
         """The evaluations of each."""
@@ -64,14 +67,14 @@ class Descents:
             behind = yield from search.gradients(points[is_slow], costs[is_slow], -moves[is_slow])
             gradients[is_slow] = (gradients[is_slow] + behind) / 2
             self.spent[which[is_slow]] += search.dimension
-        gradients, is_damped = np.nan_to_num(gradients), curvatures is not None
+        gradients, is_damped = np.nan_to_num(gradients) * self._is_free[which], curvatures is not None
         learning = is_slow | (not is_damped)
         if curvatures is not None:
             self.curvatures[which[~learning]] = curvatures[~learning]
         if learning.any():
             self._learn(which[learning], gradients[learning])
         self._last[:, which] = points, gradients
-        free = ~(((points <= 0) & (gradients > 0)) | ((points >= 1) & (gradients < 0)))
+        free = self._is_free[which] & ~(((points <= 0) & (gradients > 0)) | ((points >= 1) & (gradients < 0)))
         values, vectors = _axes(self.curvatures[which], free)
         pulls = np.einsum("nij,ni->nj", vectors, gradients * free)
         if is_damped:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
@@ -41,8 +42,13 @@ class DescribeShape(viaspace.Analysis):
     )
 
     def analyse(self, region: viaspace.Region) -> Geometry:
+        from viaspace_plugins.analyses.extent.finding import Extent
         from viaspace_plugins.analyses.geometry.finding import Geometry
 
         for name in (name for plane in self.planes for name in plane):
             region.result.shape.column(name)
-        return Geometry.of(region.result, [list(each) for each in self.planes])
+        found, extent = (
+            Geometry.of(region.result, [list(each) for each in self.planes]),
+            region.stored("extent", Extent),
+        )
+        return replace(found, ends=extent.ends) if extent else found

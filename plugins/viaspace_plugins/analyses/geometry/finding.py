@@ -24,6 +24,8 @@ class Geometry(Shape, Finding):
     """A region's weighted viable points, as ranges, densities and directions."""
 
     title = "Shape of the region"
+    ends: np.ndarray | None = None
+    """Parameters × the least and the most, if `extent` has found them. Otherwise the points' own stand in."""
 
     @classmethod
     def of(cls, result: Exploration, planes: list[Any] | None = None) -> Geometry:
@@ -35,11 +37,11 @@ class Geometry(Shape, Finding):
         low, _, median, _, high = self.quantiles
         marks = {
             "lower_bound": self.box.low,
-            "least": self.points.min(axis=0),
+            "least": self.points.min(axis=0) if self.ends is None else self.ends[:, 0],
             "2.5%": low,
             "median": median,
             "97.5%": high,
-            "most": self.points.max(axis=0),
+            "most": self.points.max(axis=0) if self.ends is None else self.ends[:, 1],
             "upper_bound": self.box.high,
         }
         faces = [["", "upper"], ["lower", "both"]]
@@ -112,6 +114,8 @@ class Geometry(Shape, Finding):
                 "mark at an end shows that the region reaches that bound.",
             ),
             self.ranges,
+            *["`least` and `most` are those of the sample; `viaspace extent` finds the true ones."]
+            * (self.ends is None),
         ]
         for number, (x, y) in enumerate(self.planes, 1):
             caption = f"The smoothed density of viable points in the plane of {x} and {y}."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,9 +14,8 @@ import numpy as np
 from pydantic import Field, FiniteFloat, PrivateAttr
 
 import viaspace
-from viaspace.exploration import Linearisation
-from viaspace.studies import BatchCost, BestFit, Experiment, Residuals, Setup
-from viaspace_plugins.costs.fitting.best_fit import Found, best_fit
+from viaspace.driver import Task
+from viaspace.studies import BestFit, Experiment, FitCost, Fitted, Residuals, Setup
 from viaspace_plugins.costs.fitting.likelihood import Likelihood
 
 if TYPE_CHECKING:
@@ -51,12 +50,13 @@ class Best(viaspace.Options):
         return self.value if self.reference is None else self.reference
 
 
-class Fit(BatchCost):
+class Fit(FitCost):
     threshold: FiniteFloat = Field(
         1.0, description="By default the χ² quantile at `confidence` for the number of varied parameters."
     )
-    confidence: float = Field(0.95, gt=0, lt=1, description="The level of the default threshold.")
-    starts: int = Field(24, ge=1, description="From how many random points the best fit is sought.")
+    confidence: float = Field(0.95, gt=0, lt=1, description="The level of that threshold, and of profiles.")
+    starts: int = Field(16, ge=1, le=10_000, description="How many descents seek the best fit at a time.")
+    time_limit: float = Field(240.0, gt=0, description="Seconds after which that search ends as it stands.")
     best: Best | None = Field(None, description="The best fit; it is found and stored before sampling.")
     _degrees: int = PrivateAttr(0)  # of the threshold, where it is the default
 
@@ -86,16 +86,17 @@ class Fit(BatchCost):
         return {key: value for key, value in super().table().items() if key != "threshold" or not is_default}
 
     def bind_batch(self, setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
-        return partial(self.likelihood(setup).compiled().costs, level=self._level)
+        return partial(self.likelihood(setup).compiled().costs, level=self.level)
 
     def bind_residuals(self, setup: Setup) -> Residuals:
-        return self.likelihood(setup).residuals(self._level)
+        return self.likelihood(setup).residuals(self.level)
 
     def experiments(self, setup: Setup) -> list[Experiment]:
         return self.likelihood(setup).experiments
 
     @property
-    def _level(self) -> float:
+    def level(self) -> float:
+        """What the cost is measured from."""
         return self.best.level if self.best else 0.0
 
     def rule(self) -> str:
@@ -110,38 +111,52 @@ class Fit(BatchCost):
 
     def calibrated(self, setup: Setup, calibration: Calibration) -> Self:
         """A stored best fit stands while it keeps its value in the same box, and no start is better."""
+        stored, known = self.best, self._starts(setup, calibration)
+        if stored and self.known_values(setup) and stored.converged and stored.ranges == _ranges(setup):
+            task = Task(partial(self.likelihood(setup).costs, level=stored.value), vectorized=True)
+            with calibration.driver(task, "Checking the best fit") as driver:
+                excess = driver.map(known).values[:, 0]
+            if abs(excess[0]) < SAME_FIT and not (excess < -SAME_FIT).any():
+                return self
+        cost: Any = self.fitted(setup, calibration).cost
+        log.info(
+            "The best fit of %s has twice the negative log-likelihood %.6g.", self.subject(), cost.best.value
+        )
+        return cost
+
+    def fitted(self, setup: Setup, calibration: Calibration, height: float | None = None) -> Fitted:
+        import pandas as pd
+
+        from viaspace_plugins.costs.fitting.searching import searched
+
         box, likelihood, stored = setup.box, self.likelihood(setup), self.best
-        ranges = [each.range for each in box.parameters.values()]
-        earlier = self.known_values(setup)
-        own = np.array([setup.own_value(name) for name in box.names])
-        known = box.to_cube(box.points_of([*earlier, own, *calibration.starts]))
-        known = known[~np.isnan(known).any(axis=1)].clip(0, 1)
-        slopes = Linearisation(likelihood.residuals(), box)
-
-        def search() -> Generator[Any, Any, Found | None]:
-            if stored and earlier and stored.converged and stored.ranges == ranges:
-                excess = (yield known) - stored.value
-                if abs(excess[0]) < SAME_FIT and excess.min() > -SAME_FIT:
-                    return Found(known[0], stored.value, True)
-            return (yield from best_fit(known, self.starts, calibration.budget - workers.evaluations))
-
-        with calibration.driver(slopes.task, "Finding the best fit", box.dimension + 1) as workers:
-            found = slopes.drive(workers, search())
-        if found is None:
+        known = box.to_cube(box.points_of(self._starts(setup, calibration)))
+        found, profiles = searched(
+            likelihood, setup, known, self.starts, self.time_limit, height, calibration
+        )
+        if not found.descents:
             raise viaspace.UserError(
                 f"No point that was tried gives a likelihood of {self.subject()}, so there is no best fit. "
                 f"{_failure(likelihood, box.values_of(box.from_cube(np.full(box.dimension, 0.5))))}"
             )
-        point, value, converged = found
-        if stored and (value, converged, ranges) == (stored.value, stored.converged, stored.ranges):
-            return self
-        at = dict(zip(box.names, box.values_of(box.from_cube(point)).tolist(), strict=True))
-        log.info("The best fit of %s has twice the negative log-likelihood %.6g.", self.subject(), value)
+        points = box.from_cube([each.point for each in found.descents])
+        at = dict(zip(box.names, box.values_of(points[0]).tolist(), strict=True))
         if stored and stored.ranges is None:
-            return self.model_copy(update={"best": Best(value=stored.value, at=at)})
-        reference = stored and stored.reference
-        best = Best(value=value, at=at, ranges=ranges, converged=converged, reference=reference)
-        return self.model_copy(update={"best": best})
+            best = Best(value=stored.value, at=at)
+        else:
+            value, reference = found.descents[0].cost, stored and stored.reference
+            converged = found.is_complete or found.has_recurred
+            best = Best(value=value, at=at, ranges=_ranges(setup), converged=converged, reference=reference)
+        rows = [(each.cost / 2, each.origin, each.has_converged) for each in found.descents]
+        descents = pd.DataFrame(rows, columns=["negative_log_likelihood", "start", "converged"])
+        cost = self.model_copy(update={"best": best})
+        return Fitted(cost, descents, points, found.recurrences, found.is_complete, profiles)
+
+    def _starts(self, setup: Setup, calibration: Calibration) -> np.ndarray:
+        """Plain values within the box: any stored best fit first, then the model's own and the user's."""
+        box, own = setup.box, [setup.own_value(name) for name in setup.box.names]
+        values = np.array([*self.known_values(setup), own, *calibration.starts])
+        return values[~np.isnan(values).any(axis=1)].clip(*box.values_of([box.low, box.high]))
 
     def pinned(self) -> Self:
         best = self.best and Best(value=self.best.level, at=self.best.at)
@@ -156,8 +171,11 @@ class Fit(BatchCost):
         if self.best.ranges is None and (known := self.known_values(setup)):
             value = likelihood(known[0])
         data = likelihood.measurements
+        free = setup.box.dimension + likelihood.own_parameters
         return [
-            BestFit(self.subject(), data.checksum, len(data.value), value, self.best.level, self.threshold)
+            BestFit(
+                self.subject(), data.checksum, len(data.value), value, self.best.level, self.threshold, free
+            )
         ]
 
     def measured_from(self, setup: Setup, references: Mapping[str, BestFit]) -> Self:
@@ -193,8 +211,8 @@ class Fit(BatchCost):
         likelihood, remarks = self.likelihood(setup), []
         if not self.best.converged:
             remarks.append(
-                "The search for the best fit was cut short, so the region may be too large. Explore the "
-                "run's study.toml, with a larger explore.budget: the search goes on from there."
+                "The search for the best fit was cut short before its best value recurred. Run the run's "
+                "study.toml with a larger cost.time_limit or explore.budget: the search goes on from there."
             )
         with suppress(viaspace.SimulationFailed):
             if (gain := self.best.value - likelihood(best_values)) > BETTER_FIT:
@@ -217,6 +235,10 @@ class Fit(BatchCost):
                 "measurements. Check the model, the ranges and the noise; the report shows the fit."
             )
         return remarks
+
+
+def _ranges(setup: Setup) -> list[tuple[float, float]]:
+    return [each.range for each in setup.box.parameters.values()]
 
 
 def _failure(likelihood: Likelihood, values: np.ndarray) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from viaspace.studies import Experiment, Residuals
 from viaspace_plugins.costs.fitting.measurements import Measurements
 from viaspace_plugins.costs.fitting.observation import Applied, Observation
 from viaspace_plugins.costs.fitting.scaling import Scaling
+
+if TYPE_CHECKING:
+    from viaspace.model import SolverOptions
 
 FARTHEST = 1e100  # in units of σ; the square stays finite
 MOST_NUMBERS = 4_000_000  # in one array; a longer batch is taken in pieces
@@ -41,6 +44,8 @@ class Likelihood:
         self.measurements, self._plain, self._observed = measurements, experiments, observed
         self._scaling = noise if isinstance(noise, Scaling) else None
         self._noise = () if isinstance(noise, Scaling) else noise
+        self.own_parameters = self._scaling.parameters if self._scaling else 0
+        """How many scales, offsets and σ it fits beside the box."""
         self._laplace = np.flatnonzero(measurements.is_laplace)
 
     def __call__(self, values: np.ndarray) -> float:
@@ -60,11 +65,14 @@ class Likelihood:
             )
         return residuals.costs(self.terms(values))
 
-    @np.errstate(all="ignore")
     def terms(self, values: np.ndarray, group: int = 1, strict: bool = False) -> np.ndarray:
         """For each row of values the residuals, then the logarithms of σ."""
-        data, (simulated, scale, offset, sigma) = self.measurements, self.fitted(values, group, strict)
-        terms = np.empty((len(values), 2 * len(data.value)))
+        return self.terms_of(self.fitted(values, group, strict))
+
+    @np.errstate(all="ignore")
+    def terms_of(self, fitted: Fitted) -> np.ndarray:
+        data, (simulated, scale, offset, sigma) = self.measurements, fitted
+        terms = np.empty((len(simulated), 2 * len(data.value)))
         residuals, logarithms = terms[:, : len(data.value)], terms[:, len(data.value) :]
         np.divide(data.target - data.transformed(scale * simulated + offset), sigma, out=residuals)
         np.log(sigma, out=logarithms)
@@ -77,16 +85,32 @@ class Likelihood:
         return terms
 
     @np.errstate(all="ignore")
-    def fitted(self, values: np.ndarray, group: int = 1, strict: bool = False) -> Fitted:
-        found, count = self.observation(values, group, strict), len(self._observed)
+    def fitted_from(self, values: np.ndarray, simulated: np.ndarray) -> Fitted:
+        """Given what `observation.simulated` gave for values that differ at most in scales and σ."""
+        found, count = self.observation(values, simulated), len(self._observed)
         rest = self._scaling(found) if self._scaling else (1.0, 0.0, found[:, count:])
-        fitted = Fitted(found[:, :count], *rest)
+        return Fitted(found[:, :count], *rest)
+
+    @np.errstate(all="ignore")
+    def fitted(self, values: np.ndarray, group: int = 1, strict: bool = False) -> Fitted:
+        fitted = self.fitted_from(values, self.observation.simulated(values, group, strict))
         if strict:
             self._require(np.isfinite(fitted.simulated), "is not a finite number")
             self._require(
                 (fitted.sigma > 0) & (fitted.sigma < np.inf), "has a noise that is not a positive number"
             )
         return fitted
+
+    def with_solver(self, solver: SolverOptions) -> Likelihood:
+        experiments = [
+            replace(
+                each,
+                setup=replace(each.setup, solver=solver),
+                before=each.before and replace(each.before, solver=solver),
+            )
+            for each in self._plain
+        ]
+        return Likelihood(self.measurements, experiments, self._observed, self._scaling or self._noise)
 
     def compiled(self) -> Self:
         """With its model compiled now, so that what is wrong with it shows at once."""

@@ -71,47 +71,45 @@ class Observation:
                     found.append((place, slot, names.setdefault(str(argument), len(names))))
             cells.setdefault(formula.function, []).append(found)
         self._names, self._shape = list(names), (length + int(self._rests.any()), len(names))
-        self._constants, self._width = (
-            experiments[0].setup.linked(links),
-            len(experiments) * self._shape[0] * len(names),
-        )
-        self._reaches_model = self._compiled.reaches_model(self._names)
-        self.size = len(links) + self._width
+        self._constants = experiments[0].setup.linked(links)
+        self.reaches_model = self._compiled.reaches_model(self._names)
+        """Which of the box's parameters need a simulation to show their effect."""
+        self.size = len(links) + len(experiments) * math.prod(self._shape)
         """How many numbers it holds for each row."""
+        read: dict[tuple[int, int, int], int] = {}
 
         def column(cell: Any) -> int:
-            if isinstance(cell, tuple):
-                return len(links) + (cell[0] * self._shape[0] + cell[1]) * len(names) + cell[2]
-            return cell
+            return len(links) + read.setdefault(cell, len(read)) if isinstance(cell, tuple) else cell
 
         tables = {each: np.array([[*map(column, row)] for row in rows]).T for each, rows in cells.items()}
         self._forms = [(function, table[0], table[1:]) for function, table in tables.items()]
+        self._read = np.array(list(read), int).reshape(-1, 3).T
 
-    def __call__(self, values: np.ndarray, group: int = 1, strict: bool = False) -> np.ndarray:
-        """Rows × formulas; a row is NaN if one of its simulations fails."""
-        sampled = self._simulated(values, group, strict)
-        pool = np.concatenate([self._constants(values), sampled], axis=1)
+    def __call__(self, values: np.ndarray, simulated: np.ndarray) -> np.ndarray:
+        """Rows × formulas; a row is NaN if one of its simulations failed."""
+        pool = np.concatenate([self._constants(values), simulated], axis=1)
         results = np.empty((len(values), self._count))
         for function, rows, columns in self._forms:
             results[:, rows] = function(*pool.take(columns, axis=1).swapaxes(0, 1))
-        if math.isnan(sampled.sum()):  # a comparison in a formula would hide a failure
-            gaps = np.isnan(sampled).reshape(len(values), len(self._times), -1)
-            results[gaps.all(axis=2).any(axis=1)] = np.nan
+        if simulated.size and math.isnan(simulated[:, 0].sum()):  # a comparison would hide a failure
+            results[np.isnan(simulated).all(axis=1)] = np.nan
         return results
 
-    def _simulated(self, values: np.ndarray, group: int, strict: bool) -> np.ndarray:
-        """A difference quotient in a scale or a σ needs no simulation of its own."""
+    def simulated(self, values: np.ndarray, group: int = 1, strict: bool = False) -> np.ndarray:
+        """What the formulas read of the model. A difference quotient in a scale or a σ is not simulated."""
         if group > 1:
             blocks = values.reshape(-1, group, values.shape[1])
-            differs = ((blocks != blocks[:, :1]) & self._reaches_model).any(axis=(0, 2))
+            differs = ((blocks != blocks[:, :1]) & self.reaches_model).any(axis=(0, 2))
             kept, differs[0] = differs.cumsum() * differs, True
-            if (fewer := int(differs.sum())) < group:
-                sampled = self._simulated(blocks[:, differs].reshape(-1, values.shape[1]), fewer, strict)
-                return sampled.reshape(len(blocks), fewer, self._width)[:, kept].reshape(
-                    len(values), self._width
-                )
+            if (fewer := np.count_nonzero(differs)) < group:
+                found = self.simulated(blocks[:, differs].reshape(-1, values.shape[1]), fewer, strict)
+                return found[(fewer * np.arange(len(blocks))[:, None] + kept).ravel()]
         sampled = self._compiled.evaluate(values, self._sampled, self._shape, group=group, strict=strict)
-        return sampled.swapaxes(0, 1).reshape(len(values), self._width)
+        experiments, slots, names = self._read
+        found = np.ascontiguousarray(sampled[experiments, :, slots, names].T)
+        if math.isnan(found.sum()):
+            found[np.isnan(sampled).all(axis=(2, 3)).any(axis=0)] = np.nan
+        return found
 
     def _sampled(self, runs: Runs, places: np.ndarray) -> np.ndarray:
         """A value that is not finite matters only where it is measured."""

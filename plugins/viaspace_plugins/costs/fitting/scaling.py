@@ -21,6 +21,8 @@ class Scaling:
         self._firsts = np.searchsorted(self._owner[self._order], np.arange(len(names)))
         self._data, self._sigma, self._is_fitted = data, sigma, np.isnan(sigma)
         self.rescales, self._fits_sigma = bool(scaled or shifted), self._is_fitted.any()
+        self.parameters = len(scaled) + len(shifted) + len(set(data.observable[self._is_fitted]))
+        """How many numbers it fits."""
         weights = np.where(self._is_fitted, 1.0, sigma**-2)
         self._weights = weights / np.bincount(self._owner, weights)[self._owner]
         is_scaled = np.isin(data.observable, list(scaled))

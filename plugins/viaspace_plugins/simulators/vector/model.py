@@ -74,7 +74,7 @@ class VectorModel(CompiledModel):
         again = (
             (status == Status.GAVE_UP) | (strict & (status == Status.FAILED)) | np.isnan(values).any(axis=1)
         )
-        if again.any():
+        if again.any() and self._solver.retry:
             rows = np.flatnonzero(again.reshape(-1, group).any(axis=1).repeat(group))
             self.handed_over += len(rows)
             results[rows] = self._reference.evaluate(

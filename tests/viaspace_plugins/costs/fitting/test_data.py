@@ -133,7 +133,7 @@ def test_a_worse_model_is_measured_from_the_better_one(fit_of):
     pinned = line.calibrated_cost.pinned().calibrated(level.setup, Calibration())
     for cost in (held, stored.resolved(level.setup).calibrated(level.setup, Calibration()), pinned):
         (fit,) = cost.best_fits(level.setup)
-        assert fit[3:] == pytest.approx((worse.value, better.value, better.threshold), abs=0.01)
+        assert fit[3:6] == pytest.approx((worse.value, better.value, better.threshold), abs=0.01)
         assert cost.bind(level.setup)([Y.mean()]) == pytest.approx(gap, abs=0.01)
 
 

@@ -1,0 +1,38 @@
+"""Commands that fit a model to data."""
+
+from typing import Annotated
+
+import typer
+
+import viaspace
+from viaspace.cli import options
+
+app = typer.Typer()
+WORKER_MODULES = ["viaspace.studies.point_cost"]
+
+
+@app.command()
+def fit(
+    study: Annotated[
+        str, typer.Argument(metavar="STUDY|PROBLEM", help="A study of data, or a PEtab problem.")
+    ],
+    profiles: Annotated[bool, typer.Option(help="Find each parameter's profile-likelihood interval.")] = True,
+    out: options.Out = None,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    assignments: options.Set = None,
+    plugin: options.Plugin = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the best fit to data, and how closely they determine each parameter."""
+    from viaspace.driver import shared_workers
+    from viaspace.runs import fresh_path
+
+    with shared_workers(0 if scheduler else workers, WORKER_MODULES):
+        loaded = viaspace.load_study(study, options.settings(assignments))
+        out = out or fresh_path(loaded.name)
+        found = viaspace.fit(
+            loaded, profiles=profiles, seed=seed, workers=workers, executor=scheduler, out=out
+        )
+        options.show(found, as_json)

@@ -1,0 +1,2 @@
+from .fit_result import Fit as Fit
+from .fitting import fit as fit
