@@ -101,7 +101,7 @@ class Observation:
             blocks = values.reshape(-1, group, values.shape[1])
             differs = ((blocks != blocks[:, :1]) & self.reaches_model).any(axis=(0, 2))
             kept, differs[0] = differs.cumsum() * differs, True
-            if (fewer := np.count_nonzero(differs)) < group:
+            if (fewer := int(differs.sum())) < group:
                 found = self.simulated(blocks[:, differs].reshape(-1, values.shape[1]), fewer, strict)
                 return found[(fewer * np.arange(len(blocks))[:, None] + kept).ravel()]
         sampled = self._compiled.evaluate(values, self._sampled, self._shape, group=group, strict=strict)
