@@ -39,7 +39,7 @@ report run
 geometry run
 extent run
 robustness run --points 2 --walks 2 --sigma 0.2
-classify run --points 10
+classify run --part basal=k_basal --points 10
 connectivity run --points 10
 bands run --points 10
 check-rule run --points 10

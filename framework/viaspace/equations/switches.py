@@ -111,13 +111,38 @@ class _Finder:
             cells: list[Value] = []
             drifting = dependents([argument], self._moving, JUMPS)
             waves = [node for node in ordered([argument]) if node.op in ("sin", "cos") and node in drifting]
-            cells += [apply("floor", node.args[0] * (2 / math.pi)) for node in waves]
+            cells += [apply("floor", node.args[0] * (2 / math.pi)) for node in self._fastest(waves)]
             for variable, slope in gradients([argument], self._moving)[0].items():
                 is_curved = variable in gradients([slope], [variable])[0]
                 if is_curved and not _keeps_sign(slope) and not self._is_one_wave(argument):
                     cells.append(less(slope, 0.0))
             self._turns[argument] = cells
         return self._turns[argument]
+
+    def _fastest(self, waves: list[Node]) -> list[Node]:
+        """Of the waves with a known frequency, as in a Fourier series, the fastest stops for them all."""
+        frequencies: dict[Node, float] = {}
+        for wave, slopes in zip(waves, gradients([w.args[0] for w in waves], self._moving), strict=True):
+            if list(slopes) == [TIME]:
+                (frequency,) = substituted([slopes[TIME]], self._constants)
+                frequencies |= {} if isinstance(frequency, Node) else {wave: abs(frequency)}
+        slower = sorted(frequencies, key=frequencies.__getitem__)[:-1]
+        return [wave for wave in waves if wave not in slower]
+
+    def _swing(self, value: Value) -> Value:
+        """The most by which a sum of waves leaves its mean. It is infinite for anything else that moves."""
+        swings: dict[Value, Value] = {}
+        for node in filter(self._drifting.__contains__, ordered([value], {"sin", "cos", *JUMPS})):
+            moving = [swings[each] for each in node.args if each in swings]
+            if node.op in ("sin", "cos"):
+                swings[node] = 1.0
+            elif node.op in ("add", "sub", "neg"):
+                swings[node] = folded("add", moving)
+            elif len(moving) == 1 and (node.op == "mul" or (node.op == "div" and node.args[0] in swings)):
+                swings[node] = apply(node.op, *(swings.get(each, abs(each)) for each in node.args))
+            else:
+                return math.inf
+        return swings.get(value, 0.0)
 
     def _is_one_wave(self, value: Value) -> bool:
         """Whether it only scales and shifts a sine, whose quarters then hold all its turns."""
@@ -137,7 +162,8 @@ class _Finder:
 
     def _exponential(self, exponent: Value) -> Iterator[_Feature]:
         is_bell = self._bends(exponent)
-        yield from self._gated(1.0 if is_bell else self._is_far(exponent), exponent, exponent, is_bell)
+        gate = less(STEEP / 2, self._swing(exponent)) if is_bell else self._is_far(exponent)
+        yield from self._gated(gate, exponent, exponent, is_bell)
 
     def _denominator(self, value: Value) -> Iterator[_Feature]:
         """A Hill function or a Lorentzian turns where the two terms of its denominator are equal."""

@@ -72,6 +72,12 @@ def test_a_smooth_or_plain_rate_has_no_switch(rate):
     assert switches(rate) == []
 
 
+def test_a_fourier_series_has_few_switches():
+    series = " + ".join(f"cos({n} * time + {n}) / {n}" for n in range(1, 31))
+    assert switches(f"exp({series})") == []
+    assert 0 < len(switches(f"exp(10 * ({series}))")) == len(switches(f"max(1, {series})")) <= 3
+
+
 def test_a_timed_event_needs_no_switch():
     assert switches("x", "at (time > 3): P = 1") == []
 

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.special import i0e
 
 from viaspace import SimulationFailed
 from viaspace.model import ConstraintBroken, Simulator, load_model
@@ -28,6 +29,9 @@ def by_steps(run, until):
         ("piecewise(1, t > when && t < when + 0.01, 0)", 0.01),
         ("ceil(0.5 * sin(2 * pi * (t - when) / 20))", 100),
         ("floor(t / 10) - 2 * floor(t / 20)", 100),
+        ("exp(4 * (cos(pi * (t - when) / 50) - 1))", 200 * i0e(4)),
+        ("exp(900 * (cos(pi * (t - when) / 50) - 1))", 200 * i0e(900)),
+        ("piecewise(1, cos(pi * t / 50) + cos(pi * t / 10) > 1.9999, 0)", 0.176568),
         ("max(0, 1 - 4 * abs(t - when))", 0.25),
         ("exp(-((ramp - when) / 0.2)^2)", 0.2 * math.sqrt(math.pi)),
     ],
