@@ -66,7 +66,7 @@ class Search:
             yield from sample(self)
 
     def forget(self) -> None:
-        """From now on keep no points, in memory or in the journal. For an estimator that asks for millions."""
+        """From now on keep no points, in memory or in the journal. An estimator may ask for millions."""
         self.is_forgetting = True
 
     def ask(self, points: np.ndarray) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
