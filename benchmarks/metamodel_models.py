@@ -1,31 +1,41 @@
-"""The default sweep and metamodel on other models, beside N-way HC-PLSR.
+"""`sweep MODEL` and then `metamodel`, with no study and no setting.
 
     python benchmarks/metamodel_models.py MODEL...
 
-Up to eight of a model's constant parameters, evenly spaced in the file, vary from 0.7 to 1.4 times their
-values. Nothing else is set.
+It prints a row of the manual's table for each model. Times are CPU seconds, with those of the workers.
 """
 
+import os
 import sys
-import time
+from pathlib import Path
 
 import numpy as np
+import psutil
 
 import viaspace
 
+
+def seconds():
+    living = sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children(recursive=True))
+    return sum(os.times()[:4]) + living
+
+
+print("| Model | Recorded | Parameters | Factor | With a result | Classical R² | Inverse R² | Sweep | Fit |")
 for source in sys.argv[1:]:
-    model = viaspace.load_model(source)
-    constants = [
-        each
-        for each in model.quantities.values()
-        if "parameter" in each.kind and not each.changes and each.set_by == "value" and each.declared > 0
-    ]
-    chosen = [constants[index] for index in np.linspace(0, len(constants) - 1, 8).astype(int)]
-    ranges = {each.name: {"range": [0.7 * each.declared, 1.4 * each.declared]} for each in chosen}
-    sweep = viaspace.sweep(model, settings={"parameters": ranges}, workers=1)
-    print(sweep.describe())
-    for method in ("local-ridge", "nway-hcplsr"):
-        start = time.process_time()
-        fitted = viaspace.metamodel(sweep, settings={"metamodel.method": method})
-        print(f"{time.process_time() - start:.1f} s. {fitted.answer()}")
-        print(f"  Not recovered: {fitted.r2('inverse')[fitted.not_recovered].round(2).to_dict()}", flush=True)
+    began = seconds()
+    try:
+        sweep = viaspace.sweep(source, workers=1)
+        swept = seconds()
+        fitted = viaspace.metamodel(sweep)
+    except viaspace.UserError as error:
+        print(f"| {Path(source).stem} | refused: {error} |", flush=True)
+        continue
+    factor = np.sqrt(10 ** (sweep.box.high - sweep.box.low)[0])
+    print(
+        f"| {Path(source).stem} | {sweep.settings['record']} | {sweep.box.dimension} | {factor:.3g} | "
+        f"{sweep.kept_share:.0%} | {fitted.mean_r2('classical'):.3f} | {fitted.mean_r2('inverse'):.3f} | "
+        f"{swept - began:.0f} | {seconds() - swept:.0f} |",
+        sweep.simulation(),
+        *(each for each in fitted.warnings if "classical" in each),
+        flush=True,
+    )

@@ -24,12 +24,14 @@ def sweep(
     as_json: options.Json = False,
 ) -> None:
     """Simulate a design into an array of runs × variables × times."""
+    from viaspace.driver import shared_workers
+    from viaspace.metamodelling import study_to_sweep
     from viaspace.runs import fresh_path
 
-    loaded = viaspace.load_study(study, options.settings(assignments))
-    result = viaspace.sweep(
-        loaded, seed=seed, workers=workers, executor=scheduler, out=out or fresh_path(f"{loaded.name}-sweep")
-    )
+    with shared_workers():
+        loaded = study_to_sweep(study, options.settings(assignments), workers=workers, executor=scheduler)
+        out = out or fresh_path(f"{loaded.name}-sweep")
+        result = viaspace.sweep(loaded, seed=seed, workers=workers, executor=scheduler, out=out)
     options.show(result, as_json)
 
 

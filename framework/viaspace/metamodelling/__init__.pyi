@@ -1,4 +1,5 @@
 from .accuracy import r_squared as r_squared
+from .choosing import study_to_sweep as study_to_sweep
 from .contracts import Design as Design
 from .contracts import Direction as Direction
 from .contracts import Explanation as Explanation

@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from viaspace.metamodelling.contracts import accepted_by
+from viaspace.errors import UserError
+from viaspace.metamodelling.contracts import Direction, accepted_by
+
+MOST_VALUES = 200_000_000
 
 
 def r_squared(true: np.ndarray, predicted: np.ndarray, weights: ArrayLike | None = None) -> np.ndarray:
@@ -26,6 +29,13 @@ def r_squared(true: np.ndarray, predicted: np.ndarray, weights: ArrayLike | None
     return r2
 
 
+def ratio_of_sums(parts: np.ndarray, wholes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Over independent runs (the first axis), with its standard error."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = parts.sum(axis=0) / wholes.sum(axis=0)
+        return ratio, np.linalg.norm(parts - ratio * wholes, axis=0) / wholes.sum(axis=0)
+
+
 def predictions(estimator: Any, inputs: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, Any]:
     """What an estimator predicts, each run in this shape, and its standard deviations if it has them."""
     inputs, shape = accepted_by(estimator, inputs), (len(inputs), *shape)
@@ -38,7 +48,7 @@ def predictions(estimator: Any, inputs: np.ndarray, shape: tuple[int, ...]) -> t
 
 
 def calibrate(held_out: list[tuple[np.ndarray, Any]], coverage: float) -> tuple[np.ndarray, np.ndarray]:
-    """From sets of errors and deviations, each cell's `base` and each variable's `factor` for `half_widths`.
+    """From sets of errors and deviations, each cell's `base` and each variable's `factor` for `bounded`.
 
     This is split conformal prediction: the factor is the quantile of held-out errors, each divided by its
     scale, that a new run's stays under with probability `coverage`. The worst set decides.
@@ -55,6 +65,15 @@ def calibrate(held_out: list[tuple[np.ndarray, Any]], coverage: float) -> tuple[
     return base, factors
 
 
-def half_widths(deviations: Any, base: np.ndarray, factors: np.ndarray) -> np.ndarray:
+def bounded(estimator: Any, data: Any, direction: Direction, inputs: np.ndarray) -> list[np.ndarray]:
+    """The predictions, and the two ends of their intervals by the calibration that `data` holds."""
+    base, factors = (data[f"{direction}_{name}"].values for name in ("base", "factor"))
+    if len(inputs) * base.size * 3 > MOST_VALUES:
+        raise UserError(
+            f"{len(inputs):,} rows would give over {MOST_VALUES:,} values. "
+            f"Predict at most {MOST_VALUES // (3 * base.size):,} at a time."
+        )
+    predicted, deviations = predictions(estimator, inputs, base.shape)
     scales = base if deviations is None else base + deviations
-    return scales * factors.reshape(-1, *[1] * (base.ndim - 1))
+    widths = scales * factors.reshape(-1, *[1] * (base.ndim - 1))
+    return [predicted, predicted - widths, predicted + widths]

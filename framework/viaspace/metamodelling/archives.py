@@ -8,8 +8,10 @@ import os
 import re
 import tomllib
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from tokenize import TokenError
 from typing import Any
 
@@ -17,6 +19,7 @@ import numpy as np
 
 from viaspace.errors import UserError, command, suggestion
 from viaspace.metamodelling.contracts import Direction
+from viaspace.metamodelling.curves import RunSet
 from viaspace.metamodelling.fitted import Metamodel
 from viaspace.metamodelling.settings import MetamodelSettings
 from viaspace.metamodelling.training import training_data
@@ -42,7 +45,8 @@ def start_folder(
 
 
 def read_design(folder: RunFolder) -> tuple[np.ndarray, np.ndarray, dict[str, Any], dict[str, bytes]]:
-    design, files = _unpacked(folder, DESIGN), study_files(folder)
+    with _unpacked(folder, DESIGN) as arrays:
+        design, files = dict(arrays), study_files(folder)
     if str(design["inputs"]) != _inputs(files):
         raise UserError(
             f"The study or model in '{folder.path}' was changed or damaged after the sweep began. Undo that, "
@@ -86,16 +90,26 @@ def load_metamodel(folder: RunFolder, name: str | None) -> Metamodel:
         )
     data = folder.read_dataset(f"metamodels/{name}/{RESULT}")
 
+    def runs() -> list[RunSet]:
+        return load(folder).without_solver_noise()
+
+    stored = f"metamodels/{name}/{ESTIMATORS}"
+
     def estimators() -> dict[Direction, Any]:
         settings = MetamodelSettings.parse(known[name], "metamodel")
-        if arrays := _unpacked(folder, f"metamodels/{name}/{ESTIMATORS}"):
-            return settings.metamodeller().from_arrays(arrays)
-        return settings.metamodeller().fit(
-            training_data(load(folder).without_solver_noise(), settings)[0], settings.seed
-        )
+        with _unpacked(folder, stored) as arrays:
+            if arrays:
+                return settings.metamodeller().from_arrays(dict(arrays))
+        return settings.metamodeller().fit(training_data(runs(), settings)[0][0], settings.seed)
+
+    @cache
+    def predictor(direction: Direction) -> Any:
+        metamodeller = MetamodelSettings.parse(known[name], "metamodel").metamodeller()
+        with _unpacked(folder, stored) as arrays:
+            return metamodeller.predictor(arrays, direction) if arrays else None
 
     facts, box = json.loads(data.attrs["facts"]), Box.of_table(json.loads(data.attrs["box"]))
-    return Metamodel(name, known[name], box, facts, data, estimators, folder.path)
+    return Metamodel(name, known[name], box, facts, data, estimators, runs, folder.path, predictor)
 
 
 def study_files(folder: RunFolder) -> dict[str, bytes]:
@@ -122,10 +136,14 @@ def _packed(arrays: Mapping[str, Any]) -> bytes:
     return content.getvalue()
 
 
-def _unpacked(folder: RunFolder, name: str) -> dict[str, np.ndarray]:
+@contextmanager
+def _unpacked(folder: RunFolder, name: str) -> Iterator[Mapping[str, np.ndarray]]:
+    """Each array is read when it is asked for."""
     try:
         with np.load(folder.path / name, allow_pickle=False) as arrays:
-            return dict(arrays)
+            yield arrays
+    except UserError:
+        raise
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, TokenError) as error:
         raise UserError(
             f"'{folder.path / name}' cannot be read ({error}). Run the command that wrote it again."

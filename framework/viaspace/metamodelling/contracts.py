@@ -78,6 +78,14 @@ class Metamodeller(Component):
             estimator.fit(*(accepted_by(estimator, array) for array in training.pair(direction)))
         return estimators
 
+    def fit_inverse(self, training: TrainingData, seed: int) -> Any:
+        """The inverse alone, as `predict` trains it for the variables and times of a user's series."""
+        if type(self).estimator is Metamodeller.estimator:
+            return self.fit(training, seed)["inverse"]
+        estimator = self.estimator("inverse", seed)
+        estimator.fit(*(accepted_by(estimator, array) for array in training.pair("inverse")))
+        return estimator
+
     def explain(
         self, estimators: Mapping[Direction, Any], training: TrainingData, test: TrainingData, seed: int
     ) -> Explanation:
@@ -95,8 +103,14 @@ class Metamodeller(Component):
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> dict[Direction, Any]:
         raise NotImplementedError(f"The metamodeller '{self.name}' defines to_arrays but not from_arrays.")
 
+    def predictor(self, arrays: Mapping[str, np.ndarray], direction: Direction) -> Any:
+        """What `predict` uses of the stored arrays. It may be quicker to load than the whole estimator."""
+        return self.from_arrays(arrays)[direction]
+
 
 def accepted_by(estimator: Any, array: np.ndarray) -> np.ndarray:
+    if not hasattr(estimator, "fit"):  # a stored predictor
+        return array
     from sklearn.utils import get_tags
 
     return array if get_tags(estimator).input_tags.three_d_array else array.reshape(len(array), -1)

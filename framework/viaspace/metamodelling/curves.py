@@ -21,6 +21,17 @@ class Curves:
     def __len__(self) -> int:
         return len(self.values)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Curves"]) -> "Curves":
+        periods = [each.periods for each in parts if each.periods is not None]
+        values = np.concatenate([each.values for each in parts])
+        return replace(parts[0], values=values, periods=np.concatenate(periods) if periods else None)
+
+    def rows(self, which: slice | np.ndarray) -> "Curves":
+        """Only these runs."""
+        periods = None if self.periods is None else self.periods[which]
+        return replace(self, values=self.values[which], periods=periods)
+
     def of(self, names: Sequence[str]) -> "Curves":
         """Only these variables."""
         for name in names:
@@ -38,11 +49,12 @@ class Curves:
         names = [*self.names, own_name("period", self.names)]
         return replace(self, values=np.concatenate([self.values, row], axis=1), names=names)
 
-    def at(self, times: Sequence[float]) -> "Curves":
-        """The values at other times, by cubic interpolation. A cycle repeats, from phase 0 at time 0."""
+    def at(self, times: Sequence[float] | np.ndarray, starts: np.ndarray | float = 0.0) -> "Curves":
+        """The values at other times, by cubic interpolation. A cycle repeats, from the phase `starts`."""
         wanted = np.asarray(times, float)
         if self.periods is not None:
-            return Curves(self._around_cycle(wanted / self.periods[:, None]), self.names, wanted)
+            phases = wanted / self.periods[:, None] + np.reshape(starts, (-1, 1))
+            return Curves(self._around_cycle(phases), self.names, wanted)
         if wanted.min() < self.times[0] or wanted.max() > self.times[-1] * (1 + 1e-12):
             raise UserError(
                 f"The sweep covers times {self.times[0]:g} to {self.times[-1]:g}, but the measured ones "

@@ -12,31 +12,32 @@ from viaspace.studies.box import Box
 MOST_FEATURES = 600
 USUAL_SHARE = 0.995  # of held-out runs lie within the limit of the distance
 NEIGHBOURS = 5
+FEW_POINTS = 16  # are compared with every run sooner than a tree is imported
 
 
-def learn_domain(
-    sets: list[TrainingData], box: Box, tried: np.ndarray, left_out: np.ndarray, independent: bool
-) -> dict[str, Any]:
-    """The arrays that `doubts_about_points` and `doubts_about_curves` read."""
-    training, *held_out = sets
-    curves, cube = training.inputs.values, box.to_cube(tried)
+def curve_domain(sets: list[TrainingData]) -> dict[str, Any]:
+    """The arrays that `doubts_about_curves` reads."""
+    curves, *held_out = (each.inputs.values for each in sets)
     low, high = curves.min(axis=(0, 2)), curves.max(axis=(0, 2))
     knee = np.where(low >= -0.1 * high, 0.01 * np.abs(curves.mean(axis=(0, 2))), high - low)
     knee[knee == 0] = 1
     arrays = {
         "input_range": (("input", "bound"), np.column_stack([low, high])),
         "input_knee": ("input", knee),
-        "tried": (("attempt", "parameter"), cube),
+    }
+    return arrays | _ellipsoid("curve", _features(curves, knee), [_features(each, knee) for each in held_out])
+
+
+def point_domain(
+    sets: list[TrainingData], box: Box, tried: np.ndarray, left_out: np.ndarray, independent: bool
+) -> dict[str, Any]:
+    """The arrays that `doubts_about_points` reads."""
+    arrays = {
+        "tried": (("attempt", "parameter"), box.to_cube(tried)),
         "left_out": ("attempt", left_out.astype(np.int8)),
     }
-    arrays |= _ellipsoid(
-        "curve", _features(curves, knee), [_features(each.inputs.values, knee) for each in held_out]
-    )
-    if not independent:
-        arrays |= _ellipsoid(
-            "point", box.to_cube(training.points), [box.to_cube(each.points) for each in held_out]
-        )
-    return arrays
+    training, *held_out = (box.to_cube(each.points) for each in sets)
+    return arrays if independent else arrays | _ellipsoid("point", training, held_out)
 
 
 def doubts_about_points(data: xr.Dataset, box: Box, points: np.ndarray) -> list[str]:
@@ -56,7 +57,7 @@ def doubts_about_curves(data: xr.Dataset, curves: np.ndarray) -> list[str]:
     slack = 0.01 * (high - low) + 1e-6 * np.abs(high)
     doubts = np.full(len(curves), "", object)
     far = _is_far("curve", data, _features(curves, data["input_knee"].values))
-    doubts[far] = "unlike the training runs; if measured, train with metamodel.noise"
+    doubts[far] = "unlike the training runs"
     beyond = (curves.min(axis=2) < low - slack) | (curves.max(axis=2) > high + slack)
     return _with_ranges(doubts, beyond, data["input"].values.tolist())
 
@@ -97,10 +98,13 @@ def _is_far(kind: str, data: xr.Dataset, features: np.ndarray) -> np.ndarray:
 
 def _share_left_out(cube: np.ndarray, tried: np.ndarray, left_out: np.ndarray) -> np.ndarray:
     """Among the nearest runs, each parameter counting by how differently it lies in those left out."""
-    from scipy.spatial import KDTree
-
     steps = np.linspace(0, 1, 17)[:, None, None]
     gaps = (tried[left_out] <= steps).mean(axis=1) - (tried[~left_out] <= steps).mean(axis=1)
     weights = np.abs(gaps).max(axis=0) + 0.01
-    nearest = KDTree(tried * weights).query(cube * weights, NEIGHBOURS)[1]
+    if len(cube) > FEW_POINTS:
+        from scipy.spatial import KDTree
+
+        nearest = KDTree(tried * weights).query(cube * weights, NEIGHBOURS)[1]
+    else:
+        nearest = np.argsort(np.square((cube[:, None] - tried) * weights).sum(axis=2))[:, :NEIGHBOURS]
     return left_out[nearest].mean(axis=1)

@@ -13,14 +13,15 @@ import xarray as xr
 from threadpoolctl import threadpool_limits
 
 from viaspace.errors import UserError
-from viaspace.metamodelling.accuracy import calibrate, predictions, r_squared
+from viaspace.metamodelling.accuracy import calibrate, predictions, r_squared, ratio_of_sums
 from viaspace.metamodelling.archives import add_metamodel, load_metamodel, start_folder
 from viaspace.metamodelling.contracts import DIRECTIONS, Direction, TrainingData
-from viaspace.metamodelling.domain import learn_domain
+from viaspace.metamodelling.domain import curve_domain, point_domain
 from viaspace.metamodelling.fitted import SIDES, Metamodel
 from viaspace.metamodelling.prediction import predicted_table
 from viaspace.metamodelling.queries import Table
 from viaspace.metamodelling.settings import MetamodelSettings
+from viaspace.metamodelling.shortfall import shortfall
 from viaspace.metamodelling.sobol import require_sobol, sobol_indices
 from viaspace.metamodelling.swept import Sweep
 from viaspace.metamodelling.training import training_data
@@ -86,10 +87,9 @@ def metamodel(
     result = replace(result, facts=result.facts | {"notes": notes})
     if out is None:
         return result
-    facts = {"name": sweep.name, "settings": sweep.settings, "independent": sweep.independent}
     folder = RunFolder(Path(out))
     if not is_own_folder:
-        folder = start_folder(out, sweep.files, facts, sweep.tried, sweep.uses)
+        folder = start_folder(out, sweep.files, sweep.facts, sweep.tried, sweep.uses)
     with folder.writing():
         result = add_metamodel(result, folder)
         if is_own_folder:
@@ -114,7 +114,8 @@ def predict(
     run : Metamodel, str or path
         A metamodel, or a run folder that holds one.
     table : str, path, DataFrame or dict
-        A column for each parameter, or a time column and the variables. That sets the direction.
+        A column for each parameter, or a time column and some of the variables. That sets the direction. A
+        series may have its own times, gaps and noise; a rhythm any start phase, and a transient at first.
     name : str, optional
         Which of a folder's metamodels; by default the latest.
     sheet : str, optional
@@ -157,20 +158,22 @@ def _settings(sweep: Sweep, settings: Mapping[str, Any]) -> MetamodelSettings:
 
 def _fit(sweep: Sweep, settings: MetamodelSettings) -> Metamodel:
     metamodeller = settings.metamodeller()
-    training, *held_out = sets = training_data(sweep.without_solver_noise(), settings)
-    test = held_out[0]
+    sets, folding = training_data(sweep.without_solver_noise(), settings)
+    training, test, *_ = sets
     estimators = metamodeller.fit(training, settings.seed)
     arrays: dict[str, Any] = dict(metamodeller.explain(estimators, training, test, settings.seed))
     clusters = arrays["test_cluster"][1] if "test_cluster" in arrays else None
     for direction in DIRECTIONS:
-        arrays |= _scores(direction, estimators[direction], held_out, settings.coverage, clusters)
-    arrays |= learn_domain(sets, sweep.box, sweep.tried, sweep.endings != 0, sweep.independent)
+        arrays |= _scores(direction, estimators[direction], sets, settings.coverage, clusters)
+    arrays |= curve_domain(sets) | point_domain(
+        sets, sweep.box, sweep.tried, sweep.endings != 0, sweep.independent
+    )
     outputs, curves = training.outputs, sweep.training.curves
     arrays["output_floor"] = ("output", np.where(outputs.values.min(axis=(0, 2)) >= 0, 0, -np.inf))
     if settings.sobol:
         shape, varying = outputs.values.shape[1:], np.flatnonzero(np.isfinite(arrays["classical_r2"][1]))
         arrays |= sobol_indices(
-            lambda x: predictions(estimators["classical"], x, shape)[0], sweep.box, varying, settings.seed
+            lambda x: predictions(estimators["classical"], x, shape)[0], sweep, varying, settings.seed
         )
     coordinates = {
         "parameter": sweep.box.names,
@@ -189,17 +192,27 @@ def _fit(sweep: Sweep, settings: MetamodelSettings) -> Metamodel:
         "typical_period": None if curves.periods is None else float(np.median(curves.periods)),
         "choices": {direction: metamodeller.choices(estimators[direction]) for direction in DIRECTIONS},
     }
+    if folding is not None:
+        facts["folding"] = {name: each.tolist() for name, each in vars(folding).items()}
     if "interaction" in arrays:
         coordinates["other_parameter"] = sweep.box.names
     data = xr.Dataset(arrays, coordinates)
-    return Metamodel(metamodeller.name, settings.table(), sweep.box, facts, data, lambda: estimators)
+    return Metamodel(
+        metamodeller.name,
+        settings.table(),
+        sweep.box,
+        facts,
+        data,
+        lambda: estimators,
+        sweep.without_solver_noise,
+    )
 
 
 def _scores(
-    direction: Direction, estimator: Any, held_out: list[TrainingData], coverage: float, clusters: Any
+    direction: Direction, estimator: Any, sets: list[TrainingData], coverage: float, clusters: Any
 ) -> dict[str, Any]:
     """Held-out R², the calibration of the intervals, and a sample of the predictions for the report."""
-    side, tests = SIDES[direction], []
+    side, tests, (training, *held_out) = SIDES[direction], [], sets
     for inputs, true in (each.pair(direction) for each in held_out):
         tests.append((true, *predictions(estimator, inputs, true.shape[1:])))
     base, factors = calibrate([(got - true, deviations) for true, got, deviations in tests], coverage)
@@ -210,7 +223,7 @@ def _scores(
         each.reshape(*true.shape[:2], -1)[runs % len(true), :, runs // len(true)]
         for each in (true, predicted)
     ]
-    arrays = {
+    arrays: dict[str, Any] = {
         "r2": (side, r_squared(true, predicted)),
         "r2_error": (side, _standard_error(true, predicted)),
         "base": ((side, "output_time")[: base.ndim], base),
@@ -218,6 +231,10 @@ def _scores(
         "true": ((f"{direction}_pair", side), pairs[0]),
         "predicted": ((f"{direction}_pair", side), pairs[1]),
     }
+    if direction == "classical" and (
+        cause := shortfall(held_out[0].outputs, predicted, arrays["r2"][1], *training.points.shape)
+    ):
+        warnings.warn(cause, stacklevel=1)
     if len(tests) > 1:
         arrays["r2_anywhere"] = side, r_squared(*tests[1][:2])
     if clusters is not None:
@@ -234,6 +251,4 @@ def _standard_error(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         np.square(true - other).reshape(*true.shape[:2], -1).sum(axis=2)
         for other in (predicted, true.mean(axis=0))
     )
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = errors.sum(axis=0) / spreads.sum(axis=0)
-        return np.linalg.norm(errors - ratio * spreads, axis=0) / spreads.sum(axis=0)
+    return ratio_of_sums(errors, spreads)[1]

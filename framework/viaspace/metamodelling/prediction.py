@@ -8,36 +8,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from viaspace.errors import UserError
-from viaspace.metamodelling.accuracy import half_widths, predictions
+from viaspace.metamodelling.accuracy import bounded
 from viaspace.metamodelling.contracts import Direction
-from viaspace.metamodelling.curves import Curves, own_name
-from viaspace.metamodelling.domain import doubts_about_curves, doubts_about_points
+from viaspace.metamodelling.curves import own_name
+from viaspace.metamodelling.domain import doubts_about_points
+from viaspace.metamodelling.inverting import inverted
 from viaspace.metamodelling.queries import Table, read_query
 from viaspace.metamodelling.trained import Trained
 
-MOST_VALUES = 200_000_000
 log = logging.getLogger("viaspace")
 
 
 def predicted_table(metamodel: Trained, table: Table, sheet: str | None) -> pd.DataFrame:
     labels, query = read_query(table, metamodel, sheet)
-    direction: Direction = "inverse" if isinstance(query, Curves) else "classical"
+    direction: Direction = "classical" if isinstance(query, np.ndarray) else "inverse"
+    box = metamodel.box
     own: Mapping[str, Any] = {}
-    if isinstance(query, Curves):
-        curves = metamodel.metamodeller.view(query, "inverse").values
-        if np.isnan(curves).any():  # all else was checked as it was read
-            raise UserError(
-                f"A table of phases needs the '{metamodel.period_name}' of each run. Add that column."
-            )
-        doubts, repeats = doubts_about_curves(metamodel.data, curves), 1
-        predicted = _parameters(metamodel, curves)
-    else:
-        doubts, repeats = (
-            doubts_about_points(metamodel.data, metamodel.box, query),
-            metamodel.data.sizes["output_time"],
-        )
+    if isinstance(query, np.ndarray):
+        doubts, repeats = doubts_about_points(metamodel.data, box, query), metamodel.data.sizes["output_time"]
         own, predicted = _trajectories(metamodel, query)
+    else:
+        (points, doubts), repeats = inverted(metamodel, query), 1
+        predicted = _columns(box.names, list(box.values_of(points.clip(box.low, box.high))))
     for doubt, count in Counter(filter(None, doubts)).most_common(3):
         log.warning(
             "Do not trust the prediction or interval for %d of %d inputs: %s.", count, len(doubts), doubt
@@ -59,28 +51,9 @@ def predicted_table(metamodel: Trained, table: Table, sheet: str | None) -> pd.D
     return frame
 
 
-def _bounded(metamodel: Trained, direction: Direction, inputs: np.ndarray) -> list[np.ndarray]:
-    """The predictions, and the two ends of their intervals."""
-    base, factors = (metamodel.data[f"{direction}_{name}"].values for name in ("base", "factor"))
-    if len(inputs) * base.size * 3 > MOST_VALUES:
-        raise UserError(
-            f"{len(inputs):,} rows would give over {MOST_VALUES:,} values. "
-            f"Predict at most {MOST_VALUES // (3 * base.size):,} at a time."
-        )
-    predicted, deviations = predictions(metamodel.estimators[direction], inputs, base.shape)
-    widths = half_widths(deviations, base, factors)
-    return [predicted, predicted - widths, predicted + widths]
-
-
-def _parameters(metamodel: Trained, curves: np.ndarray) -> dict[str, np.ndarray]:
-    box = metamodel.box
-    points = (np.clip(each, box.low, box.high) for each in _bounded(metamodel, "inverse", curves))
-    return _columns(box.names, [box.values_of(each) for each in points])
-
-
 def _trajectories(metamodel: Trained, points: np.ndarray) -> tuple[Mapping[str, Any], dict[str, np.ndarray]]:
     names, times = metamodel.data["output"].values.tolist(), metamodel.data["output_time"].values
-    arrays = _bounded(metamodel, "classical", points)
+    arrays = bounded(metamodel.predictor("classical"), metamodel.data, "classical", points)
     for array in arrays:
         np.maximum(array, metamodel.data["output_floor"].values[:, None], out=array)
     own = {}

@@ -1,4 +1,4 @@
-"""A user's table as the input of a metamodel: points of the box, or curves at the times it was trained on."""
+"""A user's table as the input of a metamodel: points of the box, or series."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from viaspace.errors import UserError, listing, meant, suggestion
-from viaspace.metamodelling.curves import Curves, own_name
-from viaspace.metamodelling.resampling import Series, on_trained_times
+from viaspace.metamodelling.curves import own_name
+from viaspace.metamodelling.resampling import Series
 from viaspace.metamodelling.trained import Trained
 from viaspace.studies.points import NOTE, points_in
 from viaspace.tables import read_signals, read_table
@@ -18,7 +18,9 @@ Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
 LABELS = ("run", "sample", "id", "name", "label", "condition")
 
 
-def read_query(table: Table, metamodel: Trained, sheet: str | None) -> tuple[list[Any], np.ndarray | Curves]:
+def read_query(
+    table: Table, metamodel: Trained, sheet: str | None
+) -> tuple[list[Any], np.ndarray | list[Series]]:
     """A label for each input, and the inputs."""
     if isinstance(table, pd.Series | pd.DataFrame) and NOTE in table.attrs:  # a result's, perhaps as log10
         points = points_in(metamodel.box, table)
@@ -35,7 +37,7 @@ def read_query(table: Table, metamodel: Trained, sheet: str | None) -> tuple[lis
     column = clock["phase"] or clock["time"]
     if column and (label or pd.api.types.is_numeric_dtype(frame[column])):
         runs = _series(frame, column, column == clock["phase"], label, metamodel)
-        return [each.label for each in runs], on_trained_times(runs, metamodel)
+        return [each.label for each in runs], runs
     found = [name for name in parameters if _find(name, frame.columns, taken)]
     if len(found) == len(parameters) or set(found) - set(variables):
         return frame[label].tolist() if label else list(range(1, len(frame) + 1)), _points(frame, metamodel)
@@ -49,7 +51,7 @@ def read_query(table: Table, metamodel: Trained, sheet: str | None) -> tuple[lis
             f"variables ({listing(variables, 6)}). {error}"
         ) from None
     rows = pd.DataFrame(signals.values.T, columns=signals.names).assign(**{"(time)": signals.times})
-    return [1], on_trained_times(_series(rows, "(time)", False, None, metamodel), metamodel)
+    return [1], _series(rows, "(time)", False, None, metamodel)
 
 
 def _frame(table: Table, sheet: str | None) -> pd.DataFrame:

@@ -13,9 +13,11 @@ from viaspace.dynamics import Behaviour, largest_of_kind, survey
 from viaspace.dynamics.converged import NO_CYCLE as NO_CYCLE
 from viaspace.dynamics.converged import CycleSampler
 from viaspace.errors import SimulationFailed, UserError, listing
+from viaspace.metamodelling.curves import Curves
 from viaspace.metamodelling.settings import SweepSettings
 from viaspace.model import Simulation, Simulator
 from viaspace.simulation import Runs
+from viaspace.simulation.compiled import Observe
 from viaspace.studies import Setup
 
 HORIZON, WARM_UP = 300, 5  # in periods of the surveyed cycle
@@ -24,12 +26,31 @@ log = logging.getLogger("viaspace")
 
 @dataclass(frozen=True)
 class Recording:
-    """Settings with nothing left open, and the task that gives each run's period and then its values."""
+    """Settings with nothing left open, and what gives each run's period and then its values."""
 
     settings: SweepSettings
     variables: list[str]
     times: np.ndarray
-    task: Task
+    observer: Callable[[float], Observe]
+    """For a tolerance of the cycle."""
+
+    @property
+    def width(self) -> int:
+        return 1 + len(self.variables) * len(self.times)
+
+    def task(self, setup: Setup, tolerance: float | None = None) -> Task:
+        observe, shape = self.observer(tolerance or self.settings.tolerance), (self.width,)
+        return Task(
+            partial(setup.compiled().evaluate, observe=observe, shape=shape), self.width, vectorized=True
+        )
+
+    def has_result(self, values: np.ndarray) -> np.ndarray:
+        return np.isfinite(values[:, 1:]).all(axis=1) & (values[:, 0] != NO_CYCLE)
+
+    def curves(self, values: np.ndarray) -> Curves:
+        courses = values[:, 1:].reshape(len(values), len(self.variables), len(self.times))
+        periods = values[:, 0] if self.settings.record == "cycle" else None
+        return Curves(courses, self.variables, self.times, periods)
 
 
 def plan_recording(setup: Setup, settings: SweepSettings) -> Recording:
@@ -49,11 +70,11 @@ def plan_recording(setup: Setup, settings: SweepSettings) -> Recording:
             'Remove it, or set sweep.record = "time-course".'
         )
     if record == "time-course" and of_course:
-        return _time_course(setup, settings, variables, settings.until)
+        return _time_course(settings, variables, settings.until)
     simulator, behaviour = _surveyed(setup, wants_cycle=record == "cycle")
     if record == "time-course" or (record is None and behaviour.kind != "oscillates"):
-        return _time_course(setup, settings, variables, behaviour.span)
-    return _cycle(setup, settings, variables, simulator, behaviour)
+        return _time_course(settings, variables, behaviour.span)
+    return _cycle(settings, variables, simulator, behaviour)
 
 
 def _surveyed(setup: Setup, wants_cycle: bool) -> tuple[Simulator, Behaviour]:
@@ -79,24 +100,19 @@ def _survey(simulator: Simulator) -> Behaviour:
         ) from None
 
 
-def _time_course(setup: Setup, settings: SweepSettings, variables: list[str], until: Any) -> Recording:
+def _time_course(settings: SweepSettings, variables: list[str], until: Any) -> Recording:
     times = np.array(settings.times) if settings.times else np.linspace(0, until, settings.points)
-    width = 1 + len(variables) * len(times)
 
     def courses(runs: Runs) -> np.ndarray:
         values = runs.sample(times, variables).mT.reshape(len(runs), -1)
         return np.column_stack([np.full(len(runs), np.nan), values])
 
     chosen = {"record": "time-course", "variables": variables, "until": until, "align": None, "horizon": None}
-    return Recording(settings.model_copy(update=chosen), variables, times, _task(setup, courses, width))
-
-
-def _task(setup: Setup, observe: Callable[[Runs], np.ndarray], width: int) -> Task:
-    return Task(partial(setup.compiled().evaluate, observe=observe, shape=(width,)), width, vectorized=True)
+    return Recording(settings.model_copy(update=chosen), variables, times, lambda _: courses)
 
 
 def _cycle(
-    setup: Setup, settings: SweepSettings, variables: list[str], surveyed: Simulator, behaviour: Behaviour
+    settings: SweepSettings, variables: list[str], surveyed: Simulator, behaviour: Behaviour
 ) -> Recording:
     model, align, horizon, warm_up = surveyed.model, settings.align, settings.horizon, 0.0
     if behaviour.kind == "oscillates":
@@ -117,12 +133,10 @@ def _cycle(
             f"{model.name} oscillates neither at its own values nor in the middle of the box. To look for "
             'cycles elsewhere give sweep.align and sweep.horizon; or set sweep.record = "time-course".'
         )
-    sampler = CycleSampler(model, variables, align, settings.points, horizon, settings.tolerance, warm_up)
+    sampler = partial(CycleSampler, model, variables, align, settings.points, horizon, warm_up=warm_up)
     chosen = {"record": "cycle", "variables": variables, "align": align, "horizon": horizon}
     phases = np.arange(settings.points) / settings.points
-    return Recording(
-        settings.model_copy(update=chosen), variables, phases, _task(setup, sampler, sampler.width)
-    )
+    return Recording(settings.model_copy(update=chosen), variables, phases, sampler)
 
 
 def _late_period(simulation: Simulation, behaviour: Behaviour, variables: list[str]) -> np.ndarray:

@@ -48,7 +48,8 @@ def _first(count: int, most: int = figures.MOST_PANELS) -> str:
 
 def _sweep(sweep: Sweep, with_curves: bool) -> Content:
     curves = sweep.training.curves
-    yield f"The design is {sweep.settings['design']['use']}. {'' if with_curves else sweep.answer()}"
+    answer = "" if with_curves else sweep.answer()
+    yield f"The design is {sweep.settings['design']['use']}. {answer} {sweep.simulation()}"
     ranges = [(name, *each.range, each.scale) for name, each in sweep.box.parameters.items()]
     yield pd.DataFrame(ranges, columns=["parameter", "from", "to", "scale"])
     if with_curves and len(curves):

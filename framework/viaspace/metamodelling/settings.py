@@ -66,7 +66,7 @@ class MetamodelSettings(Options):
     method: Choice = Field("local-ridge", description="The metamodeller: a name or a table with `use`.")
     variables: Names | None = Field(None, description="The variables that are measured; by default all.")
     times: Times | None = Field(
-        None, description="When they are measured; for a cycle, the time since the minimum of sweep.align."
+        None, description="When they are measured; a cycle may be at any phase at the first."
     )
     noise: Amount | dict[str, Amount] = Field(
         0.0, description="The standard deviation of a measurement as a share of its value, or one by name."

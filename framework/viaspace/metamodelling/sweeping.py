@@ -11,24 +11,26 @@ import numpy as np
 
 from viaspace.driver import Cluster, Driver, Execution, shared_workers
 from viaspace.errors import UserError
+from viaspace.metamodelling.agreement import checked_solver, tightened
 from viaspace.metamodelling.archives import read_design, start_folder
+from viaspace.metamodelling.choosing import Source, study_to_sweep
 from viaspace.metamodelling.contracts import Design
-from viaspace.metamodelling.curves import Curves, RunSet
+from viaspace.metamodelling.curves import RunSet
 from viaspace.metamodelling.recording import NO_CYCLE, Recording, plan_recording
 from viaspace.metamodelling.settings import MetamodelSettings, SweepSettings
 from viaspace.metamodelling.solver_noise import spreads
 from viaspace.metamodelling.swept import OUTCOMES, USES, Sweep
-from viaspace.model import Model, SolverOptions
+from viaspace.model import SolverOptions
 from viaspace.runs import RunFolder, store
 from viaspace.studies import Setup, Study, load_study
 
 MOST_VALUES = 500_000_000  # 4 GB
 CALIBRATION_RUNS = 512
-REPEATED_RUNS, TIGHTER = 16, 0.01  # to measure the solver's error
+REPEATED_RUNS = 16  # to measure the solver's error
 
 
 def sweep(
-    study: str | os.PathLike[str] | Mapping[str, Any] | Study | Model,
+    study: Source,
     *,
     seed: int | None = None,
     workers: int | None = None,
@@ -41,7 +43,8 @@ def sweep(
     Parameters
     ----------
     study : str, path, dict, Study or Model
-        A study, or a model for which one is chosen. It needs no cost.
+        A study, which needs no cost. For a model alone, its most influential constants vary around their own
+        values, as far as most runs still do what the model does.
     seed : int, optional
         In place of `sweep.seed`.
     workers : int, optional
@@ -66,19 +69,26 @@ def sweep(
     >>> viaspace.sweep(study, workers=1).training.curves.values.shape
     (32, 1, 5)
     """
-    study = load_study(study, {**(settings or {})} | ({} if seed is None else {"sweep.seed": seed}))
-    study.section("metamodel", MetamodelSettings)  # a mistake there should not wait for the simulations
-    recording = plan_recording(study.setup, study.section("sweep", SweepSettings))
-    chosen = recording.settings
-    points, uses = _points(study.setup, recording)
-    files = study.files(with_cost=False, sweep=chosen.table())
-    facts = {"name": study.name, "settings": chosen.table(), "independent": chosen.designs()[0].independent}
-    execution = Execution(workers, executor, chosen.timeout)
-    if out is None:
-        return _simulate(study, recording, points, uses, facts, files, execution, None)
-    folder = start_folder(out, files, facts, points, uses)
-    with folder.writing():
-        return _simulate(study, recording, points, uses, facts, files, execution, folder)
+    settings = {**(settings or {})} | ({} if seed is None else {"sweep.seed": seed})
+    with shared_workers():
+        study = study_to_sweep(study, settings, workers=workers, executor=executor)
+        study.section("metamodel", MetamodelSettings)  # a mistake there should not wait for the simulations
+        recording = plan_recording(study.setup, study.section("sweep", SweepSettings))
+        chosen = recording.settings
+        points, uses = _points(study.setup, recording)
+        execution = Execution(workers, executor, chosen.timeout)
+        study, facts = _checked(study, recording, points, execution)
+        files = study.files(with_cost=False, sweep=chosen.table())
+        facts |= {
+            "name": study.name,
+            "settings": chosen.table(),
+            "independent": chosen.designs()[0].independent,
+        }
+        if out is None:
+            return _simulate(study, recording, points, uses, facts, files, execution, None)
+        folder = start_folder(out, files, facts, points, uses)
+        with folder.writing():
+            return _simulate(study, recording, points, uses, facts, files, execution, folder)
 
 
 def continue_sweep(folder: RunFolder, workers: int | None, executor: Cluster | None) -> Sweep:
@@ -86,7 +96,23 @@ def continue_sweep(folder: RunFolder, workers: int | None, executor: Cluster | N
     study = load_study(folder.path / "study.toml")
     recording = plan_recording(study.setup, study.section("sweep", SweepSettings))
     execution = Execution(workers, executor, recording.settings.timeout)
-    return _simulate(study, recording, points, uses, facts, files, execution, folder)
+    with shared_workers():
+        if "simulator" not in facts:  # a release that had only libRoadRunner began it
+            study, found = _checked(study, recording, points, execution)
+            facts = facts | found
+        result = _simulate(study, recording, points, uses, facts, files, execution, folder)
+    folder.update_manifest(facts=facts)
+    return result
+
+
+def _checked(
+    study: Study, recording: Recording, points: np.ndarray, execution: Execution
+) -> tuple[Study, dict[str, Any]]:
+    """The study on a simulator that libRoadRunner agrees with."""
+    given = study.setup.solver or SolverOptions()
+    solver, found = checked_solver(study.setup, recording, study.box.values_of(points), execution)
+    changed = {f"simulation.{key}": value for key, value in solver if value != getattr(given, key)}
+    return load_study(study, changed), found
 
 
 def _points(setup: Setup, recording: Recording) -> tuple[np.ndarray, np.ndarray]:
@@ -94,7 +120,7 @@ def _points(setup: Setup, recording: Recording) -> tuple[np.ndarray, np.ndarray]
     settings = recording.settings
     design, test_design = settings.designs()
     test_runs = settings.test_runs or max(settings.runs // 4, 32)
-    if (size := (settings.runs + test_runs) * recording.task.width) > MOST_VALUES:
+    if (size := (settings.runs + test_runs) * recording.width) > MOST_VALUES:
         raise UserError(
             f"This sweep would hold {size:,} values, and the limit is {MOST_VALUES:,}. "
             "Lower sweep.runs or sweep.points, or name fewer sweep.variables."
@@ -141,18 +167,16 @@ def _simulate(
     folder: RunFolder | None,
 ) -> Sweep:
     journal, rows = folder.journal() if folder else None, study.box.values_of(points)
-    with shared_workers():
-        with Driver(
-            recording.task, execution, journal=journal, label="Sweeping", total=len(points), block=256
-        ) as driver:
-            evaluations = driver.map(rows)
-        values = evaluations.values
-        endings = np.where(values[:, 0] == NO_CYCLE, OUTCOMES.index("no_cycle"), evaluations.status)
-        again = np.flatnonzero(endings == 0)[-REPEATED_RUNS:]
-        error = _solver_error(study.setup, recording, rows[again], values[again], execution)
+    task = recording.task(study.setup)
+    with Driver(task, execution, journal=journal, label="Sweeping", total=len(points), block=256) as driver:
+        evaluations = driver.map(rows)
+    values = evaluations.values
+    endings = np.where(values[:, 0] == NO_CYCLE, OUTCOMES.index("no_cycle"), evaluations.status)
+    again = np.flatnonzero(endings == 0)[-REPEATED_RUNS:]
+    error = _solver_error(study.setup, recording, rows[again], values[again], execution)
     kept = {use: (uses == index) & (endings == 0) for index, use in enumerate(USES)}
     sets: dict[str, Any] = {
-        use: RunSet(points[own], _curves(values[own], recording)) for use, own in kept.items()
+        use: RunSet(points[own], recording.curves(values[own])) for use, own in kept.items()
     }
     result = Sweep(
         **facts,
@@ -171,26 +195,13 @@ def _simulate(
     return result
 
 
-def _curves(values: np.ndarray, recording: Recording) -> Curves:
-    courses = values[:, 1:].reshape(len(values), len(recording.variables), len(recording.times))
-    periods = values[:, 0] if recording.settings.record == "cycle" else None
-    return Curves(courses, recording.variables, recording.times, periods)
-
-
 def _solver_error(
     setup: Setup, recording: Recording, rows: np.ndarray, values: np.ndarray, execution: Execution
 ) -> np.ndarray | None:
     """How far tighter tolerances move these runs, apart from what they move all alike."""
-    solver, settings = setup.solver or SolverOptions(), recording.settings
-    tolerances = {key: TIGHTER * getattr(solver, key) for key in ("relative_tolerance", "absolute_tolerance")}
-    try:
-        tight = plan_recording(
-            replace(setup, solver=solver.model_copy(update=tolerances)),
-            settings.model_copy(update={"tolerance": settings.tolerance / 10}),
-        )
-    except UserError:  # the solver cannot meet those tolerances, which must not cost the sweep
-        return None
-    with Driver(tight.task, execution, label="Measuring the solver's error") as driver:
+    tight = replace(setup, solver=tightened(setup.solver or SolverOptions()))
+    task = recording.task(tight, recording.settings.tolerance / 10)
+    with Driver(task, execution, label="Measuring the solver's error") as driver:
         moved = driver.map(rows).values - values
-    moved = moved[np.isfinite(moved[:, 1:]).all(axis=1)]
-    return spreads(_curves(moved, recording)) if len(moved) > 2 else None
+    moved = moved[recording.has_result(moved)]
+    return spreads(recording.curves(moved)) if len(moved) > 2 else None

@@ -55,6 +55,16 @@ class Sweep(RunResult):
     folder: Path | None = None
     solver_error: np.ndarray | None = None
     """For each variable, and last for any period: how far tighter tolerances moved some of the runs."""
+    simulator: str = "roadrunner"
+    agreement: dict[str, int] | None = None
+    """How many runs libRoadRunner `checked` on another simulator, and how many were `differing`."""
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What its folder's manifest holds."""
+        return {
+            key: getattr(self, key) for key in ("name", "settings", "independent", "simulator", "agreement")
+        }
 
     def to_dataset(self) -> xr.Dataset:
         arrays: dict[str, Any] = {
@@ -151,7 +161,7 @@ class Sweep(RunResult):
 
     @property
     def warnings(self) -> list[str]:
-        if self.kept_share >= 0.9:
+        if self.kept_share >= 0.5:
             return []
         return [
             f"Only {self.kept_share:.0%} of the runs gave a result, and a metamodel knows only those. Narrow "
@@ -174,12 +184,25 @@ class Sweep(RunResult):
             f"gave {what}.{f' Left out: {reasons}.' if reasons else ''}"
         )
 
+    def simulation(self) -> str:
+        """Which simulator made the runs, and what libRoadRunner says of them."""
+        if self.agreement is None:
+            return "Simulated by libRoadRunner."
+        checked, differing = self.agreement["checked"], self.agreement["differing"]
+        if self.simulator == "roadrunner":
+            return f"Simulated by libRoadRunner, as another differed on {differing} of {checked} runs."
+        return (
+            f"Simulated by the {self.simulator} simulator; libRoadRunner agrees on {checked - differing} of "
+            f"{checked} runs that it checked."
+        )
+
     def describe(self) -> str:
         runs, variables, times = self.training.curves.values.shape
         lines = [
             self.answer(),
             f"Design {self.settings['design']['use']}: {runs:,} runs × {variables} variables × "
             f"{times} times to train on, and {self.outcomes['ok'] - runs:,} runs held out.",
+            self.simulation(),
             *(f"Warning: {warning}" for warning in self.warnings),
         ]
         return "\n".join(lines + [f"Run folder: {self.folder}"] * (self.folder is not None))
@@ -198,6 +221,8 @@ class Sweep(RunResult):
             "parameters": self.box.names,
             "variables": curves.names,
             "settings": self.settings,
+            "simulator": self.simulator,
+            "agreement": self.agreement,
             "warnings": self.warnings,
             "folder": self.folder,
         }

@@ -63,7 +63,7 @@ def load_study(
     settings = ({"cost": cost} if cost else {}) | dict(settings or {})
     if isinstance(source, Study) and not settings:
         return source
-    name, table, base, model = _located(source)
+    name, table, base, model = located(source)
     # Settings of single parameters amend those that are chosen or supplied, so they wait for them.
     later = {key: value for key, value in settings.items() if key.startswith("parameters.")}
     if "parameters" in table or any(map(is_pattern, later)):
@@ -88,7 +88,7 @@ def _model_key(given: Any, model: Model) -> str:
     return os.fspath(given) if isinstance(given, str | os.PathLike) else model.sbml
 
 
-def _located(source: StudySource) -> tuple[str, Table, Path, Model | None]:
+def located(source: StudySource) -> tuple[str, Table, Path, Model | None]:
     """The name, keys and folder of a study, and its model if that is loaded already."""
     if isinstance(source, Study):
         return source.name, dict(source.table), source.base, source.model

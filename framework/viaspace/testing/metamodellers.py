@@ -56,7 +56,7 @@ def _fitted(trial: Trial) -> Metamodel:
 def _predicted(trial: Trial, estimators: Mapping[Direction, Any]) -> np.ndarray:
     test = training_data(
         _sweep().without_solver_noise(), MetamodelSettings.parse({"method": trial.component})
-    )[1]
+    )[0][1]
     pairs = {direction: test.pair(direction) for direction in DIRECTIONS}
     return np.concatenate(
         [predictions(estimators[to], x, y.shape[1:])[0].ravel() for to, (x, y) in pairs.items()]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from viaspace_plugins.metamodels.arrays import Moments, reciprocal, row_slices
 
@@ -141,6 +140,8 @@ def _times(curves: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 def _principal_axes(centred: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """Up to `most` axes, at least one, and the deviation along each. Rounding error gives none."""
     if centred.shape[1] > MOST_EXACT_FEATURES:
+        from sklearn.utils.extmath import randomized_svd
+
         _, singular, axes = randomized_svd(centred, min(most, len(centred)), n_iter=2, random_state=0)
         variances = singular**2
     else:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from viaspace_plugins.metamodels.arrays import row_slices, squared_distances
 
@@ -144,6 +143,8 @@ def _nearest(places: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 def _whitener(gram: np.ndarray, penalties: np.ndarray) -> np.ndarray:
     """W with W Wᵀ the inverse of the penalised Gram matrix."""
+    from scipy.linalg import lapack
+
     gram[np.diag_indices_from(gram)] += penalties + 1e-13 * gram.diagonal().max()
     return lapack.dtrtri(np.linalg.cholesky(gram), lower=True)[0].T
 

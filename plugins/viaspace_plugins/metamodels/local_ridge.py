@@ -1,19 +1,26 @@
 """The default metamodel: local ridge regressions on compressed trajectories, tuned by cross-validation."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
-from itertools import combinations_with_replacement
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from viaspace.metamodelling import r_squared
-from viaspace_plugins.metamodels.arrays import Moments, flat, reciprocal, row_slices, second_order
+from viaspace_plugins.metamodels.arrays import flat, reciprocal
 from viaspace_plugins.metamodels.compression import Bend, Compression, thinning
 from viaspace_plugins.metamodels.estimator import MultiwayRegressor
+from viaspace_plugins.metamodels.kernels import KernelModels, active_directions
 from viaspace_plugins.metamodels.local_models import LocalModels, Partition
+from viaspace_plugins.metamodels.predictors import (
+    MOST_QUADRATIC_INPUTS,
+    ClassicalPredictor,
+    Inputs,
+    InversePredictor,
+    Predictor,
+    as_curves,
+)
 from viaspace_plugins.metamodels.tuning import Ladders, Settings, climb, merit
 
 # The power and offset of each transform, from the straightest on.
@@ -27,10 +34,10 @@ TRANSFORMS = {
 }
 PENALTIES = tuple(10.0**exponent for exponent in range(-9, 5))
 MOST_LOCAL_MODELS = 512
-MOST_QUADRATIC_INPUTS, CUBIC_INPUTS = 12, 3  # the most influential ones
+KERNEL_ROUNDS = 2
 
 
-class LocalRidge(MultiwayRegressor):
+class LocalRidge(Predictor, MultiwayRegressor):
     """What both directions share.
 
     Parameters
@@ -71,11 +78,7 @@ class LocalRidge(MultiwayRegressor):
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """The prediction and, if asked, a rough standard deviation that grows away from the training runs."""
-        predicted, deviations = self._predict(self._new_inputs(X), return_std)
-        return (self._shaped(predicted), self._shaped(deviations)) if return_std else self._shaped(predicted)
-
-    def _predict(self, X: np.ndarray, with_deviations: bool) -> tuple[np.ndarray, Any]:
-        raise NotImplementedError
+        return super().predict(self._new_inputs(X), return_std)
 
     def _tune(self, ladders: Ladders, fit: Callable[[Settings, int], np.ndarray]) -> None:
         """`fit` sets the fitted attributes for some settings and partitions, and gives each variable's R²."""
@@ -123,7 +126,7 @@ class LocalRidge(MultiwayRegressor):
         return counts, min(counts, key=lambda count: abs(np.log(count * runs_per_model / runs)))
 
 
-class InverseLocalRidge(LocalRidge):
+class InverseLocalRidge(LocalRidge, InversePredictor):
     """Trajectories → parameters: models that are quadratic in the leading scores. See `LocalRidge`."""
 
     # In a fractional factorial, strong parameters give weak ones away, and cross-validation rewards a
@@ -132,7 +135,7 @@ class InverseLocalRidge(LocalRidge):
 
     def _fit(self, X: np.ndarray, Y: np.ndarray) -> None:
         sizes = (8, 16, 32, 64, 128, 192, 256)
-        compressed = self._compressor(_curves(X), int((self.settings or {}).get("scores", sizes[-1])))
+        compressed = self._compressor(as_curves(X), int((self.settings or {}).get("scores", sizes[-1])))
         targets = flat(Y).astype(float)
         self.low_, self.high_, self.mean_ = targets.min(axis=0), targets.max(axis=0), targets.mean(axis=0)
 
@@ -160,70 +163,31 @@ class InverseLocalRidge(LocalRidge):
         }
         self._tune(ladders, fit)
 
-    def _terms(self, scores: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-        """Scores are whitened half-way: minor ones count, but the penalty bears on them more."""
-        unit = np.sqrt(reciprocal(self.compression_.deviations))
-        halfway = scores * unit
-        curved = second_order((halfway * unit)[:, : settings["curved_scores"]])
-        return np.column_stack([np.ones(len(scores)), halfway, 0.3 * curved]), halfway[:, :20]
 
-    def _predict(self, X: np.ndarray, with_deviations: bool) -> tuple[np.ndarray, Any]:
-        blend = self.models_.predict(*self._terms(self.compression_.encode(_curves(X)), self.settings_))
-        change = np.clip(blend.mean(), self.low_ - self.mean_, self.high_ - self.mean_)
-        return self.mean_ + self.trust_ * change, np.sqrt(blend.variance())
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """Parameters with the low end of each range stretched, standardised and scaled by their influence."""
-
-    low: np.ndarray
-    span: np.ndarray
-    stretch: float
-    mean: np.ndarray
-    unit: np.ndarray
-
-    @classmethod
-    def fit(cls, X: np.ndarray, scores: np.ndarray, stretch: float, emphasis: float) -> "Inputs":
-        low, span = X.min(axis=0), np.ptp(X, axis=0)
-        stretched = cls(low, span, stretch, np.zeros(1), np.ones(1))(X)
-        moments = Moments.of(stretched)
-        standard = (stretched - moments.mean) * reciprocal(moments.spread)
-        terms = np.hstack([standard, standard**2 - np.mean(standard**2, axis=0)])
-        effects = np.linalg.lstsq(terms, scores, rcond=1e-8)[0]
-        influence = np.sqrt(np.square(effects).sum(axis=1).reshape(2, -1).sum(axis=0))
-        share = np.maximum(influence * reciprocal(influence.max(keepdims=True)), 0.01)
-        return cls(low, span, stretch, moments.mean, share**emphasis * reciprocal(moments.spread))
-
-    def __call__(self, X: np.ndarray) -> np.ndarray:
-        position = (X - self.low) * reciprocal(self.span)
-        if self.stretch:  # it goes on as a straight line below the range
-            position = np.log1p(self.stretch * np.maximum(position, 0)) / self.stretch + np.minimum(
-                position, 0
-            )
-        return (position - self.mean) * self.unit
-
-
-class ClassicalLocalRidge(LocalRidge):
-    """Parameters → trajectories: polynomial models of the trajectories' scores. See `LocalRidge`."""
+class ClassicalLocalRidge(LocalRidge, ClassicalPredictor):
+    """Parameters → trajectories: polynomial or kernel models of their scores. See `LocalRidge`."""
 
     least_gain = 0.001
 
     def _fit(self, X: np.ndarray, Y: np.ndarray) -> None:
         sizes = (32, 64, 96, 128)
-        curves, parameters = _curves(Y), flat(X).astype(float)
+        curves, parameters = as_curves(Y), flat(X).astype(float)
         compressed = self._compressor(curves, int((self.settings or {}).get("scores", sizes[-1])))
         low, high = curves.min(axis=(0, 2)).astype(float), curves.max(axis=(0, 2)).astype(float)
         margin = (high - low) / 4
         self.low_, self.high_ = np.where(low >= 0, np.maximum(low - margin, 0), low - margin), high + margin
         checked = np.ascontiguousarray(curves[:, :, :: thinning(curves.shape[2], 20)])
 
+        def r2_of(scores: np.ndarray) -> np.ndarray:
+            return r_squared(checked, self.compression_.thinned(20).decode(scores, self.low_, self.high_))
+
         def fit(settings: Settings, partitions: int) -> np.ndarray:
             compression, scores = compressed(settings["transform"])
             self.compression_, scores = compression.first(settings["scores"]), scores[:, : settings["scores"]]
             self.inputs_ = Inputs.fit(parameters, scores[:, :16], settings["stretch"], settings["emphasis"])
-            left_out = self._fit_models(*self._terms(parameters), scores, settings, partitions)
-            return r_squared(checked, self.compression_.thinned(20).decode(left_out, self.low_, self.high_))
+            left_out = self._fit_models(*self._terms(self.inputs_(parameters)), scores, settings, partitions)
+            self._r2 = r2_of(left_out)
+            return self._r2
 
         inputs = min(parameters.shape[1], MOST_QUADRATIC_INPUTS)
         ladders: Ladders = {
@@ -235,25 +199,18 @@ class ClassicalLocalRidge(LocalRidge):
             "scores": (sizes, 96),
         }
         self._tune(ladders, fit)
+        scores = compressed(self.settings_["transform"])[1][:, : self.settings_["scores"]]
+        self._try_kernels(self.inputs_(parameters), scores, r2_of)
 
-    def _terms(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        places = self.inputs_(parameters)
-        influential = places[:, np.argsort(-self.inputs_.unit, kind="stable")[:MOST_QUADRATIC_INPUTS]]
-        triples = list(combinations_with_replacement(range(min(places.shape[1], CUBIC_INPUTS)), 3))
-        cubic = 0.3 * influential[:, triples].prod(axis=2)
-        return np.column_stack([np.ones(len(places)), places, second_order(influential), cubic]), places
-
-    def _predict(self, X: np.ndarray, with_deviations: bool) -> tuple[np.ndarray, Any]:
-        blend = self.models_.predict(*self._terms(flat(X)))
-        curves = self.compression_.decode(blend.mean(), self.low_, self.high_)
-        if not with_deviations:
-            return curves, None
-        deviations, bend = self.compression_.cell_deviations(blend.variance()), self.compression_.bend
-        for rows in row_slices(len(curves), curves[0].size):
-            deviations[rows] = bend.undo(bend(curves[rows]) + deviations[rows]) - curves[rows]
-        return curves, np.abs(deviations)
-
-
-def _curves(array: np.ndarray) -> np.ndarray:
-    """Runs × variables × everything else."""
-    return array.reshape(*array.shape[:2], -1)
+    def _try_kernels(
+        self, places: np.ndarray, scores: np.ndarray, r2_of: Callable[[np.ndarray], np.ndarray]
+    ) -> None:
+        """Kernel models take over while they validate better, each in the directions of the one before."""
+        self.kernels_, rng = None, np.random.default_rng(self._seed)
+        for _ in range(KERNEL_ROUNDS):
+            kernels, left_out = KernelModels.fit(places, scores, active_directions(self._scores, places), rng)
+            r2 = r2_of(left_out)
+            if not merit(r2) > merit(self._r2) + self.least_gain:
+                break
+            self.kernels_, self._r2, self.cv_r2_ = kernels, r2, float(np.nanmean(r2))
+        self.settings_ = self.settings_ | {"kernel": self.kernels_ is not None}

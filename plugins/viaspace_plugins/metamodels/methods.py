@@ -26,6 +26,11 @@ class Storable(Metamodeller):
 
         return from_arrays(arrays)
 
+    def predictor(self, arrays: Mapping[str, np.ndarray], direction: Direction) -> Any:
+        from viaspace_plugins.metamodels.storage import from_arrays
+
+        return from_arrays(arrays, direction)
+
 
 class Local(Storable):
     """Local ridge regressions on compressed trajectories, tuned by cross-validation. The default."""

@@ -2,27 +2,27 @@
 
 import json
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from viaspace import UserError
-from viaspace_plugins.metamodels.clusters import Discriminant
-from viaspace_plugins.metamodels.compression import Bend, Compression
-from viaspace_plugins.metamodels.factors import Factors, Scaling
-from viaspace_plugins.metamodels.hcplsr import Bridge, NWayHCPLSR
-from viaspace_plugins.metamodels.local_models import LocalModels, Partition
-from viaspace_plugins.metamodels.local_ridge import ClassicalLocalRidge, Inputs, InverseLocalRidge
-from viaspace_plugins.metamodels.npls import NPLS
-from viaspace_plugins.metamodels.polynomial import PolynomialFactors, PolynomialHCPLSR, Terms
 
-_CLASSES: dict[str, type] = {
-    each.__name__: each
-    for each in (
-        Bend, Bridge, ClassicalLocalRidge, Compression, Discriminant, Factors, Inputs, InverseLocalRidge,
-        LocalModels, NPLS, NWayHCPLSR, Partition, PolynomialFactors, PolynomialHCPLSR, Scaling, Terms,
-    )
-}  # fmt: skip
+_MODULES = {
+    "clusters": ("Discriminant",),
+    "compression": ("Bend", "Compression"),
+    "factors": ("Factors", "Scaling"),
+    "hcplsr": ("Bridge", "NWayHCPLSR"),
+    "kernels": ("KernelModels",),
+    "local_models": ("LocalModels", "Partition"),
+    "local_ridge": ("ClassicalLocalRidge", "InverseLocalRidge"),
+    "npls": ("NPLS",),
+    "polynomial": ("PolynomialFactors", "PolynomialHCPLSR", "Terms"),
+    "predictors": ("ClassicalPredictor", "Inputs", "InversePredictor"),
+}
+_HOMES = {name: f"{__package__}.{module}" for module, names in _MODULES.items() for name in names}
+_PREDICTORS = {"ClassicalLocalRidge": "ClassicalPredictor", "InverseLocalRidge": "InversePredictor"}
 
 
 def to_arrays(fitted: Any) -> dict[str, np.ndarray]:
@@ -34,7 +34,7 @@ def to_arrays(fitted: Any) -> dict[str, np.ndarray]:
             return ["array", path]
         if isinstance(value, list | tuple):
             return [type(value).__name__, [outline(each, f"{path}.{n}") for n, each in enumerate(value)]]
-        if isinstance(value, dict) or type(value) in _CLASSES.values():
+        if isinstance(value, dict) or _HOMES.get(type(value).__name__) == type(value).__module__:
             fields = value if isinstance(value, dict) else vars(value)
             return [
                 type(value).__name__,
@@ -46,7 +46,9 @@ def to_arrays(fitted: Any) -> dict[str, np.ndarray]:
     return arrays | {"outline": np.array(text)}
 
 
-def from_arrays(arrays: Mapping[str, np.ndarray]) -> Any:
+def from_arrays(arrays: Mapping[str, np.ndarray], only: str | None = None) -> Any:
+    """What was stored; or `only` one of its entries, with no more than it needs to predict."""
+
     def build(outline: list[Any]) -> Any:
         kind, content = outline
         if kind in ("plain", "array"):
@@ -56,11 +58,13 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> Any:
         fields = {key: build(each) for key, each in content.items()}
         if kind == "dict":
             return fields
-        instance: Any = object.__new__(_CLASSES[kind])
+        name = _PREDICTORS.get(kind, kind) if only else kind
+        instance: Any = object.__new__(getattr(import_module(_HOMES[name]), name))
         vars(instance).update(fields)
         return instance
 
     try:
-        return build(json.loads(str(arrays["outline"])))
+        outline = json.loads(str(arrays["outline"]))
+        return build(outline[1][only] if only else outline)
     except (KeyError, ValueError) as error:
         raise UserError(f"The stored metamodel cannot be read ({error}). Fit it again.") from None

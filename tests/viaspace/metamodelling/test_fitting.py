@@ -38,10 +38,28 @@ def test_sobol_indices_equal_the_closed_form(decay_model):
     np.testing.assert_allclose(first["B"], [0, 0, 1, 0], atol=0.02)
 
 
-def test_sobol_indices_are_refused_where_parameters_are_correlated(decay, ring):
-    for swept in (replace(decay, independent=False), ring):
-        with pytest.raises(viaspace.UserError, match="need independent parameters"):
-            viaspace.metamodel(swept, settings={"metamodel.sobol": True})
+def test_sobol_indices_within_a_triangle_equal_the_closed_form(here):
+    """x = a where a + b < 1, and no result elsewhere. There Var(E[a | b]) is a quarter of Var(a)."""
+    model = "x := a + 1e-9 * sqrt(1 - a - b); z' = 1; z = 0; a = 0.2; b = 0.2; c = 0.5"
+    parameters = {name: {"range": [0, 1], "scale": "linear"} for name in "abc"}
+    recorded = {"runs": 512, "times": [1], "variables": ["x"]}
+    study = {"model": model, "parameters": parameters, "sweep": recorded}
+    swept = viaspace.sweep(study, executor=here)
+    fitted = viaspace.metamodel(swept, settings={"metamodel.sobol": True})
+    np.testing.assert_allclose(fitted.data["sobol_first_order"][:, 0], [1, 0.25, 0], atol=0.04)
+    np.testing.assert_allclose(fitted.data["sobol_total"][:, 0], [0.75, 0, 0], atol=0.06)
+    assert any("of the box that gave a result" in each for each in fitted.warnings)
+    correlated = viaspace.metamodel(replace(swept, independent=False), settings={"metamodel.sobol": True})
+    np.testing.assert_allclose(correlated.data["sobol_first_order"][:, 0], [1, 0.25, 0], atol=0.12)
+    assert correlated.data["sobol_total"].isnull().all()
+
+
+def test_a_poor_metamodel_says_why(here):
+    recorded = {"runs": 32, "until": 200, "points": 400}
+    study = {"model": "x' = w * y; y' = -w * x; x = 1; y = 0; w = 1", "parameters": {"w": [0.5, 2]}}
+    fitted = viaspace.metamodel(viaspace.sweep(study | {"sweep": recorded}, executor=here))
+    assert fitted.mean_r2("classical") < 0.95
+    assert "drift out of step" in fitted.describe()
 
 
 def test_measurements_limit_what_is_recovered_as_theory_says(decay):

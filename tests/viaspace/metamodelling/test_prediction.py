@@ -42,8 +42,7 @@ def test_inputs_outside_the_training_range_are_flagged(decay_model, ring_model):
         False,
     ]
     assert decay_model.predict(course(dose=9)).note[0] == "outside the training range: A"
-    noisy = course().assign(A=lambda table: table.A * np.random.default_rng(0).normal(1, 0.01, 41))
-    assert "metamodel.noise" in decay_model.predict(noisy).note[0]
+    assert decay_model.predict(course().assign(A=2 - TIMES**2 / 10)).note[0] == "unlike the training runs"
     assert not decay_model.predict(course()).outside[0]
 
 
@@ -67,9 +66,60 @@ def test_measured_times_wrap_around_each_runs_cycle(ring):
     times = np.arange(0, 9, 0.75)
     a, w = ring.training.points[0]
     np.testing.assert_allclose(ring.training.curves.at(times).values[0, 0], circle(times, a, w).x, atol=3e-3)
-    fitted = viaspace.metamodel(ring, settings={"metamodel.times": list(times), "metamodel.variables": "y"})
-    predicted = fitted.predict(circle(times).drop(columns="x"))
-    assert predicted.loc[0, ["a", "w"]].tolist() == pytest.approx([1.5, 1.3], rel=0.05)
+
+
+def inside(predicted, true):
+    return np.mean([true[n].between(predicted[f"{n}_low"], predicted[f"{n}_high"]) for n in true], axis=1)
+
+
+@pytest.fixture(scope="module")
+def clear_ring(ring, here):
+    """Its rhythms all stand above the noise."""
+    parameters = {"a": {"range": [0.1, 2], "scale": "linear"}, "w": {"range": [0.5, 2], "scale": "linear"}}
+    recorded = {"runs": 256, "test_runs": 200, "points": 40}
+    return viaspace.sweep(
+        {"model": ring.files["model.xml"], "parameters": parameters, "sweep": recorded}, executor=here
+    )
+
+
+@pytest.mark.parametrize("is_stated", [True, False])
+def test_intervals_cover_at_an_unknown_phase(clear_ring, is_stated):
+    times, rng = np.arange(0, 14, 0.5), np.random.default_rng(1)
+    settings = {"metamodel.times": list(times), "metamodel.variables": "y", "metamodel.noise": 0.05}
+    fitted = viaspace.metamodel(clear_ring, settings=settings if is_stated else {})
+    true = pd.DataFrame({"a": rng.uniform(0.1, 2, 60), "w": rng.uniform(0.5, 2, 60)})
+    runs = [circle(times, *row, rng.uniform(0, 7)).assign(run=run) for run, row in true.iterrows()]
+    table = pd.concat(runs, ignore_index=True).drop(columns="x")
+    predicted = fitted.predict(table.assign(y=table.y * rng.normal(1, 0.05, len(table)), time=table.time + 5))
+    # 200 runs calibrate and 60 check, so a share has a standard deviation of 0.032.
+    assert (inside(predicted, true) > 0.85).all()
+    assert abs(predicted.w - true.w).median() < 0.02  # the noise alone gives it an error of 0.01
+    assert (predicted.a_high - predicted.a_low).median() < 0.9
+
+
+def test_a_transient_uneven_times_and_gaps_are_taken_as_they_come(ring_model):
+    times = np.sort(np.random.default_rng(0).uniform(0, 30, 150))
+    series = circle(times, 1.5 / (1 + 40 * np.exp(-1.5 * times)), lag=1)
+    series.loc[100:110, "x"] = np.nan
+    predicted = ring_model.predict(series)
+    assert predicted.loc[0, ["a", "w"]].tolist() == pytest.approx([1.5, 1.3], rel=0.02)
+    assert not predicted.outside[0]
+
+
+def test_a_rhythm_that_still_grows_is_flagged(ring_model):
+    times = np.arange(0, 20, 0.2)
+    assert "not settled" in ring_model.predict(circle(times, 0.1 * np.exp(times / 7))).note[0]
+
+
+@pytest.mark.parametrize("noise", [0, 0.03])
+def test_a_time_course_has_its_own_times_variables_and_noise(decay_model, noise):
+    table = course(times=np.geomspace(0.13, 4.5, 25)).drop(columns="C")
+    table[["A", "B"]] *= np.random.default_rng(0).normal(1, noise, (25, 2))
+    table.loc[[0, 7], "B"] = np.nan
+    predicted, true = decay_model.predict(table), pd.DataFrame([POINT]).drop(columns="idle")
+    assert predicted.loc[0, list(true)].tolist() == pytest.approx(true.loc[0].tolist(), rel=0.01 + 2 * noise)
+    assert not noise or inside(predicted, true).all()
+    assert not predicted.outside[0]
 
 
 @pytest.mark.parametrize(
@@ -94,9 +144,8 @@ def test_tables_as_people_save_them(decay_model, tmp_path, save):
         (POINT | {"k": np.nan}, "'k' on row 1 has no value"),
         (POINT | {"k": -0.3}, "not their logarithms"),
         (POINT | {"k": "fast"}, "'fast' in column 'k'"),
-        (course().drop(columns="B"), "no column for B.*metamodel.variables=A,C"),
-        (course(times=np.array([0.0, 1, 4])), r"no value of 'A' .* time 0\.1.*metamodel.times=0,1,4"),
-        (course().assign(B=lambda table: table.B.mask(table.time > 3.85)), r"no value of 'B' .* time 3\.9"),
+        (course()[["time"]].assign(D=1), "no value of A, B, C"),
+        (course(times=TIMES + 60), "no value from time 0 to 4"),
         (pd.DataFrame({"u": [1, 2], "v": [3, 4]}), "a column for each parameter"),
     ],
 )

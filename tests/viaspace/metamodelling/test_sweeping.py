@@ -51,7 +51,8 @@ def test_an_interrupted_sweep_resumes_to_the_same_result(
 
     def interrupted(driver, rows, result, blocks):
         evaluate(driver, rows, result, blocks[:1])
-        raise KeyboardInterrupt
+        if len(blocks) > 1:
+            raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Driver, "_evaluate", interrupted)
