@@ -2,7 +2,7 @@
 
 python benchmarks/petab_suite.py FOLDER ... [--simulator NAME] [--only TEXT ...]
 
-Every problem of format 1 under the folders is run: those of the PEtab test suite (Schmiester et al. 2021),
+Every problem under the folders is run: those of the PEtab test suite (Schmiester et al. 2021),
 and those of the benchmark collection (Hass et al. 2019). The suite states each likelihood with a tolerance.
 The collection gives simulated data, whose likelihood the petab library works out. It exits 1 if a problem
 fails, or misses a stated likelihood.
@@ -21,7 +21,6 @@ import petab.v1 as petab
 import yaml
 
 import viaspace
-from viaspace_plugins.costs.fitting.petab_files import read_problem
 
 # From the tests of AMICI (Fröhlich et al. 2021), for two problems whose simulated data give no likelihood:
 # Zheng's are copies of the measurements, and Sneyd's do not pair with them.
@@ -31,7 +30,7 @@ STATED = {"Sneyd_PNAS2002": -319.791778, "Zheng_PNAS2012": -278.333533}
 def problems(folder):
     """The suite's files are named after their folder with an underscore, and the collection's without."""
     for path in sorted(folder.rglob("*.yaml")):
-        if path.stem.lstrip("_") == path.parent.name and str(read(path)["format_version"]).startswith("1"):
+        if path.stem.lstrip("_") == path.parent.name:
             yield path
 
 
@@ -39,15 +38,16 @@ def read(path):
     return yaml.safe_load(path.read_text("utf-8"))
 
 
-def published(path, problem):
+def published(path):
     """The negative log-likelihood, its tolerance if one is stated, and the simulations, row for row."""
-    measured = problem.measurement_df.reset_index(drop=True)
     if (solution := path.with_name(f"{path.stem}_solution.yaml")).exists():
         stated = read(solution)
         simulated = pd.read_csv(path.with_name(stated["simulation_files"][0]), sep="\t")
         return -stated["llh"], stated["tol_llh"], simulated["simulation"].to_numpy()
     if path.stem in STATED:
         return STATED[path.stem], 1e-3, None
+    problem = petab.Problem.from_yaml(path)
+    measured = problem.measurement_df.reset_index(drop=True)
     table = pd.read_csv(path.with_name(f"simulatedData_{path.stem}.tsv"), sep="\t")
     values = table["simulation" if "simulation" in table else "measurement"].set_axis(keys(table))
     values = values.reindex(keys(measured)).to_numpy()
@@ -82,8 +82,7 @@ def checked(path, simulator):
     began = time.process_time()
     ours = likelihood(values) / 2
     row = {"parameters": len(values), "ms": 1000 * (time.process_time() - began), "ours": ours}
-    problem = read_problem(path).tables
-    row["published"], tolerance, theirs = published(path, problem)
+    row["published"], tolerance, theirs = published(path)
     row["difference"] = ours - row["published"]
     if theirs is not None:
         largest = pd.Series(np.abs(theirs)).groupby(likelihood.measurements.observable).transform("max")
@@ -109,13 +108,14 @@ def main():
     rows = {}
     for path in (each for folder in options.folders for each in problems(folder)):
         if any(part in path.stem for part in options.only):
+            name = f"{path.parent.name} (format {str(read(path)['format_version'])[0]})"
             try:
-                rows[path.parent.name] = checked(path, options.simulator)
+                rows[name] = checked(path, options.simulator)
             except (viaspace.UserError, viaspace.SimulationFailed) as error:
-                print(f"{path.parent.name}: {error}", file=sys.stderr)
-                rows[path.parent.name] = {"verdict": "failed"}
+                print(f"{name}: {error}", file=sys.stderr)
+                rows[name] = {"verdict": "failed"}
     if not rows:
-        parser.error("Those folders hold no such PEtab problem of format 1.")
+        parser.error("Those folders hold no such PEtab problem.")
     table = pd.DataFrame.from_dict(rows, orient="index")
     print(
         "Negative log-likelihoods. `simulations` is the largest error as a share of an observable's maximum."

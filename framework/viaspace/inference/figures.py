@@ -37,7 +37,7 @@ def profile_figure(box: Box, profiles: pd.DataFrame, height: float, ax: Axes | N
         kept = slice(max(inside[0] - 1, 0), inside[-1] + 2)
         values, rises = values[kept], rises[kept]
         limits = (values[0], values[-1]) if values[0] < values[-1] else parameter.range
-        shown[name] = parameter.model_copy(update={"range": limits})
+        shown[name] = parameter.model_copy(update={"range": limits, "prior": None})
         curves.append((np.log10(values) if parameter.scale == "log" else values, rises))
     view, tall = Box(shown), 0.7 if box.dimension <= 24 else 0.4
     figure, axes, corners, width = style.strips(view, tall, ax=ax)

@@ -15,6 +15,7 @@ from .loading import load_study as load_study
 from .points import plain_values as plain_values
 from .points import points_in as points_in
 from .points import points_table as points_table
+from .priors import Prior as Prior
 from .residuals import Residuals as Residuals
 from .setup import Condition as Condition
 from .setup import Link as Link

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field, FiniteFloat, model_validator
 
 from viaspace.plugins import Options
+from viaspace.studies.priors import Prior
 
 
 class Parameter(Options):
@@ -19,6 +20,7 @@ class Parameter(Options):
 
     range: tuple[FiniteFloat, FiniteFloat] = Field(description="The lowest and highest value.")
     scale: Literal["log", "linear"] = Field("log", description="The scale of the volume; log is log10.")
+    prior: Prior | None = Field(None, description="By default uniform over the range, on its scale.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -31,6 +33,8 @@ class Parameter(Options):
                 f"a log range must be positive, but [{low:g}, {high:g}] reaches zero. Give the values "
                 'themselves, not their logarithms, or use scale = "linear".'
             )
+        if self.prior:
+            self.prior.cut(low, high)
         return self
 
 
@@ -49,7 +53,9 @@ class Box:
 
     def table(self) -> dict[str, Any]:
         """As a study's [parameters], and as run folders store it."""
-        return {name: each.model_dump(mode="json") for name, each in self.parameters.items()}
+        return {
+            name: each.model_dump(mode="json", exclude_none=True) for name, each in self.parameters.items()
+        }
 
     @property
     def dimension(self) -> int:
@@ -59,6 +65,14 @@ class Box:
     def log_volume(self) -> float:
         """The natural logarithm of the volume."""
         return float(np.log(self.high - self.low).sum())
+
+    @property
+    def has_priors(self) -> bool:
+        return any(each.prior for each in self.parameters.values())
+
+    def under_priors(self) -> "Box":
+        """The same box, in whose cube uniform points follow the priors."""
+        return _PriorBox(self.parameters) if self.has_priors else self
 
     def from_cube(self, cube: ArrayLike) -> np.ndarray:
         points = (self.high - self.low) * np.asarray(cube, float)
@@ -85,3 +99,25 @@ class Box:
     def contains(self, points: ArrayLike) -> np.ndarray:
         points = np.asarray(points, float)
         return ((points >= self.low) & (points <= self.high)).all(axis=-1)
+
+
+class _PriorBox(Box):
+    """The cube holds the quantiles of each prior."""
+
+    def __init__(self, parameters: Mapping[str, Parameter]) -> None:
+        super().__init__(parameters)
+        entries = enumerate(parameters.values())
+        self._priors = {column: each.prior.cut(*each.range) for column, each in entries if each.prior}
+
+    def from_cube(self, cube: ArrayLike) -> np.ndarray:
+        points, cube = super().from_cube(cube), np.asarray(cube, float)
+        for column, prior in self._priors.items():
+            values = prior.values(cube[..., column])
+            points[..., column] = np.log10(values) if self.is_log[column] else values
+        return points.clip(self.low, self.high)
+
+    def to_cube(self, points: ArrayLike) -> np.ndarray:
+        cube, values = super().to_cube(points), self.values_of(points)
+        for column, prior in self._priors.items():
+            cube[..., column] = prior.quantiles(values[..., column])
+        return cube

@@ -11,6 +11,7 @@ from pydantic import Field, FiniteFloat
 from viaspace.errors import UserError, listing
 from viaspace.plugins import Options
 from viaspace.studies.box import Parameter
+from viaspace.studies.priors import Prior
 from viaspace.studies.setup import Setup
 
 log = logging.getLogger("viaspace")
@@ -24,6 +25,7 @@ class Entry(Options):
         None, description="The same as multiples of the parameter's own value."
     )
     scale: Literal["log", "linear"] = Field("log", description="The scale of the volume; log is log10.")
+    prior: Prior | None = Field(None, description="By default uniform over the range, on its scale.")
 
 
 def is_pattern(name: str) -> bool:
@@ -96,7 +98,9 @@ def _parameter(name: str, entry: Entry, setup: Setup) -> Parameter:
                 "Give it range = [LOW, HIGH]."
             )
         bounds = sorted(float(f"{own * factor:.12g}") for factor in entry.relative)
-    return Parameter.parse({"range": bounds, "scale": entry.scale}, f"parameters.{name}")
+    return Parameter.parse(
+        {"range": bounds, "scale": entry.scale, "prior": entry.prior}, f"parameters.{name}"
+    )
 
 
 def undotted(table: Mapping[str, Any], of_tables: bool = False) -> Iterator[tuple[str, Any]]:
@@ -110,4 +114,4 @@ def undotted(table: Mapping[str, Any], of_tables: bool = False) -> Iterator[tupl
 
 
 def _holds_entries(table: Mapping[str, Any]) -> bool:
-    return all(isinstance(value, Mapping) for value in table.values())
+    return "prior" not in table and all(isinstance(value, Mapping) for value in table.values())

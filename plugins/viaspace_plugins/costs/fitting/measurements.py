@@ -22,6 +22,8 @@ class Measurements:
     value: np.ndarray
     log_base: np.ndarray
     is_laplace: np.ndarray
+    start: np.ndarray | float = 0.0
+    """When each one's experiment starts by the clock of the data. `time` counts from there."""
 
     @cached_property
     def logs(self) -> np.ndarray:

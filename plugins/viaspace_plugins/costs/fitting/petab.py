@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class PEtab(Fit):
-    """The model fits a PEtab problem (format version 1), which also gives the model and the box.
+    """The model fits a PEtab problem (format 1 or 2), which also gives the model and the box.
 
     The cost is twice the negative log-likelihood above that of the best fit.
     """
@@ -27,13 +28,10 @@ class PEtab(Fit):
 
     def supplies(self, base: Path) -> dict[str, Any]:
         problem = self._read(base)
-        return super().supplies(base) | {"model": problem.model, "parameters": problem.ranges()}
+        return super().supplies(base) | {"model": problem.model, "parameters": problem.contents.ranges}
 
     def likelihood(self, setup: Setup) -> Likelihood:
-        problem = self._read(setup.base)
-        from viaspace_plugins.costs.fitting.petab_likelihood import petab_likelihood
-
-        return petab_likelihood(problem.tables, setup)
+        return self._read(setup.base).contents.likelihood(setup)
 
     def subject(self) -> str:
         return Path(self.problem).name
@@ -43,8 +41,8 @@ class PEtab(Fit):
         return self.model_copy(update={"problem": next(iter(files))}), files
 
     def _read(self, base: Path) -> Problem:
-        try:
-            from viaspace_plugins.costs.fitting.petab_files import read_problem
-        except ImportError:
-            raise viaspace.UserError("PEtab needs its library: pip install 'viaspace[petab]'") from None
+        if importlib.util.find_spec("petab") is None:
+            raise viaspace.UserError("PEtab needs its library: pip install 'viaspace[petab]'")
+        from viaspace_plugins.costs.fitting.petab_files import read_problem
+
         return read_problem(base / self.problem)

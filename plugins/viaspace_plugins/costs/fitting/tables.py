@@ -21,7 +21,7 @@ def fit_tables(likelihood: Likelihood, names: list[str], values: np.ndarray) -> 
         {
             "observable": data.observable,
             "condition": np.array([each.label for each in likelihood.experiments], object)[data.experiment],
-            "time": data.time,
+            "time": data.time + data.start,
             "measured": data.value,
             "fitted": fitted,
             "sigma": sigma,
@@ -57,5 +57,6 @@ def _curves(likelihood: Likelihood, values: np.ndarray) -> pd.DataFrame:
         ]
         for number, ((label, at, measured), course) in enumerate(zip(series, courses.T, strict=True), 1):
             kept, name = (at <= data.time[measured].max()) & np.isfinite(course), data.observable[measured[0]]
-            rows += [(name, label, number, *pair) for pair in np.column_stack([at, course])[kept].tolist()]
+            clock = at + np.broadcast_to(data.start, data.time.shape)[measured[0]]
+            rows += [(name, label, number, *pair) for pair in np.column_stack([clock, course])[kept].tolist()]
     return pd.DataFrame(rows, columns=["observable", "condition", "series", "time", "fitted"])

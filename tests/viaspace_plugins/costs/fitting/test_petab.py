@@ -122,6 +122,25 @@ def test_a_uniform_prior_narrows_the_range(problem, scale, prior, expected):
         assert rewritten(problem, MODEL, p=table).box.parameters["k"].range == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("scale", "prior", "of_value", "distribution"),
+    [
+        ("log10", "parameterScaleNormal|-0.5;0.3", np.log10, stats.norm(-0.5, 0.3)),
+        ("log", "parameterScaleLaplace|-0.5;0.3", np.log, stats.laplace(-0.5, 0.3)),
+        ("log10", "logNormal|0.2;0.7", np.log, stats.norm(0.2, 0.7)),
+        ("log10", "normal|1;2", np.array, stats.norm(1, 2)),
+        ("log10", "uniform|0;20", np.array, stats.uniform(0, 20)),
+        ("lin", "parameterScaleNormal|1;2", np.array, stats.norm(1, 2)),
+    ],
+)
+def test_priors_are_those_of_the_format(problem, scale, prior, of_value, distribution):
+    header, _, *others = FILES["p.tsv"].splitlines()
+    rows = [f"{header}|objectivePriorType|objectivePriorParameters", f"k|{scale}|0.01|10|0.5|1|{prior}"]
+    box = rewritten(problem, MODEL, p="\n".join(rows + [f"{row}||" for row in others])).box.under_priors()
+    low, below, high = distribution.cdf(of_value([0.01, 0.7, 10]))
+    assert box.to_cube(box.points_of([0.7, 1]))[0] == pytest.approx((below - low) / (high - low))
+
+
 def test_a_difference_quotient_in_the_noise_is_not_simulated(problem, monkeypatch):
     study = viaspace.load_study(problem)
     residuals, asked = study.uncalibrated_cost.bind_residuals(study.setup), []
@@ -152,7 +171,7 @@ def test_the_experiments_are_those_of_the_tables(problem):
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        ("problem.yaml", "version: 1", "version: 2.0.0", "version 1"),
+        ("problem.yaml", "version: 1", "version: 3.0.0", "version 1 or 2"),
         ("problem.yaml", "c.tsv", "gone.tsv", "does not exist"),
         ("problem.yaml", "problems", "things", "lacks 'problems'"),
         ("m.tsv", "high", "higher", "higher"),

@@ -1,26 +1,74 @@
-"""From the tables of a PEtab problem to its likelihood. Workers need neither petab nor sympy for it."""
+"""A PEtab problem of format 1, as the petab library reads and checks it."""
 
-from functools import cache
+import math
+import re
+from collections.abc import Mapping
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import petab.v1 as petab
-import sympy
 from petab.v1.math import sympify_petab
+from petab.v1.models.sbml_model import SbmlModel
 
 from viaspace import UserError
 from viaspace.studies import Condition, Experiment, Setup
 from viaspace_plugins.costs.fitting.likelihood import Likelihood
 from viaspace_plugins.costs.fitting.measurements import LOG_BASES, Measurements
 from viaspace_plugins.costs.fitting.observation import Applied
+from viaspace_plugins.costs.fitting.petab_formulas import applied, replaced
+from viaspace_plugins.costs.fitting.petab_model import Contents, with_parameters
+from viaspace_plugins.costs.fitting.petab_priors import entry
 
+TABLES = {
+    "parameter": petab.get_parameter_df,
+    "condition": petab.get_condition_df,
+    "observable": petab.get_observable_df,
+    "measurement": petab.get_measurement_df,
+}
 BEFORE, DURING = "preequilibrationConditionId", "simulationConditionId"
 _OPTIONAL = {BEFORE: "", "observableParameters": "", "noiseParameters": ""}
 _DEFAULTS = {"observableTransformation": "lin", "noiseDistribution": "normal"}
 
 
-def petab_likelihood(problem: petab.Problem, setup: Setup) -> Likelihood:
+def contents(sbml: str, frames: Mapping[str, list[pd.DataFrame]]) -> Contents:
+    joined = {f"{kind}_df": petab.concat_tables(list(map(TABLES[kind], own))) for kind, own in frames.items()}
+    tables = petab.Problem(model=SbmlModel.from_string(sbml), **joined)
+    petab.check_measurement_df(tables.measurement_df, tables.observable_df)
+    petab.check_observable_df(tables.observable_df)
+    petab.check_condition_df(tables.condition_df, tables.model, tables.observable_df)
+    petab.assert_measurement_conditions_present_in_condition_table(tables.measurement_df, tables.condition_df)
+    petab.check_parameter_df(
+        tables.parameter_df,
+        tables.model,
+        _without_own_ids(tables.observable_df),
+        tables.measurement_df,
+        tables.condition_df,
+    )
+    rows = dict(tables.parameter_df.iterrows())
+    nominal = {name: float(row.get("nominalValue", math.nan)) for name, row in rows.items()}
+    targets = [name for name in tables.condition_df if name != "conditionName"]
+    ranges = {name: _entry(name, row) for name, row in rows.items() if row["estimate"] == 1}
+    return Contents(with_parameters(sbml, nominal, targets), ranges, partial(_likelihood, tables))
+
+
+def _entry(name: str, row: pd.Series) -> dict[str, Any]:
+    kind, given = (row.get(f"objectivePrior{each}") for each in ("Type", "Parameters"))
+    numbers = [] if pd.isna(given) or given == "" else list(map(float, str(given).split(";")))
+    kind = "parameterScaleUniform" if pd.isna(kind) or not kind else kind
+    return entry(name, float(row.lowerBound), float(row.upperBound), row.parameterScale, kind, numbers)
+
+
+def _without_own_ids(observables: pd.DataFrame) -> pd.DataFrame:
+    """A noise formula may name its observable, which the library's check takes for a missing parameter."""
+    formulas = observables["noiseFormula"].items()
+    return observables.assign(
+        noiseFormula=[re.sub(rf"\b{name}\b", "1", str(text)) for name, text in formulas]
+    )
+
+
+def _likelihood(problem: petab.Problem, setup: Setup) -> Likelihood:
     rows = _filled(problem.measurement_df.reset_index(drop=True), _OPTIONAL)
     observables = _filled(problem.observable_df, _DEFAULTS)
     kinds = observables.loc[rows["observableId"]]
@@ -75,29 +123,11 @@ def _applied(row: Any, formula: str, noise: str) -> list[Applied]:
         for kind, cell in (("observable", row.observableParameters), ("noise", row.noiseParameters))
         for number, each in enumerate(petab.split_parameter_replacement_list(cell), 1)
     }
-    return [
-        Applied(function, tuple(given.get(each, each) for each in names))
-        for function, names in (_compiled(formula, "", ""), _compiled(noise, name, formula))
-    ]
+    return [applied(each, given) for each in _expressions(name, formula, noise)]
 
 
 @cache
-def _compiled(formula: str, observable: str, meaning: str) -> tuple[Any, list[Any]]:
+def _expressions(name: str, formula: str, noise: str) -> tuple[Any, Any]:
     """A noise formula may use its observable's id."""
-    expression = sympify_petab(formula)
-    if own := [symbol for symbol in expression.free_symbols if symbol.name == observable]:
-        expression = expression.subs(own[0], sympify_petab(meaning))
-    if expression.is_Number:
-        return _function(sympy.Symbol("x0", real=True), 1), [float(expression)]
-    symbols = list(dict.fromkeys(each for each in sympy.preorder_traversal(expression) if each.is_Symbol))
-    plain = sympy.symbols(f"x:{len(symbols)}", real=True)  # no name of the user's reaches the code
-    renamed = expression.xreplace(dict(zip(symbols, plain, strict=True)))
-    return _function(renamed, len(plain)), [symbol.name for symbol in symbols]
-
-
-@cache
-def _function(expression: sympy.Expr, arguments: int) -> Any:
-    """Formulas of one form share a function, and so are worked out together."""
-    function = sympy.lambdify(sympy.symbols(f"x:{arguments}", real=True), expression, "numpy")
-    function.__module__ = __name__  # or cloudpickle asks every loaded module for it
-    return function
+    observed = sympify_petab(formula)
+    return observed, replaced(sympify_petab(noise), {name: observed})
