@@ -12,7 +12,7 @@ from viaspace.errors import SimulationFailed, UserError
 # Plain help text: drawing it with rich would take longer than everything else together.
 app = typer.Typer(
     cls=analyses.Commands,
-    help="Explore an SBML model's viable space, identify equations from signals, and fit metamodels.",
+    help="Find where an SBML model works, fit it to data, identify equations, and build metamodels.",
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,

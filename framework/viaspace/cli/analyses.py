@@ -9,9 +9,10 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 import typer
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperCommand
 
 from viaspace.cli import options
+from viaspace.cli.questions import ByQuestion
 
 Copy = Annotated[Path | None, typer.Option("--out", help="Work in a copy of RUN here; by default in RUN.")]
 Plugin = Annotated[  # which has been loaded by the time that the command exists
@@ -28,7 +29,7 @@ SHARED = {
 }
 
 
-class Commands(TyperGroup):
+class Commands(ByQuestion):
     """The framework's commands, and one for each analysis. Plugins are loaded only when one is needed."""
 
     def list_commands(self, ctx: Any) -> list[str]:

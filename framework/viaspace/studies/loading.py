@@ -13,13 +13,14 @@ from viaspace.errors import UserError
 from viaspace.model import Model, is_model_text, load_model
 from viaspace.model.loading import ModelSource
 from viaspace.model.sources import MODEL_SUFFIXES, STUDY_SUFFIXES, is_biomodels_id, locate, read_text
-from viaspace.plugins import Component, build
+from viaspace.plugins import Component, Options, build
 from viaspace.settings import overridden
 from viaspace.studies.automatic import DEFAULT_BUDGET, chosen_cost, chosen_parameters
 from viaspace.studies.box import Box
 from viaspace.studies.keys import StudyKeys, Table
 from viaspace.studies.parameters import entries_of, is_pattern, spelled_out
 from viaspace.studies.study import Study
+from viaspace.studies.writing import section_options
 
 StudySource: TypeAlias = "ModelSource | Study | Mapping[str, Any]"
 PETAB_SUFFIXES = (".yaml", ".yml")
@@ -121,6 +122,15 @@ def _read(path: Path) -> Table:
         raise UserError(f"The study '{path}' is not valid TOML: {error}. Correct that line.{hint}") from None
 
 
+def _check_spelling(table: Table) -> None:
+    """Choosing a study takes many simulations, for which a misspelt key should not wait."""
+    for name, section in table.items():
+        if section and (options := section_options(name)) is not Options:
+            options.parse(
+                {key: each for key, each in section.items() if key not in options.model_fields}, name
+            )
+
+
 def _study(name: str, table: Table, base: Path, model: Model | None) -> Study:
     keys = StudyKeys.parse(table)
     if "use" in keys.cost:
@@ -136,6 +146,7 @@ def _study(name: str, table: Table, base: Path, model: Model | None) -> Study:
     elif model is None:
         raise UserError(f"The study '{name}' names no model. Add model = \"FILE\" as its first line.")
     if keys.parameters is None:
+        _check_spelling(table)
         setup = keys.setup(model, base)
         table["cost"] = chosen_cost(keys.cost, setup)
         most = math.inf if keys.vary == "all" else keys.vary

@@ -22,6 +22,13 @@ def test_help_imports_nothing_heavy():
     assert "typer" in imported and not imported & (HEAVY | {"numpy", "pydantic", "rich"})
 
 
+def test_help_lists_each_command_under_its_question(cli):
+    blocks = cli("--help").stdout.split("\n\n")
+    for word, command in [("signals", "identify"), ("viable region", "bands"), ("plugins", "resume")]:
+        (block,) = (each for each in blocks if f"\n  {command} " in each)
+        assert word in block.splitlines()[0]
+
+
 def test_plugins_import_their_numerics_only_when_used():
     imported = imported_by("plugins", "list")
     assert "pydantic" in imported and not imported & HEAVY

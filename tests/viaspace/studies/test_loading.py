@@ -85,6 +85,11 @@ def test_a_mistake_gets_its_own_message(load, old, new, message):
         load(STUDY.replace(old, new))
 
 
+def test_a_misspelt_key_is_refused_before_a_study_is_chosen():
+    with pytest.raises(UserError, match="Did you mean 'rel_error'"):
+        viaspace.load_study("x' = -k * x; x = 1; k = 1", {"explore.rel_eror": 0.1})
+
+
 def test_without_a_study_the_influential_constants_vary_but_no_exponent(load, tmp_path):
     study = viaspace.load_study(tmp_path / "m.ant", {"parameters.S.range": [1, 3]})
     assert ranges(study) == {"k_in": (0.3, 30), "S": (1, 3), "k_out": (0.05, 5)}
