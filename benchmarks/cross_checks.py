@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 import viaspace
-from viaspace.studies import automatic
 
 QUIET = {"analyses.rule.share": 0, "explore.points": 0}
 
@@ -47,9 +46,8 @@ def three_seeds(study, **explore):
 
 def fifty(file):
     """Glycolysis (Chassagnole et al. 2002): two metabolites' responses to a glucose pulse."""
-    automatic.MOST_PARAMETERS = 50
     cost = {"use": "time-course", "until": 40, "variables": ["cglcex", "cpep"]}
-    study = viaspace.load_study(file, {"cost": cost})
+    study = viaspace.load_study(file, {"cost": cost, "vary": 50})
     own = study.box.values_of(study.own_point())
     ranges = {
         name: {"range": [value / 2, value * 2]} for name, value in zip(study.box.names, own, strict=True)

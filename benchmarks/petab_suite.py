@@ -46,7 +46,9 @@ def published(path):
         return -stated["llh"], stated["tol_llh"], simulated["simulation"].to_numpy()
     if path.stem in STATED:
         return STATED[path.stem], 1e-3, None
-    problem = petab.Problem.from_yaml(path)
+    listed = read(path)
+    listed["problems"][0].pop("visualization_files", None)
+    problem = petab.Problem.from_yaml(listed, base_path=path.parent)
     measured = problem.measurement_df.reset_index(drop=True)
     table = pd.read_csv(path.with_name(f"simulatedData_{path.stem}.tsv"), sep="\t")
     values = table["simulation" if "simulation" in table else "measurement"].set_axis(keys(table))
