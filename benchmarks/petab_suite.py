@@ -48,7 +48,7 @@ def published(path):
         return STATED[path.stem], 1e-3, None
     listed = read(path)
     listed["problems"][0].pop("visualization_files", None)
-    problem = petab.Problem.from_yaml(listed, base_path=path.parent)
+    problem = petab.Problem.from_yaml(listed, base_path=str(path.parent))
     measured = problem.measurement_df.reset_index(drop=True)
     table = pd.read_csv(path.with_name(f"simulatedData_{path.stem}.tsv"), sep="\t")
     values = table["simulation" if "simulation" in table else "measurement"].set_axis(keys(table))
