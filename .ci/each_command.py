@@ -45,6 +45,8 @@ bands run --points 10
 check-rule run --points 10
 compare gene.toml --optional basal
 fit fit.toml --out fitted
+compare gene.toml --optional basal --set analyses.compare.race=true --out race
+structure race "without basal"
 inspect-data signals.csv
 identify signals.csv --pair x5:x4 --out found
 export found --primary x5

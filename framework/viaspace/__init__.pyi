@@ -74,3 +74,4 @@ from .studies import Study as Study
 from .studies import init as init
 from .studies import load_study as load_study
 from .workflows import compare as compare
+from .workflows import structure as structure

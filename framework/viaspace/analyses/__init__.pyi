@@ -5,7 +5,12 @@ from .completion import check_tables as check_tables
 from .completion import completed as completed
 from .completion import pressing as pressing
 from .editing import full_name as full_name
+from .editing import with_switches as with_switches
 from .editing import without as without
+from .family import Family as Family
+from .family import Nodes as Nodes
+from .family import Switches as Switches
+from .family import require_few as require_few
 from .finding import Finding as Finding
 from .parts import Part as Part
 from .parts import groups_of as groups_of

@@ -12,6 +12,7 @@ from viaspace.analyses.parts import CompareSettings, parts_of
 from viaspace.analyses.region import Region
 from viaspace.errors import UserError, suggestion
 from viaspace.plugins import Options
+from viaspace.studies.loading import written_by_enumerator
 
 if TYPE_CHECKING:
     from viaspace.driver import Execution
@@ -19,10 +20,22 @@ if TYPE_CHECKING:
     from viaspace.studies import Study
 
 
-def check_tables(study: Study) -> None:
+def check_tables(study: Study, is_compared: bool = False) -> None:
     """Refuse a faulty [parts] or [analyses] table before a run, as its study cannot be edited afterwards."""
     parts_of(study.table.get("parts", {}))
     check_analyses(study.table.get("analyses", {}))
+    if not is_compared and _is_a_family(study):
+        raise UserError(
+            f"{study.name} is a family of structures, and no single model. `viaspace compare` ranks them, "
+            "and `viaspace structure` gives the study of one."
+        )
+
+
+def _is_a_family(study: Study) -> bool:
+    try:
+        return bool(written_by_enumerator(study.table))
+    except UserError:  # only a comparison needs the enumerator
+        return False
 
 
 def check_analyses(table: Mapping[str, Any]) -> None:

@@ -8,6 +8,7 @@ import libsbml
 
 from viaspace.errors import UserError, suggestion
 from viaspace.model import Model, Quantity
+from viaspace.model.additions import add_initial_assignment, add_parameter, applied, named, number
 from viaspace.model.formulas import local_parameters
 
 
@@ -32,6 +33,41 @@ def without(model: Model, names: Sequence[str]) -> Model:
         if name in model.reactions:
             _delete(document, name)
     return replace(model, sbml=libsbml.writeSBMLToString(document))
+
+
+def with_switches(model: Model, names: Sequence[str]) -> tuple[Model, dict[str, str]]:
+    """The model with a new parameter of 1 that multiplies each reaction's rate, or each initial value.
+
+    At 0 it is as `without` the element. Also gives the new parameters, by the elements' full names.
+    """
+    document, switches = model.document(), {}
+    sbml = document.getModel()
+    for name in dict.fromkeys(names):
+        if name in model.reactions:
+            formula = sbml.getReaction(name).getKineticLaw()
+            if formula is None or not formula.isSetMath():
+                raise UserError(f"The reaction '{name}' has no rate law, so it cannot be turned off.")
+        elif (formula := sbml.getInitialAssignment(name)) is None:
+            add_initial_assignment(sbml, name, _declared(sbml, model.quantities[name]))
+            formula = sbml.getInitialAssignment(name)
+        switch = f"{name}_switch"
+        while switch in model.sbml:  # a local parameter would hide it
+            switch += "_"
+        switches[name] = switch = add_parameter(sbml, switch)
+        product = applied(libsbml.AST_TIMES, named(switch), formula.getMath().deepCopy())
+        is_on = applied(libsbml.AST_RELATIONAL_NEQ, named(switch), number(0))
+        # A rate that is gone must not matter where it is not finite.
+        formula.setMath(applied(libsbml.AST_FUNCTION_PIECEWISE, product, is_on, number(0)))
+    return replace(model, sbml=libsbml.writeSBMLToString(document)), switches
+
+
+def _declared(sbml: libsbml.Model, quantity: Quantity) -> libsbml.ASTNode:
+    """The number in the file, in the units that the quantity's symbol has."""
+    value, species = number(quantity.declared or 0.0), sbml.getSpecies(quantity.name)
+    if species is None or species.isSetInitialConcentration() == quantity.is_concentration:
+        return value
+    operator = libsbml.AST_DIVIDE if quantity.is_concentration else libsbml.AST_TIMES
+    return applied(operator, value, named(species.getCompartment()))
 
 
 def _zero(sbml: libsbml.Model, quantity: Quantity) -> None:

@@ -40,6 +40,17 @@ class CompareSettings(Options):
         None, description="An enumerator of the model's variants; by default the knock-outs of its parts."
     )
     reuse: int = Field(200, ge=0, description="Viable points of neighbouring structures to try as starts.")
+    race: bool | None = Field(
+        None, description="Whether to race the structures; by default networks, and over 32 of any kind."
+    )
+    floor: float = Field(
+        0.002, ge=1e-5, lt=1, description="A race measures each structure whose fraction reaches this."
+    )
+    rel_error: float = Field(0.15, ge=0.01, lt=1, description="The relative standard error of those.")
+    best: int = Field(5, ge=1, le=1000, description="How many of a race's best get a run of their own.")
+    draws: int | None = Field(
+        None, ge=100, le=100_000, description="A race's first draws for each; by default 200 to 2,000."
+    )
 
 
 def groups_of(texts: list[str]) -> dict[str, list[str]]:

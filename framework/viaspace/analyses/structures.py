@@ -13,7 +13,7 @@ from viaspace.model import Model, load_model
 from viaspace.model.sources import Source
 from viaspace.plugins import Component, build
 from viaspace.runs.files import require_new, write_new
-from viaspace.studies import Box, Study
+from viaspace.studies import Box, Setup, Study
 
 
 @dataclass(frozen=True)
@@ -69,15 +69,19 @@ def knockouts(
 
 
 def enumerated(choice: str | Mapping[str, Any] | Component, model: Model) -> list[Structure]:
+    return list(model_enumerator(choice).structures(model))
+
+
+def model_enumerator(choice: str | Mapping[str, Any] | Component) -> Any:
     enumerator = build("enumerator", choice, "analyses.compare.structures")
     if enumerator.subject != "model":
         raise UserError(f"The enumerator '{enumerator.name}' does not vary a model. Use 'knockouts'.")
-    return list(enumerator.structures(model))
+    return enumerator
 
 
-def study_of(structure: Structure, full: Study) -> Study:
-    """The full model's study for one structure. What counts as working stays what it was."""
-    model = full.setup.require_model()
+def setup_of(structure: Structure, full: Setup) -> Setup:
+    """The full model's setup, without what the structure lacks."""
+    model = full.require_model()
     removed = {full_name(model, name) for name in structure.removed}
 
     def remains(name: str) -> bool:
@@ -85,18 +89,24 @@ def study_of(structure: Structure, full: Study) -> Study:
         return name not in removed and name in structure.model.quantities
 
     box = Box({name: each for name, each in full.box.parameters.items() if remains(name)})
-    if not box.dimension:
+    fixed = {name: value for name, value in full.fixed.items() if remains(name)}
+    return replace(full, model=structure.model, box=box, fixed=fixed)
+
+
+def study_of(structure: Structure, full: Study) -> Study:
+    """The full model's study for one structure. What counts as working stays what it was."""
+    setup = setup_of(structure, full.setup)
+    if not setup.box.dimension:
         raise UserError(f"The structure '{structure.name}' has nothing left to vary. Vary more parameters.")
-    fixed = {name: value for name, value in full.setup.fixed.items() if remains(name)}
     table = {key: value for key, value in full.table.items() if key not in ("parts", "analyses")}
     table |= {
-        "parameters": box.table(),
-        "fixed": fixed,
+        "parameters": setup.box.table(),
+        "fixed": setup.fixed,
         "cost": full.calibrated_cost.pinned().table(),
         "explore": {key: value for key, value in table.get("explore", {}).items() if key != "start"},
         "analyses": {key: each for key, each in full.table.get("analyses", {}).items() if key == "rule"},
     }
-    return Study(structure.name, table, replace(full.setup, model=structure.model, box=box, fixed=fixed))
+    return Study(structure.name, table, setup)
 
 
 def file_stems(names: Sequence[str]) -> list[str]:

@@ -52,6 +52,36 @@ def compare(
 
 
 @app.command()
+def structure(
+    source: Annotated[str, typer.Argument(metavar="RUN|STUDY", help="A race, or a study with structures.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help='The structure, such as "A>B A>C B-C".')],
+    explore: Annotated[bool, typer.Option("--explore", help="Make its run, which holds both files.")] = False,
+    out: Annotated[
+        Path | None, typer.Option("--out", help="The folder to write; by default a fresh one.")
+    ] = None,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    assignments: options.Set = None,
+    plugin: options.Plugin = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write one network or knock-out as SBML with its study, or explore it."""
+    from viaspace.runs import fresh_path
+
+    out = out or fresh_path("structure")
+    study = viaspace.structure(
+        source, name, out=None if explore else out, settings=options.settings(assignments)
+    )
+    if explore:
+        options.show(viaspace.run(study, seed=seed, workers=workers, executor=scheduler, out=out), as_json)
+    elif as_json:
+        options.print_json({"name": study.name, "model": out / "model.xml", "study": out / "study.toml"})
+    else:
+        print(f"Wrote the model and the study of '{study.name}' to {out}.")
+
+
+@app.command()
 def knockouts(
     model: options.ModelName,
     optional: Optional = None,

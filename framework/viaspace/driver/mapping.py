@@ -93,7 +93,7 @@ class Driver:
 
     def _open(self, path: Path | None) -> None:
         if self._journal is not None:
-            self._journal.commit()
+            self._journal.close()
         self._journal = None if path is None else Journal(path)
         self._saver = Saver(self._journal, self._timeout)
         if self._journal is not None:

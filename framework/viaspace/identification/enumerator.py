@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from viaspace.plugins import Component
 
@@ -20,3 +20,11 @@ class StructureEnumerator(Component, Generic[Subject, Enumerated]):
     @abstractmethod
     def structures(self, subject: Subject) -> Iterable[Enumerated]:
         """Yield each candidate once, in a fixed order."""
+
+    def family(self, study: Any) -> Any:
+        """The variants of a study's model as one `viaspace.analyses.Family`, which is quicker to race."""
+        return None
+
+    def supplies(self) -> dict[str, Any]:
+        """The `model` and `parameters` for a study that has none, if the enumerator writes its own model."""
+        return {}

@@ -5,6 +5,10 @@ from collections.abc import Iterable
 from viaspace.reports.page import Folder
 
 _WORKS = {
+    "Au and Beck 2001": (
+        "Au SK, Beck JL (2001). Estimation of small failure probabilities in high dimensions by subset "
+        "simulation. Probabilistic Engineering Mechanics 16:263."
+    ),
     "Dayarian et al. 2009": (
         "Dayarian A, Chaves M, Sontag ED, Sengupta AM (2009). Shape, size, and robustness: feasible "
         "regions in the parameter space of biochemical networks. PLoS Computational Biology 5:e1000256."

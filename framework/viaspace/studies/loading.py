@@ -131,10 +131,19 @@ def _check_spelling(table: Table) -> None:
             )
 
 
+def written_by_enumerator(table: Mapping[str, Any]) -> Table:
+    """The `model` and `parameters` of a study whose enumerator writes them, as that of networks does."""
+    compared = table.get("analyses", {}).get("compare")
+    choice = compared.get("structures") if isinstance(compared, Mapping) else None
+    return build("enumerator", choice, "analyses.compare.structures").supplies() if choice else {}
+
+
 def _study(name: str, table: Table, base: Path, model: Model | None) -> Study:
     keys = StudyKeys.parse(table)
     if "use" in keys.cost:
         supplied = build("cost", keys.cost).supplies(base)
+        if model is None and "model" not in supplied:
+            supplied = supplied | written_by_enumerator(table)
         model = model or supplied.get("model")
         table = {key: value for key, value in supplied.items() if key != "model"} | table
         table["simulation"] = supplied.get("simulation", {}) | keys.simulation
@@ -144,6 +153,8 @@ def _study(name: str, table: Table, base: Path, model: Model | None) -> Study:
                 key: each for key, each in keys.parameters.items() if key not in keys.fixed
             }
     elif model is None:
+        if written_by_enumerator(table):
+            raise UserError(f"The study '{name}' does not say what its structures must do. Add a [cost].")
         raise UserError(f"The study '{name}' names no model. Add model = \"FILE\" as its first line.")
     if keys.parameters is None:
         _check_spelling(table)

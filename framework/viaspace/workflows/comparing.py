@@ -17,9 +17,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from viaspace.analyses import Region, check_tables, parts_of
-from viaspace.analyses.parts import CompareSettings
-from viaspace.analyses.structures import enumerated, file_stems, study_of
+from viaspace.analyses import Region, check_tables
+from viaspace.analyses.structures import file_stems, study_of
 from viaspace.driver import Status
 from viaspace.errors import UserError
 from viaspace.exploration import Exploration, ExploreSettings, run
@@ -32,6 +31,9 @@ from viaspace.studies import BestFit, Box, Study, load_study
 from viaspace.studies.keys import StudyKeys
 from viaspace.workflows import common_fit
 from viaspace.workflows.comparison import Comparison, facts_of, failed_facts
+from viaspace.workflows.racing.entries import compare_settings, family_of
+from viaspace.workflows.racing.result import Race
+from viaspace.workflows.racing.running import raced, resumed
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("viaspace")
 
 MOST_NEIGHBOURS = 4
+MOST_EXPLORED = 4096
 Entry = dict[str, Any]
 """A structure in the plan: its `name`, its `family` if it was enumerated, the `stem` of its files if it has
 a study, the `facts` of a finished run, and its `fits` to data."""
@@ -57,11 +60,11 @@ def compare(
     executor: Cluster | None = None,
     out: str | os.PathLike[str] | None = None,
     settings: Mapping[str, Any] | None = None,
-) -> Comparison:
+) -> Comparison | Race:
     """Rank model structures by the viable fraction of their boxes.
 
     Structures that fit the same data are all measured from the best fit among them. A finished run that
-    was measured from another is explored again.
+    was measured from another is explored again. Networks, and over 32 other variants of one study, are raced.
 
     Parameters
     ----------
@@ -87,8 +90,9 @@ def compare(
 
     Returns
     -------
-    Comparison
-        Has the ranking as `table`, the probability of each rank as `ranks`, and `range_dependence`.
+    Comparison or Race
+        Has the ranking as `table`, the probability of each rank as `ranks`, and `range_dependence`. A race
+        also has the `smallest` structures that work, and the `motifs` of the best.
 
     Examples
     --------
@@ -103,7 +107,14 @@ def compare(
     if optional is not None:
         structures = {"use": "knockouts", "optional": optional}
     options = {key: each for key, each in (("structures", structures), ("reuse", reuse)) if each is not None}
-    plan, subjects = _planned(_named(studies), settings, options, workers, executor)
+    sources = _named(studies)
+    if len(sources) == 1 and not _is_run(sources[0][1]):
+        check_tables(study := load_study(sources[0][1], settings), is_compared=True)
+        found = raced(study, compare_settings(study, options), seed, workers, executor, out)
+        if isinstance(found, Race):
+            return found
+        sources, settings = [(sources[0][0], found)], None
+    plan, subjects = _planned(sources, settings, options, workers, executor)
     stems = file_stems([each["name"] for each in plan])
     for index, study in subjects.items():
         own = study.table.get("explore", {}).get("seed", 0)
@@ -121,7 +132,8 @@ class CompareKind(RunKind[Comparison]):
     compare, Comparison = staticmethod(compare), Comparison  # `viaspace.analyses` offers these too
 
     def read(self, dataset: xr.Dataset, folder: RunFolder) -> Any:
-        return replace(Comparison.from_dataset(dataset), folder=str(folder.path))
+        kind = Race if "race" in folder.manifest else Comparison
+        return replace(kind.from_dataset(dataset), folder=str(folder.path))
 
     def page(self, result: Any, folder: RunFolder) -> Page:
         return result.page(folder)
@@ -130,8 +142,11 @@ class CompareKind(RunKind[Comparison]):
         self, folder: RunFolder, workers: int | None, executor: Cluster | None, settings: Mapping[str, Any]
     ) -> Any:
         ExploreSettings.parse(overridden({"explore": {}}, settings)["explore"], "explore")
-        plan, settings = folder.manifest["plan"], {**folder.manifest.get("settings", {}), **settings}
+        settings = {**folder.manifest.get("settings", {}), **settings}
         folder.update_manifest(finished=False, settings=settings)
+        if "race" in folder.manifest:
+            return resumed(folder, workers, executor, settings)
+        plan = folder.manifest["plan"]
 
         @cache
         def stored(index: int) -> Study:
@@ -246,6 +261,11 @@ def _named(given: tuple[Any, ...]) -> list[tuple[str | None, Any]]:
     return [(None, each) for each in (sources if isinstance(sources, list | tuple) else given)]
 
 
+def _is_run(source: Any) -> bool:
+    is_folder = isinstance(source, str | os.PathLike) and os.path.isfile(Path(source, "manifest.json"))
+    return is_folder or isinstance(source, Exploration)
+
+
 def _planned(
     sources: list[tuple[str | None, Any]],
     settings: Mapping[str, Any] | None,
@@ -257,9 +277,8 @@ def _planned(
     plan: list[Entry] = []
     studies: dict[int, Study] = {}
     for family, (name, source) in enumerate(sources):
-        if isinstance(source, str | os.PathLike) and os.path.isfile(Path(source, "manifest.json")):
-            source = load(RunFolder.open(source, "explore"))
-        if isinstance(source, Exploration):
+        if _is_run(source):
+            source = source if isinstance(source, Exploration) else load(RunFolder.open(source, "explore"))
             if options.get("structures"):
                 raise UserError(f"{source.name} is a finished run. To compare its variants, give its study.")
             entry: Entry = {
@@ -275,14 +294,18 @@ def _planned(
             continue
         study = load_study(source, settings)
         explore_settings(study).table()
-        check_tables(study)
-        table = study.table.get("analyses", {}).get("compare", {})
-        chosen = CompareSettings.parse({**table, **options}, "analyses.compare")
-        choice = chosen.structures or (_knockouts_of_parts(study) if len(sources) == 1 else None)
-        variants = {name or study.name: study}
+        check_tables(study, is_compared=True)
+        chosen = compare_settings(study, options, with_parts=len(sources) == 1)
+        choice, variants = chosen.structures, {name or study.name: study}
         if choice is not None:
             prefix = f"{name or study.name}: " * (len(sources) > 1)
-            structures = enumerated(choice, study.setup.require_model())
+            members = family_of(study, chosen)
+            if len(members.names) > MOST_EXPLORED:
+                raise UserError(
+                    f"{study.name} has {len(members.names):,} structures, but at most {MOST_EXPLORED:,} are "
+                    "explored one by one. A race takes more, but only of one study that fits no data."
+                )
+            structures = map(members.structure, range(len(members.names)))
             full = study.calibrated(common_fit.calibration_for(study, workers, executor))
             variants = {prefix + each.name: study_of(each, full) for each in structures}
         for label, variant in variants.items():
@@ -302,20 +325,6 @@ def _planned(
 def _files(entry: Entry, study: Study) -> dict[str, str | bytes]:
     files = _with_start(study, np.empty((0, study.box.dimension))).files()
     return {f"studies/{entry['stem']}/{name}": content for name, content in files.items()}
-
-
-def _knockouts_of_parts(study: Study) -> dict[str, Any] | None:
-    parts = parts_of(study.table.get("parts", {}))
-    for name, part in parts.items():
-        if part.value:
-            raise UserError(
-                f"A knock-out sets to 0, but parts.{name} has another value. Name what is --optional."
-            )
-    return (
-        {"use": "knockouts", "optional": {name: part.remove for name, part in parts.items()}}
-        if parts
-        else None
-    )
 
 
 def _borrowed(box: Box, earlier: list[tuple[Box, np.ndarray]], count: int) -> np.ndarray:

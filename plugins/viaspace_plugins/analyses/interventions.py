@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import libsbml
 import numpy as np
 
-from viaspace.analyses import full_name
+from viaspace.analyses import full_name, with_switches
 from viaspace.errors import UserError, suggestion
-from viaspace.model import Model
 from viaspace.studies import Box, Parameter, Setup
 
 
@@ -35,7 +33,7 @@ def intervention(setup: Setup, names: Sequence[str]) -> Intervention:
     if model is None:
         raise UserError(f"'{others[0]}' is not a varied parameter. {suggestion(others[0], box.names)}")
     full = {name: full_name(model, name) for name in others}
-    edited, switches = _switched(model, [name for name in dict.fromkeys(others) if name in model.reactions])
+    edited, switches = with_switches(model, [name for name in others if name in model.reactions])
     handles = {name: switches.get(name, full[name]) for name in others}
     varied = [full_name(model, name) for name in box.names]
     further = [handle for handle in dict.fromkeys(handles.values()) if handle not in varied]
@@ -43,29 +41,6 @@ def intervention(setup: Setup, names: Sequence[str]) -> Intervention:
     wider = Box(box.parameters | dict.fromkeys(further, Parameter(range=(0, 1), scale="linear")))
     widened = replace(setup, model=edited, box=wider)
     return Intervention(box, widened, _own_values(replace(setup, model=edited), further), columns)
-
-
-def _switched(model: Model, reactions: Sequence[str]) -> tuple[Model, dict[str, str]]:
-    """The model with each reaction's rate multiplied by a new parameter of 1, and those parameters."""
-    document, switches = model.document(), {}
-    sbml = document.getModel()
-    for reaction in reactions:
-        law = sbml.getReaction(reaction).getKineticLaw()
-        if law is None or not law.isSetMath():
-            raise UserError(f"The reaction '{reaction}' has no rate law, so it cannot be turned off.")
-        switch = f"{reaction}_switch"
-        while switch in model.sbml:
-            switch += "_"
-        parameter = sbml.createParameter()
-        parameter.setId(switch)
-        parameter.setValue(1.0)
-        parameter.setConstant(True)
-        product = libsbml.ASTNode(libsbml.AST_TIMES)
-        product.addChild(libsbml.parseL3Formula(switch))
-        product.addChild(law.getMath().deepCopy())
-        law.setMath(product)
-        switches[reaction] = switch
-    return replace(model, sbml=libsbml.writeSBMLToString(document)), switches
 
 
 def _own_values(setup: Setup, names: list[str]) -> np.ndarray:

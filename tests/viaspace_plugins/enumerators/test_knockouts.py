@@ -4,7 +4,10 @@ import pytest
 
 import viaspace
 from viaspace.analyses import knockouts
+from viaspace.analyses.structures import study_of
 from viaspace.model import Simulator
+from viaspace.plugins import build
+from viaspace.workflows.racing.costs import family_costs
 
 MODEL = """
 model flows
@@ -56,8 +59,8 @@ def test_groups_go_together(model):
 def test_mistakes_are_named(model, tmp_path):
     with pytest.raises(viaspace.UserError, match="Did you mean 'second'"):
         knockouts(model, ["first", "secnd"])
-    with pytest.raises(viaspace.UserError, match="8,192 structures"):
-        knockouts(model, {str(n): "a" for n in range(13)})
+    with pytest.raises(viaspace.UserError, match="131,072 structures"):
+        knockouts(model, {str(n): "a" for n in range(17)})
     with pytest.raises(viaspace.UserError, match="exists already"):
         knockouts(model, ["a"], out=tmp_path)
 
@@ -69,3 +72,31 @@ def test_published_models_stay_valid(shared, number):
     last = knockouts(model, {"all": [model.reactions[0], model.reactions[-1], constants[-1]]})[-1]
     assert errors_in(last.model.sbml) <= errors_in(model.sbml)
     assert len(last.model.reactions) == len(model.reactions) - 2
+
+
+KINDS = """
+compartment cell = 2
+species X in cell = 0, S in cell = 7, T in cell; substanceOnly species U in cell = 1
+T = 2 * a; computed = a + 1; a = 1; b = 2; c = 3
+inflow: -> X; a + b + c + computed + S + T + U
+undefined: -> X; b / c
+"""
+
+
+def test_one_model_with_switches_gives_the_costs_of_all_the_knockouts():
+    """Without c the last rate is infinite, which must not matter once that reaction is gone."""
+    cost = {
+        "use": "features",
+        "until": 1,
+        "features": [{"feature": "final", "variable": "X", "range": [0, 99]}],
+    }
+    ranges = {"a": [0.5, 2], "cell": [1, 3]}
+    study = viaspace.load_study({"model": KINDS, "parameters": ranges, "fixed": {"b": 5}, "cost": cost})
+    optional = {name: [name] for name in ("a", "b", "computed", "S", "T", "U")} | {"last": ["c", "undefined"]}
+    family = build("enumerator", {"use": "knockouts", "optional": optional, "most_removed": 1}).family(study)
+    values = np.tile([1.5, 1.2], (len(family.names), 1))
+    together = family_costs(study, family)(np.arange(len(values)), values)
+    for index, varied in enumerate(family.varied):
+        own = study_of(family.structure(index), study)
+        assert together[index] == pytest.approx(own.point_cost.of_values(values[:1, varied])[0], rel=1e-6)
+    assert len(set(together)) == len(values)

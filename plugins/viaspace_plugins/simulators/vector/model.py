@@ -44,6 +44,7 @@ class VectorModel(CompiledModel):
         self._varied = tuple(model.settable(name).name for name in varied)
         self._fixed = {model.settable(name).name: float(value) for name, value in fixed.items()}
         self._reached: dict[int, np.ndarray] = {}
+        self._kernels: dict[tuple[str, ...], Kernel] = {}
         self.handed_over = 0
         """How many runs libRoadRunner has had to make."""
 
@@ -101,7 +102,9 @@ class VectorModel(CompiledModel):
         return results, status
 
     def _kernel(self, settable: tuple[str, ...] = ()) -> Kernel:
-        return _kernel(self.model, self._varied, tuple(self._fixed.items()), settable)
+        if settable not in self._kernels:  # more models may be in use than the shared cache holds
+            self._kernels[settable] = _kernel(self.model, self._varied, tuple(self._fixed.items()), settable)
+        return self._kernels[settable]
 
     @cached_property
     def _reference(self) -> SerialModel:

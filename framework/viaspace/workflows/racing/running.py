@@ -1,0 +1,165 @@
+"""A race from beginning to end: whether there is one, its folder, and going on with it."""
+
+from __future__ import annotations
+
+import logging
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from viaspace.analyses import Family
+from viaspace.analyses.parts import CompareSettings
+from viaspace.analyses.structures import file_stems, model_enumerator
+from viaspace.driver import OutOfTime, shared_workers
+from viaspace.errors import UserError, command
+from viaspace.exploration import ExploreSettings, run
+from viaspace.exploration.agreement import more_careful
+from viaspace.exploration.pipeline import execution_for
+from viaspace.runs import RunFolder, resume, store
+from viaspace.studies import Study, load_study
+from viaspace.workflows import common_fit
+from viaspace.workflows.comparison import facts_of
+from viaspace.workflows.racing.drawing import Tally
+from viaspace.workflows.racing.entries import compare_settings, family_of, own_study
+from viaspace.workflows.racing.finals import finals
+from viaspace.workflows.racing.heats import STAGES, Disagreement, Heats, Stages, kept
+from viaspace.workflows.racing.result import Race
+
+if TYPE_CHECKING:
+    from viaspace.driver import Cluster
+
+log = logging.getLogger("viaspace")
+
+MOST_IN_TURN = 32  # structures that are explored one by one unless a race is asked for
+HEATS = "heats"
+BY_DRAWS = {"sampler": {"use": "uniform", "points": 1000}, "estimator": "uniform"}
+
+
+def raced(
+    study: Study,
+    settings: CompareSettings,
+    seed: int | None,
+    workers: int | None,
+    executor: Cluster | None,
+    out: str | os.PathLike[str] | None,
+) -> Race | Study:
+    """The finished race, or else the study, whose structures are then to be explored in turn.
+
+    Those that fit data always are, as each needs a search for its own best fit.
+    """
+    if settings.structures is None or settings.race is False:
+        return study
+    family = family_of(study, settings)
+    if len(family.names) < 2 or not (settings.race or family.nodes or len(family.names) > MOST_IN_TURN):
+        return study
+    if common_fit.best_fits(study := study.calibrated(common_fit.calibration_for(study, workers, executor))):
+        return study
+    explore = {key: each for key, each in study.table.get("explore", {}).items() if key != "start"}
+    compare = settings.model_dump(exclude={"structures"}, exclude_none=True)
+    compare["structures"] = model_enumerator(settings.structures).table()
+    cost = study.calibrated_cost.pinned()
+    table = {
+        "cost": cost.table(),
+        "explore": explore if seed is None else explore | {"seed": seed},
+        "analyses": {**study.table.get("analyses", {}), "compare": compare},
+    }
+    study = replace(study, table={**study.table, **table}, final_cost=cost)
+    if out is None:
+        return _finished(study, family, settings, workers, executor, None, {})
+    folder = RunFolder.create(out, "compare", study.files(), race=study.name)
+    with folder.writing():
+        return store(_finished(study, family, settings, workers, executor, folder, {}), folder)
+
+
+def resumed(
+    folder: RunFolder, workers: int | None, executor: Cluster | None, limits: Mapping[str, Any]
+) -> Race:
+    """New `limits` apply to the runs of the best."""
+    study, settings, family = stored(folder)
+    return store(_finished(study, family, settings, workers, executor, folder, limits), folder)
+
+
+def stored(folder: RunFolder) -> tuple[Study, CompareSettings, Family]:
+    study = load_study(folder.path / "study.toml", folder.manifest.get("solver"))
+    study = replace(study, name=folder.manifest["race"], final_cost=study.uncalibrated_cost)
+    return study, (settings := compare_settings(study, {})), family_of(study, settings)
+
+
+def entrant(
+    study: Study, family: Family, settings: CompareSettings, index: int, heats: Heats | None
+) -> Study:
+    """A structure's own study, with what the race knows of it."""
+    if heats is None:
+        return own_study(study, family, index, np.empty((0, study.box.dimension)))
+    starts = np.unique(heats.starts[heats.starts[:, 0] == index, 1:], axis=0)
+    rng = np.random.default_rng(index)
+    own = own_study(study, family, index, starts[rng.permutation(len(starts))[: settings.reuse]])
+    explore = own.table["explore"] | {"seed": own.table["explore"].get("seed", 0) + index}
+    if Tally(*heats.fresh).fractions[index] >= settings.floor and explore.keys().isdisjoint(BY_DRAWS):
+        explore |= BY_DRAWS
+    return replace(own, table={**own.table, "explore": explore})
+
+
+@shared_workers()
+def _finished(
+    study: Study,
+    family: Family,
+    settings: CompareSettings,
+    workers: int | None,
+    executor: Cluster | None,
+    folder: RunFolder | None,
+    limits: Mapping[str, Any],
+) -> Race:
+    explore = study.section("explore", ExploreSettings)
+    explore.table()  # checks the methods that the best will need
+    changed = explore.model_dump() | {key.removeprefix("explore."): each for key, each in limits.items()}
+    execution = execution_for(ExploreSettings.parse(changed, "explore"), workers, executor)
+    solver = dict(folder.manifest.get("solver", {})) if folder else {}
+    log.info("Racing %s structures.", f"{len(family.names):,}")
+
+    def staged() -> dict[str, Any]:
+        return (
+            Stages(study, family, settings, explore.rel_error, explore.seed, execution, folder)
+            .run()
+            ._asdict()
+        )
+
+    while True:
+        try:
+            heats = Heats(**kept(folder, HEATS, staged))
+            break
+        except OutOfTime:
+            remedy = (
+                f"{command('resume', folder.path)} goes on from here."
+                if folder
+                else "Raise explore.wall_time."
+            )
+            raise UserError(f"The wall time ended before the race did. {remedy}") from None
+        except Disagreement:
+            solver |= more_careful(study, has_tightened=bool(solver))
+            log.warning("libRoadRunner judges too many points otherwise. Starting again with %s.", solver)
+            study = replace(load_study(study, solver), final_cost=study.calibrated_cost)
+            if folder is not None:
+                shutil.rmtree(folder.path / STAGES, ignore_errors=True)
+                folder.update_manifest(solver=solver)
+    if folder is not None:
+        shutil.rmtree(folder.path / STAGES, ignore_errors=True)
+        folder.update_manifest(simulators=[study.simulator_name])
+    stems = file_stems(family.names)
+
+    def explored(index: int) -> dict[str, Any]:
+        log.info("Exploring one of the best: %s", family.names[index])
+        out = None if folder is None else folder.path / "runs" / stems[index]
+        if out is not None and out.exists():
+            result = resume(out, workers=workers, executor=executor, settings=limits)
+        else:
+            own = entrant(study, family, settings, index, heats)
+            result = run(own, workers=workers, executor=executor, out=out, settings=limits)
+        return facts_of(result) | {"name": family.names[index], "run": out and f"runs/{stems[index]}"}
+
+    standings, runs = finals(heats, family, settings, explored)
+    return Race.of(study, family, settings, heats, standings, runs, folder)

@@ -1,0 +1,31 @@
+import itertools
+
+import numpy as np
+
+from viaspace.analyses import Nodes
+from viaspace.workflows.racing import motifs
+
+CHOICES = np.array(list(itertools.product((0, 1, -1), repeat=9)), np.int8)
+AA, AB, AC, BA, BB, BC, CA, CB, CC = CHOICES.T
+FIXED = Nodes(list("ABC"), [list("ABC")], "A", ["C"])
+
+
+def test_planted_motifs_are_named():
+    first, second = AB * BC * AC < 0, AC * CA > 0
+    chance = np.random.default_rng(1).random(len(CHOICES))
+    is_best = (first & (chance < 0.3)) | (second & (chance < 0.05))
+    assert motifs.explaining(motifs.links_and_loops(CHOICES, FIXED), is_best) == [
+        ("an incoherent feed-forward loop from A through B to C", (is_best & first).sum()),
+        ("a positive feedback loop between A and C", (is_best & ~first).sum()),
+    ]
+
+
+def test_nothing_is_enriched_in_a_random_choice():
+    found, rng = motifs.links_and_loops(CHOICES, FIXED), np.random.default_rng(1)
+    assert not any(len(motifs.enriched(found, rng.random(len(CHOICES)) < 0.02)) for _ in range(10))
+
+
+def test_nodes_that_may_be_swapped_count_as_one():
+    found = motifs.links_and_loops(CHOICES, FIXED._replace(renamings=[list("ABC"), list("ACB")]))
+    assert (found["inhibition of B/C by A"] == (AB < 0) | (AC < 0)).all()
+    assert found["a ring of three inhibitions"].sum() == 2 * 3**6 - 3**3
