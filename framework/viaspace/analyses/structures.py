@@ -102,11 +102,17 @@ def study_of(structure: Structure, full: Study) -> Study:
     table |= {
         "parameters": setup.box.table(),
         "fixed": setup.fixed,
-        "cost": full.calibrated_cost.pinned().table(),
+        "cost": pinned_cost(full),
         "explore": {key: value for key, value in table.get("explore", {}).items() if key != "start"},
         "analyses": {key: each for key, each in full.table.get("analyses", {}).items() if key == "rule"},
     }
     return Study(structure.name, table, setup)
+
+
+def pinned_cost(study: Study) -> dict[str, Any]:
+    """The [cost] that means the same in any structure. Unlike a stored table, it keeps a given function."""
+    cost = study.calibrated_cost.pinned()
+    return {"use": cost.name, **dict(cost)}
 
 
 def file_stems(names: Sequence[str]) -> list[str]:

@@ -83,7 +83,7 @@ def created_folder(
 ) -> RunFolder:
     """A run folder that holds the study with all that it reads."""
     files = study.files(explore=settings.table())
-    manifest |= {"name": study.name, "seed": settings.seed, "inputs": _checksums(files)}
+    manifest |= {"name": study.name, "seed": settings.seed, "inputs": checksums(files)}
     if study.model is not None:
         manifest |= {"model": dict(study.model.origin), "fixed": dict(study.setup.fixed)}
         manifest["simulators"] = [study.simulator_name]
@@ -117,10 +117,11 @@ def stored_study(folder: RunFolder, settings: Mapping[str, Any] | None = None) -
         )
     for name in {entry.rpartition(":")[0] for entry in manifest["inputs"]}:
         stored = (folder.path / name).read_bytes() if folder.has(name) else b""
-        if _checksums({name: stored})[0] not in manifest["inputs"]:
+        if checksums({name: stored})[0] not in manifest["inputs"]:
             raise UserError(
                 f"'{folder.path / name}' was changed or damaged after the run began, so its evaluations no "
-                f"longer apply. Undo that, or start a new run with {command('explore', folder.path / STUDY)}."
+                f"longer apply. Undo that, or start a new run with "
+                f"{command(manifest['kind'], folder.path / STUDY)}."
             )
     study = load_study(folder.path / STUDY, settings)
     return replace(study, final_cost=study.uncalibrated_cost) if manifest.get("calibrated") else study
@@ -266,11 +267,11 @@ def replace_study(folder: RunFolder, study: Study, settings: ExploreSettings, **
         if not folder.has(name):
             folder.write(name, files[name])
     # Either version of the study is accepted while it is replaced, in case this is interrupted.
-    inputs = dict.fromkeys(folder.manifest["inputs"] + _checksums({STUDY: files[STUDY]}))
+    inputs = dict.fromkeys(folder.manifest["inputs"] + checksums({STUDY: files[STUDY]}))
     folder.update_manifest(inputs=list(inputs), **manifest)
     folder.write(STUDY, files[STUDY])
 
 
-def _checksums(files: Mapping[str, str | bytes]) -> list[str]:
+def checksums(files: Mapping[str, str | bytes]) -> list[str]:
     contents = {name: data.encode() if isinstance(data, str) else data for name, data in files.items()}
     return [f"{name}:{hashlib.sha256(data).hexdigest()}" for name, data in contents.items()]

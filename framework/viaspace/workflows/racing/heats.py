@@ -115,7 +115,7 @@ class Stages:
         log.info("The survey of %s structures found %s viable.", f"{self.size:,}", _count(survey.hits))
         with Driver(point_task(self.costs, self.study.box), self.execution) as driver:
             own = self._stage("own", driver, self._own_values)["starts"]
-            walk = self._walk(driver, first, is_hopeful=bool(len(own)))
+            walk = self._walk(driver, first, MOST_LEVELS if len(own) else PATIENCE)
         fractions, errors = walk["walked"]
         log.info("The walkers found %s viable.", _count(fractions))
         agreement = self._agreement(walk["inside"], walk["outside"])
@@ -222,7 +222,7 @@ class Stages:
         walkers = Walkers(structures, np.array(cube), costs[structures, draws], lineages, bias, mass, steps)
         return walkers._asdict() | {"tally": tally, "level": level, "allowed": allowed}
 
-    def _walk(self, driver: Driver, first: Arrays, is_hopeful: bool) -> Arrays:
+    def _walk(self, driver: Driver, first: Arrays, patience: int) -> Arrays:
         none = np.empty((0, 1 + self.study.box.dimension))
         outcome = {"walked": np.zeros((2, self.size)), "common_error": np.zeros(())}
         outcome |= dict.fromkeys(("starts", "inside", "outside"), none)
@@ -240,10 +240,10 @@ class Stages:
             )
             levels.append(float(stage.pop("level")))
             walkers = Walkers(**stage)
-            is_hopeful = is_hopeful or walkers.costs.min() < self.threshold
-            if not walkers.costs.max() < levels[-1] or (
-                _has_stalled(levels, self.threshold) and not is_hopeful
-            ):
+            has_stalled = (
+                _levels_left(levels, self.threshold) > patience and walkers.costs.min() >= self.threshold
+            )
+            if has_stalled or not walkers.costs.max() < levels[-1]:
                 return outcome | {"outside": _rows(walkers.structures, walkers.cube)[walkers.costs.argsort()]}
         visits, seen = np.zeros((LINEAGES, self.size), int), none
         for number in range(1, MOST_COUNTS + 1):
@@ -336,10 +336,11 @@ class Stages:
         return np.array([len(rows), differs.sum(), shift])
 
 
-def _has_stalled(levels: list[float], threshold: float) -> bool:
+def _levels_left(levels: list[float], threshold: float) -> float:
+    """At the recent pace. Each level is below the last."""
     if len(levels) <= RECENT:
-        return False
-    return levels[-1] - threshold > PATIENCE * (levels[-1 - RECENT] - levels[-1]) / RECENT
+        return 0.0
+    return RECENT * (levels[-1] - threshold) / (levels[-1 - RECENT] - levels[-1])
 
 
 def _rows(structures: np.ndarray, cube: np.ndarray) -> np.ndarray:

@@ -63,6 +63,8 @@ class Race(Finding):
     simulator: str
     agreement: dict[str, float] | None
     is_one_model: bool
+    unranked: list[str]
+    """Those that work at the model's own values, but in too small a region for the race to find."""
     folder: str | None = None
 
     @classmethod
@@ -80,7 +82,7 @@ class Race(Finding):
         for index, facts in runs.items():
             effort[:, index] += facts["evaluations"], facts["failures"]
         checked, differing, shift = heats.agreement.tolist()
-        ranks = order.argsort() + 1
+        ranks, starts = order.argsort() + 1, np.unique(heats.starts[:, 0]).astype(int)
         return cls(
             names=[family.names[index] for index in order],
             fractions=standings.fractions[order],
@@ -102,6 +104,7 @@ class Race(Finding):
             if checked
             else None,
             is_one_model=family.switches is not None,
+            unranked=[family.names[index] for index in starts if not standings.fractions[index]],
             folder=None if folder is None else str(folder.path),
             settings=settings.model_dump(include={"floor", "rel_error", "best"})
             | {"seed": study.table["explore"].get("seed", 0), "draws": int(heats.survey[0, 0])},
@@ -241,14 +244,13 @@ class Race(Finding):
         sentences = [
             f"Of {count}, '{self.names[0]}' works in the largest fraction of its box, {self._figure_of(0)}.",
             f"It ranks first with a probability of {'over 99%' if chance > 0.99 else f'{chance:.0%}'}.",
-            f"Viable points were found for {self._working:,}, and {self._reaching:,} reach a fraction of "
-            f"{self.settings['floor']:g}.",
+            f"Viable points were found for {self._working:,}, of which {self._reaching:,} reached a fraction "
+            f"of {self.settings['floor']:g}.",
         ]
         if self.elements:
             first = int(self.smallest.index[0])
-            sentences.append(
-                f"The smallest that works is '{self.names[first]}', at {self._figure_of(first)}."
-            )
+            other = f"The smallest that works is '{self.names[first]}', at {self._figure_of(first)}."
+            sentences.append(other if first else "No smaller one was found to work than the best.")
         return " ".join([*sentences, self._on_motifs()]).strip()
 
     def _figure_of(self, row: int) -> str:
@@ -273,6 +275,12 @@ class Race(Finding):
             notes.append(
                 f"Below the floor, only the {MOST_COMPILED} structures with the lowest costs were followed, "
                 "as each has a model of its own. Set analyses.compare.race = false to explore them all."
+            )
+        if self.unranked and self._reaching < self.settings["best"]:
+            named = listing([f"'{name}'" for name in self.unranked], 5)
+            notes.append(
+                f"These work at the model's own values, but the race did not reach their regions: {named}. "
+                "Raise analyses.compare.best to give them runs."
             )
         # Sure to have failed more often than the leader works.
         fails = 1 - Tally(tally.draws, tally.draws - tally.failures, tally.failures).bounds(
@@ -304,11 +312,8 @@ class Race(Finding):
         return {"ranking": self.table, "ranks": self.ranks, "ranges": self.range_dependence} | more
 
     def describe(self) -> str:
-        lines = [
-            super().describe()
-            if self._working
-            else "\n".join([self.answer(), *self._effort(), *self.warnings])
-        ]
+        notes = [f"Warning: {each}" for each in self.warnings]
+        lines = [super().describe()] if self._working else [self.answer(), *self._effort(), *notes]
         return "\n".join(lines + [f"Run folder: {self.folder}"] * (self.folder is not None))
 
     def _effort(self) -> list[str]:

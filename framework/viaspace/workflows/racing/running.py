@@ -13,12 +13,13 @@ import numpy as np
 
 from viaspace.analyses import Family
 from viaspace.analyses.parts import CompareSettings
-from viaspace.analyses.structures import file_stems, model_enumerator
+from viaspace.analyses.structures import file_stems, model_enumerator, pinned_cost
 from viaspace.driver import OutOfTime, shared_workers
 from viaspace.errors import UserError, command
 from viaspace.exploration import ExploreSettings, run
 from viaspace.exploration.agreement import more_careful
 from viaspace.exploration.pipeline import execution_for
+from viaspace.exploration.study_runs import checksums, stored_study
 from viaspace.runs import RunFolder, resume, store
 from viaspace.studies import Study, load_study
 from viaspace.workflows import common_fit
@@ -36,6 +37,7 @@ log = logging.getLogger("viaspace")
 
 MOST_IN_TURN = 32  # structures that are explored one by one unless a race is asked for
 HEATS = "heats"
+CHEAPER_BY_DRAWS = 0.001  # the fraction from which uniform draws beat the default estimator
 BY_DRAWS = {"sampler": {"use": "uniform", "points": 1000}, "estimator": "uniform"}
 
 
@@ -61,16 +63,18 @@ def raced(
     explore = {key: each for key, each in study.table.get("explore", {}).items() if key != "start"}
     compare = settings.model_dump(exclude={"structures"}, exclude_none=True)
     compare["structures"] = model_enumerator(settings.structures).table()
-    cost = study.calibrated_cost.pinned()
     table = {
-        "cost": cost.table(),
+        "cost": pinned_cost(study),
         "explore": explore if seed is None else explore | {"seed": seed},
         "analyses": {**study.table.get("analyses", {}), "compare": compare},
     }
-    study = replace(study, table={**study.table, **table}, final_cost=cost)
+    study = replace(study, table={**study.table, **table}, final_cost=study.calibrated_cost.pinned())
     if out is None:
         return _finished(study, family, settings, workers, executor, None, {})
-    folder = RunFolder.create(out, "compare", study.files(), race=study.name)
+    files = study.files()
+    folder = RunFolder.create(
+        out, "compare", files, race=study.name, inputs=checksums(files), calibrated=True
+    )
     with folder.writing():
         return store(_finished(study, family, settings, workers, executor, folder, {}), folder)
 
@@ -84,8 +88,7 @@ def resumed(
 
 
 def stored(folder: RunFolder) -> tuple[Study, CompareSettings, Family]:
-    study = load_study(folder.path / "study.toml", folder.manifest.get("solver"))
-    study = replace(study, name=folder.manifest["race"], final_cost=study.uncalibrated_cost)
+    study = replace(stored_study(folder, folder.manifest.get("solver")), name=folder.manifest["race"])
     return study, (settings := compare_settings(study, {})), family_of(study, settings)
 
 
@@ -99,7 +102,7 @@ def entrant(
     rng = np.random.default_rng(index)
     own = own_study(study, family, index, starts[rng.permutation(len(starts))[: settings.reuse]])
     explore = own.table["explore"] | {"seed": own.table["explore"].get("seed", 0) + index}
-    if Tally(*heats.fresh).fractions[index] >= settings.floor and explore.keys().isdisjoint(BY_DRAWS):
+    if Tally(*heats.fresh).fractions[index] >= CHEAPER_BY_DRAWS and explore.keys().isdisjoint(BY_DRAWS):
         explore |= BY_DRAWS
     return replace(own, table={**own.table, "explore": explore})
 

@@ -6,6 +6,7 @@ that stays multiplies the viable fraction by its width.
 
 import json
 import math
+import shutil
 
 import numpy as np
 import pytest
@@ -110,6 +111,29 @@ def test_an_interrupted_race_resumes_to_the_same_result(race, tmp_path, monkeypa
         viaspace.compare(slabs(WIDTHS), optional=OPTIONAL, seed=1, out=tmp_path / "run")
     assert viaspace.resume(tmp_path / "run").table.equals(race.table)
     assert not (tmp_path / "run/stages").exists()
+
+
+def test_a_race_whose_study_was_edited_is_not_resumed(race, tmp_path):
+    folder = shutil.copytree(race.folder, tmp_path / "run")
+    (folder / "study.toml").write_text((folder / "study.toml").read_text().replace("0.02", "0.03"))
+    with pytest.raises(viaspace.UserError, match=r"was changed .* `viaspace compare"):
+        viaspace.resume(folder, settings={"explore.rel_error": 0.05})
+
+
+def test_a_cluster_gives_the_same_race():
+    distributed = pytest.importorskip("distributed")
+    study = slabs([0.3, 0.5], race=True)
+    with distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        remote = viaspace.compare(study, optional=["r0"], executor=cluster.scheduler_address)
+    assert remote.table.equals(viaspace.compare(study, optional=["r0"]).table)
+
+
+def test_a_region_that_only_the_own_values_show_gets_a_run():
+    """The cost has no slope, so no walker finds the narrow slab."""
+    study = slabs([1, 1], race=True) | {"cost": lambda run: abs(run["k1"] - 0.9) < 1e-5}
+    race = viaspace.compare(study, optional=["r0"], seed=1)
+    assert all(abs(row.fraction - 1e-5) < 4 * row.fraction_error for row in race.table[:1].itertuples())
+    assert "work at the model's own values" in race.warnings[0]
 
 
 def test_fractions_far_below_any_draws_are_ranked_too():
