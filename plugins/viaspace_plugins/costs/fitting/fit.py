@@ -171,7 +171,7 @@ class Fit(FitCost):
         if self.best.ranges is None and (known := self.known_values(setup)):
             value = likelihood(known[0])
         data = likelihood.measurements
-        free = setup.box.dimension + likelihood.own_parameters
+        free = int(likelihood.observation.is_felt.sum()) + likelihood.own_parameters
         return [
             BestFit(
                 self.subject(), data.checksum, len(data.value), value, self.best.level, self.threshold, free

@@ -82,8 +82,10 @@ class Legs:
         lost = np.column_stack([leg.points, np.tile([np.inf, FIRST_RADIUS, 1, 1], (len(leg.points), 1))])
         rows = np.where(found.ok[:, None], found.values, lost)
         costs, radii, has_ended, evaluations = rows[:, -4:].T
-        driver.counts[Status.OK] += (more := int(evaluations.sum()) - len(rows))
-        driver.progress.advance(more)
+        counted, is_lost = evaluations[found.ok].astype(int), costs[found.ok] == np.inf
+        driver.counts[Status.OK] += counted[~is_lost].sum() - len(counted)  # it has counted each row once
+        driver.counts[Status.SOLVER_FAILURE] += counted[is_lost].sum()
+        driver.progress.advance(int(counted.sum()) - len(counted))
         return Descended(rows[:, :-4], costs, radii, has_ended > 0, evaluations)
 
     def _answers(self, rows: np.ndarray) -> np.ndarray:

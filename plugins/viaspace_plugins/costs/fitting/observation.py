@@ -74,6 +74,9 @@ class Observation:
         self._constants = experiments[0].setup.linked(links)
         self.reaches_model = self._compiled.reaches_model(self._names)
         """Which of the box's parameters need a simulation to show their effect."""
+        sources = {link.source for link in links}
+        self.is_felt = self.reaches_model | [name in sources for name in experiments[0].setup.box.names]
+        """Which can have any effect. The rate constant of a reaction that was knocked out cannot."""
         self.size = len(links) + len(experiments) * math.prod(self._shape)
         """How many numbers it holds for each row."""
         read: dict[tuple[int, int, int], int] = {}
