@@ -46,6 +46,13 @@ class Block(NamedTuple):
     rows: np.ndarray
     has_checksum: bool = True
     """The blocks of a format 1 run have none."""
+    digest: bytes = b""
+    """Stands for the rows in a block that keeps none. Its `rows` then have no columns."""
+
+    def holds(self, rows: np.ndarray) -> bool:
+        if self.digest:
+            return self.digest == _digest(_bytes(rows))
+        return np.array_equal(self.rows, rows, equal_nan=True)
 
 
 class Journal:
@@ -57,6 +64,8 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._added: list[Block] = []
+        self.keeps_rows = True
+        """Without them, a block takes nine bytes for each cost, and serves only to replay the same run."""
         self.is_writable = True
         """False once a commit has failed: the next block would take the number of a lost one."""
         with self._explained():
@@ -90,7 +99,8 @@ class Journal:
         return self._first("set_aside WHERE digest = ?", _digest(_bytes(rows)))
 
     def add(self, rows: np.ndarray, evaluations: Evaluations, timeout: float) -> None:
-        self._added.append(Block(0, Evaluations.joined([evaluations]), timeout, rows.copy()))
+        kept, digest = (rows.copy(), b"") if self.keeps_rows else (rows[:, :0].copy(), _digest(_bytes(rows)))
+        self._added.append(Block(0, Evaluations.joined([evaluations]), timeout, kept, digest=digest))
 
     def set_aside(self, rows: np.ndarray, evaluations: Evaluations, timeout: float) -> None:
         """Keep what there is of a block whose turn to be added has not come."""
@@ -205,7 +215,7 @@ def _is_whole(database: sqlite3.Connection) -> bool:
 
 def _record(block: Block) -> tuple[bytes, bytes, bytes, bytes, float, int]:
     rows, answers = _bytes(block.rows), _bytes(block.evaluations.values)
-    digest, status = _digest(rows), block.evaluations.status.tobytes()
+    digest, status = block.digest or _digest(rows), block.evaluations.status.tobytes()
     return digest, rows, answers, status, block.timeout, _checksum(digest, answers, status, block.timeout)
 
 
@@ -213,7 +223,10 @@ def _block(number: int, *record: Any) -> Block | None:
     """What a record holds, or None if it is damaged."""
     digest, rows, answers, status, timeout, checksum = record
     try:
-        if _digest(rows) != digest or checksum not in (None, _checksum(digest, answers, status, timeout)):
+        is_lean = rows == b"" and checksum is not None
+        if not is_lean and _digest(rows) != digest:
+            return None
+        if checksum not in (None, _checksum(digest, answers, status, timeout)):
             return None
         points, values = (np.frombuffer(each, "<f8").reshape(len(status), -1) for each in (rows, answers))
         evaluations = Evaluations(values.copy(), np.frombuffer(status, np.uint8).copy())
@@ -222,7 +235,7 @@ def _block(number: int, *record: Any) -> Block | None:
     is_known = (evaluations.status < len(Status)) | (evaluations.status == PENDING) & (number == 0)
     if not is_known.all() or (np.isnan(values).all(axis=1) == evaluations.ok).any():
         return None
-    return Block(number, evaluations, timeout, points.copy(), checksum is not None)
+    return Block(number, evaluations, timeout, points.copy(), checksum is not None, digest * is_lean)
 
 
 def _bytes(array: np.ndarray) -> bytes:

@@ -91,6 +91,11 @@ class Driver:
         self._replayed, self._strict = 0, False
         self._open(journal)
 
+    def forget_rows(self) -> None:
+        """From now on this journal keeps the answers alone."""
+        if self._journal is not None:
+            self._journal.keeps_rows = False
+
     def _open(self, path: Path | None) -> None:
         if self._journal is not None:
             self._journal.close()
@@ -144,7 +149,7 @@ class Driver:
         if journal is None or self._replayed >= self._stored:
             return None
         block = journal.read(self._replayed + 1)
-        if block is None or not np.array_equal(block.rows, rows, equal_nan=True):
+        if block is None or not block.holds(rows):
             block = journal.find(rows, after=self._replayed) if block else self._restored(journal, rows)
         if block is None or block.evaluations.values.shape[1] != self._task.width:
             if self._strict:

@@ -69,6 +69,10 @@ class VolumeEstimator(Component):
         """The estimator that does the job, if this one only chooses. `work` is as in `Problem`."""
         return self
 
+    def expected_evaluations(self, dimension: int, rel_error: float) -> np.ndarray:
+        """For a dry run: what it needs on an easy region, and on a hard one."""
+        return dimension * np.array([150, 5000]) * (0.05 / rel_error) ** 2
+
     @abstractmethod
     def estimate(self, search: Search) -> Estimates:
         """Yield batches of points, and an `Estimate` whenever there is a new one, until stopped."""

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from viaspace.driver import Cluster, Diverged, Driver, Execution, Journal, Mended, OutOfTime, Status
-from viaspace.exploration.contracts import Estimate, Requests
+from viaspace.errors import UserError
+from viaspace.exploration.contracts import Estimate, Requests, VolumeEstimator
 from viaspace.exploration.linearising import Linearisation
 from viaspace.exploration.problem import Problem
 from viaspace.exploration.result import Ending, Exploration
@@ -34,6 +35,13 @@ def execution_for(
     """With the settings' limits on time, counted from now."""
     deadline = time.monotonic() + (settings.wall_time or math.inf)
     return Execution(workers, executor, settings.timeout, inline, deadline)
+
+
+def method_and_budget(problem: Problem, settings: ExploreSettings) -> tuple[VolumeEstimator, int]:
+    estimator = settings.volume_estimator().chosen(problem.box.dimension, problem.work, problem.weighted)
+    if problem.weighted and not estimator.takes_weights:
+        raise UserError(f"The estimator '{estimator.name}' cannot weigh by a likelihood. Choose 'bridge'.")
+    return estimator, settings.most_evaluations(problem.work + estimator.own_seconds)
 
 
 def explore_problem(
@@ -66,7 +74,8 @@ class _Pipeline:
         inherited: int,
     ) -> None:
         self.problem, self.settings, self.folder, self.inherited = problem, settings, folder, inherited
-        self.samplers, self.estimator = settings.samplers(), settings.volume_estimator()
+        self.samplers = settings.samplers()
+        self.estimator, self.budget = method_and_budget(problem, settings)
         self.search = Search(
             problem.box.dimension,
             problem.threshold,
@@ -74,6 +83,7 @@ class _Pipeline:
             settings.batch_size,
             has_residuals=problem.residuals is not None,
             samplers=[each.sample for each in self.samplers],
+            is_weighted=problem.weighted,
         )
         self.walks = Search(
             problem.box.dimension, problem.threshold, np.random.default_rng([settings.seed, 1])
@@ -94,7 +104,7 @@ class _Pipeline:
                 self.driver, execution, folder.journal("slopes") if folder else None
             )
             slopes = partial(linearisation.slopes, self.slopes_driver)
-        self.session = Session(self.driver, problem.box, self.search, settings.budget, slopes)
+        self.session = Session(self.driver, problem.box, self.search, self.budget, slopes)
         self.estimate: Estimate | None = None
         self.history: list[tuple[int, float, float]] = []
         self.failed_share = 0.0
@@ -150,19 +160,19 @@ class _Pipeline:
 
     def _estimate(self) -> Ending:
         driver, wanted = self.driver, self.settings.rel_error
-        before, failed_before, first = driver.evaluations, driver.failures, self.search.evaluations
+        before, failed_before, first = driver.evaluations, driver.failures, self.search.viable_count
         for estimate in self.session.serve(
             self.estimator.estimate(self.search), f"The estimator '{self.estimator.name}'"
         ):
             self.estimate = estimate
             self.history.append((driver.evaluations, estimate.log_fraction, estimate.rel_error))
-            viable = int(np.count_nonzero(self.search.costs[first:] < self.search.threshold))
+            viable = self.search.viable_count - first
             self.failed_share = (driver.failures - failed_before) / max(viable, 1)
             if estimate.rel_error <= wanted and not estimate.doubts:
                 return "converged"
             needed = (driver.evaluations - before) * max(min(estimate.rel_error / wanted, 1e3), 1.1) ** 2
             driver.progress.describe(
-                f"Measuring it: ±{estimate.rel_error:.1%}", min(before + int(needed), self.settings.budget)
+                f"Measuring it: ±{estimate.rel_error:.1%}", min(before + int(needed), self.budget)
             )
         return "estimator ended"
 
@@ -171,39 +181,41 @@ class _Pipeline:
         if estimate is None or not len(estimate.points):
             return np.empty((0, self.search.dimension))
         if wanted is None:
-            wanted = min(cheap_count(estimate.weights), MOST_DEFAULT_POINTS)
+            wanted = min(max(cheap_count(estimate.weights), self.problem.fewest_points), MOST_DEFAULT_POINTS)
         self.driver.progress.describe("Drawing uniform points")
         search = self.walks
-        if not walking:
+        if not walking or self.problem.weighted:  # a walk would keep the uniform distribution
             return by_rejection(estimate.points, estimate.weights, search.rng)[:wanted]
-        session = Session(self.driver, self.problem.box, search, self.settings.budget)
+        session = Session(self.driver, self.problem.box, search, self.budget)
         return session.complete(draw_uniform(search, estimate.points, estimate.weights, wanted), "The walk")
 
     def _assembled(self, ending: Ending, points: np.ndarray) -> Exploration:
         problem, box, search, estimate = self.problem, self.problem.box, self.search, self.estimate
-        found = bool((search.costs < search.threshold).any())
+        found = search.viable_count > 0
         if estimate is None or not math.isfinite(estimate.log_fraction):
             is_empty = not found and self.upper_bound > 0  # a search that was cut short shows nothing
             estimate = Estimate(-math.inf if is_empty else math.nan, math.nan, points, np.empty(0))
         history = np.reshape(self.history, (-1, 3))
-        best = int(search.costs.argmin()) if search.evaluations else None
         return Exploration(
             name=problem.name,
             box=box,
             rule=problem.rule,
             threshold=problem.threshold,
-            settings=self.settings.table(),
+            settings=self.settings.table() | {"budget": self.budget},
+            estimator=self.estimator.name,
             ending=ending,
             log_fraction=float(estimate.log_fraction),
             rel_error=float(estimate.rel_error),
             fraction_bound=math.nan if found else self.upper_bound,
-            best_cost=math.inf if best is None else float(search.costs[best]),
-            best_point=np.full(box.dimension, np.nan) if best is None else box.from_cube(search.points[best]),
+            best_cost=search.best_cost,
+            best_point=box.from_cube(search.best_point),
             outcomes={status.name.lower(): int(self.driver.counts[status]) for status in Status},
             failed_share=self.failed_share,
             doubts=[*estimate.doubts, *estimate.caveats],
+            log_lower_bound=estimate.log_lower_bound,
+            may_be_larger=estimate.may_be_larger or bool(estimate.doubts),
             points=points_table(box, box.from_cube(points), fixed=problem.fixed),
-            costs=_recorded_costs(points, [search, self.walks]),
+            costs=_recorded_costs(points, estimate, [search, self.walks]),
             fixed=dict(problem.fixed),
             weighted_points=box.from_cube(estimate.points),
             weights=estimate.weights,
@@ -214,10 +226,11 @@ class _Pipeline:
         )
 
 
-def _recorded_costs(points: np.ndarray, searches: list[Search]) -> np.ndarray:
+def _recorded_costs(points: np.ndarray, estimate: Estimate, searches: list[Search]) -> np.ndarray:
     """The cost that each point was given; NaN for one that an estimator offered without asking for it."""
     costs: dict[bytes, float] = {}
-    for search in searches:
-        alike = np.flatnonzero(np.isin(search.points[:, 0], points[:, 0]))
-        costs |= {search.points[row].tobytes(): search.costs[row] for row in alike}
+    records = [(search.points, search.costs) for search in searches]
+    for rows, answers in records + ([] if estimate.costs is None else [(estimate.points, estimate.costs)]):
+        alike = np.flatnonzero(np.isin(rows[:, 0], points[:, 0]))
+        costs |= {rows[row].tobytes(): answers[row] for row in alike}
     return np.array([costs.get(point.tobytes(), np.nan) for point in points])

@@ -1,5 +1,6 @@
 """What is explored, whether it came from a study or from a Python function."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -32,6 +33,12 @@ class Problem:
     """The evaluations that calibrating the cost took, by their `Status`."""
     fixed: Mapping[str, float] = field(default_factory=dict)
     residuals: Residuals | None = None
+    work: float = math.inf
+    """The seconds that one evaluation takes, by the simulator's count of its work; infinity if unknown."""
+    fewest_points: int = 0
+    """The uniform points that a run gives by default, even if it has to walk for them."""
+    weighted: bool = False
+    """Whether the cost is minus twice a log-likelihood. The "fraction" is then its mean over the cube."""
 
 
 def function_task(function: Callable[[np.ndarray], Any], threshold: float, vectorized: bool) -> Task:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from viaspace.driver import Cluster, Driver, Execution, Status
-from viaspace.exploration.study_runs import explore_settings, known_of
+from viaspace.driver import Cluster, Driver, Execution, Status, shared_workers
+from viaspace.exploration.problem import Problem
+from viaspace.exploration.study_runs import explore_settings, known_of, work_for
 from viaspace.runs import Result
 
 if TYPE_CHECKING:
@@ -19,8 +20,7 @@ if TYPE_CHECKING:
 
 SECONDS, MOST_EVALUATIONS = 3.0, 400
 NEAR = 0.02  # of a range; most of a run is spent near viable points, which often simulate more slowly
-# Evaluations for each parameter: to find the region, and to measure it to 5%. An easy run, and a hard one.
-TO_FIND, TO_MEASURE = np.array([150, 3000]), np.array([150, 5000])
+TO_FIND = np.array([150, 3000])  # evaluations for each parameter, in an easy run and a hard one
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,6 +63,7 @@ class Projection(Result):
         return "\n".join(lines)
 
 
+@shared_workers()
 def dry_run(
     study: StudySource,
     *,
@@ -112,8 +113,12 @@ def dry_run(
             driver.map(box.from_cube(cube[done : 2 * done]))
         count = driver.worker_count
     each = driver.seconds_each + chosen.timeout * driver.counts[Status.TIME_OUT] / driver.evaluations
-    needed = box.dimension * (TO_FIND + TO_MEASURE * (0.05 / chosen.rel_error) ** 2)
-    fewest, most = (min(int(float(f"{n:.2g}")), chosen.budget) for n in needed)
+    known = known_of(study, chosen)
+    work = work_for(replace(study, final_cost=study.uncalibrated_cost), known, execution, Problem.spent)[0]
+    estimator = chosen.volume_estimator().chosen(box.dimension, work, False)
+    budget = chosen.most_evaluations(work + estimator.own_seconds)
+    needed = estimator.expected_evaluations(box.dimension, chosen.rel_error) + box.dimension * TO_FIND
+    fewest, most = (min(int(float(f"{n:.2g}")), budget) for n in needed)
     return Projection(
         study.name,
         box.names,
@@ -125,8 +130,8 @@ def dry_run(
         chosen.rel_error,
         (fewest, most),
         (fewest * each / count, most * each / count),
-        chosen.budget,
-        chosen.budget * each / count,
+        budget,
+        budget * each / count,
         chosen.wall_time,
     )
 

@@ -34,6 +34,7 @@ _PLAIN_FIELDS = (
     "name", "rule", "threshold", "settings", "ending", "log_fraction", "rel_error", "fraction_bound",
     "best_cost", "outcomes", "failed_share", "doubts", "remarks", "rule_shift",
 )  # fmt: skip
+_LATER_FIELDS = ("simulator", "agreement", "estimator", "log_lower_bound", "may_be_larger")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -86,6 +87,12 @@ class Exploration(RunResult):
     """The simulator that served the cost, if it has a model."""
     agreement: dict[str, Any] | None = None
     """The verdicts that libRoadRunner `checked`, those `differing`, and the volume's `shift`."""
+    estimator: str | None = None
+    """The one that measured the volume."""
+    log_lower_bound: float | None = None
+    """The estimator's bound on `log_fraction`, which holds even where its error is in doubt."""
+    may_be_larger: bool = False
+    """Whether the estimate was still rising or in doubt, so that its error gives no upper bound."""
 
     @cached_property
     def values(self) -> pd.DataFrame:
@@ -114,6 +121,28 @@ class Exploration(RunResult):
     @property
     def volume_bound(self) -> float:
         return self.fraction_bound * float(np.exp(self.box.log_volume))
+
+    @property
+    def fraction_bounds(self) -> tuple[float | None, float | None]:
+        """What the fraction lies between with about 95% confidence; None for an open end."""
+        if not math.isfinite(self.log_fraction):
+            return (0.0, self.fraction_bound) if self.fraction_bound > 0 else (None, None)
+        low, high = self.log_fraction - 2 * self.rel_error, self.log_fraction + 2 * self.rel_error
+        if self.ending == "converged" or not self.may_be_larger:
+            return math.exp(low), math.exp(min(high, 0))
+        own = -math.inf if self.log_lower_bound is None else self.log_lower_bound
+        return math.exp(own if self.doubts and own > -math.inf else max(own, low)), None
+
+    @property
+    def volume_low(self) -> float | None:
+        return self._as_volume(self.fraction_bounds[0])
+
+    @property
+    def volume_high(self) -> float | None:
+        return self._as_volume(self.fraction_bounds[1])
+
+    def _as_volume(self, fraction: float | None) -> float | None:
+        return fraction and float(np.exp(math.log(fraction) + self.box.log_volume))
 
     @property
     def evaluations(self) -> int:
@@ -172,6 +201,12 @@ class Exploration(RunResult):
 
     def answer(self) -> str:
         """The result in a sentence."""
+        if math.isfinite(self.log_fraction) and self.ending != "converged":
+            return (
+                f"The viable volume of {self.name} is {_between(self.volume_low, self.volume_high)}, a "
+                f"fraction {_between(*self.fraction_bounds)} of the box of its {self.box.dimension} "
+                f"parameters. The run has not converged; its last estimate was {self.volume:.3g}."
+            )
         if math.isfinite(self.log_fraction):
             return (
                 f"The viable volume of {self.name} is {self.volume:.4g} ± {self.volume_error:.2g} "
@@ -270,7 +305,7 @@ class Exploration(RunResult):
         keys = (
             "name volume volume_error rel_error fraction fraction_error volume_bound fraction_bound "
             "best_cost threshold rule evaluations failures outcomes effective_points ending warnings "
-            "folder rule_shift simulator agreement"
+            "folder rule_shift simulator agreement estimator volume_low volume_high"
         )
         extra = {
             "parameters": self.box.names,
@@ -295,7 +330,7 @@ class Exploration(RunResult):
 
         facts = {name: getattr(self, name) for name in _PLAIN_FIELDS}
         facts |= {"parameters": self.box.table(), "sections": sections_to_json(self._cost_sections)}
-        facts |= {"simulator": self.simulator, "agreement": self.agreement}
+        facts |= {name: getattr(self, name) for name in _LATER_FIELDS}
         facts["tables"] = {name: table.to_dict("list") for name, table in self.cost_tables.items()}
         headline = {key: getattr(self, key) for key in ("volume", "volume_error", "fraction", "evaluations")}
         return xr.Dataset(
@@ -315,15 +350,16 @@ class Exploration(RunResult):
     def from_dataset(cls, dataset: xr.Dataset, folder: Path, fixed: dict[str, float]) -> Exploration:
         facts = json.loads(dataset.attrs["facts"])
         box = Box.of_table(facts["parameters"])
+        # What format 1 did not store at first:
+        facts.setdefault("simulator", "roadrunner" if (folder / "model.xml").exists() else None)
+        facts.setdefault("may_be_larger", bool(facts["doubts"]))
         return cls(
-            **{name: facts[name] for name in _PLAIN_FIELDS},
+            **{name: facts[name] for name in (*_PLAIN_FIELDS, *_LATER_FIELDS) if name in facts},
             box=box,
             cost_tables={name: pd.DataFrame(columns) for name, columns in facts["tables"].items()},
             points=points_table(box, dataset["points"].values, fixed=fixed),
             costs=dataset["costs"].values if "costs" in dataset else None,
             fixed=fixed,
-            simulator=facts.get("simulator", "roadrunner" if (folder / "model.xml").exists() else None),
-            agreement=facts.get("agreement"),
             stored_sections=facts.get("sections"),
             weighted_points=dataset["weighted_points"].values,
             weights=dataset["weights"].values,
@@ -331,6 +367,10 @@ class Exploration(RunResult):
             history=pd.DataFrame(dataset["history"].values, columns=dataset["figure"].values.tolist()),
             folder=folder,
         )
+
+
+def _between(low: float | None, high: float | None) -> str:
+    return f"at least {low:.2g}" if high is None else f"between {low:.3g} and {high:.3g}"
 
 
 def _unused(name: str, taken: Container[str]) -> str:

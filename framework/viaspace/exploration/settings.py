@@ -1,6 +1,7 @@
 """The [explore] table of a study."""
 
 import datetime
+import math
 import re
 from typing import Any
 
@@ -10,19 +11,25 @@ from viaspace.plugins import Options, build
 from viaspace.plugins.component import Choice
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
-CHANGEABLE = ("rel_error", "budget", "points", "timeout", "wall_time")
+DEAR = 0.003  # seconds; what an evaluation counts for in the default budget, at most
+CHANGEABLE = ("rel_error", "budget", "effort", "points", "timeout", "wall_time")
 """The settings that a run can be continued under, as they leave its path alone."""
 
 
 class ExploreSettings(Options):
     rel_error: float = Field(0.05, gt=0, lt=1, description="Stop at this relative standard error.")
-    budget: int = Field(2_000_000, ge=1, description="Stop before more evaluations than this.")
+    budget: int | None = Field(
+        None, ge=1, description="Stop before more evaluations than this; by default `effort` sets it."
+    )
+    effort: float = Field(
+        100, gt=0, le=1e6, description="The default budget, as minutes of one core's work. No clock is read."
+    )
     sampler: list[Choice] = Field(
         ["chains"], description="What finds the region: a name, a table with `use`, or a list run in turn."
     )
-    estimator: Choice = Field("importance", description="What measures it: a name or a table with `use`.")
+    estimator: Choice = Field("auto", description="What measures it: a name or a table with `use`.")
     points: int | None = Field(
-        None, ge=0, description="How many uniform viable points to give; by default those that come cheaply."
+        None, ge=0, description="How many uniform viable points to give; by default at least 1,000."
     )
     start: list[list[float] | dict[str, float]] | str = Field(
         [], description="Points that may be viable, on the parameters' scales, or an earlier run's folder."
@@ -58,6 +65,10 @@ class ExploreSettings(Options):
         ):
             return float(span[1]) * SECONDS[span[2][0]]
         raise ValueError(f'"{given}" is no duration. Write seconds, or "90 min", "8 h", "2 d" or "7:30:00".')
+
+    def most_evaluations(self, seconds_each: float = math.inf) -> int:
+        """The budget. Its default has one digit, so that a small change in the work seldom moves it."""
+        return self.budget or max(int(float(f"{60 * self.effort / min(seconds_each, DEAR):.0e}")), 1)
 
     def samplers(self) -> list[Any]:
         return [build("sampler", choice, "explore.sampler") for choice in self.sampler]

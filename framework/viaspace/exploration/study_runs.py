@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import math
 import os
 import tomllib
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from viaspace.driver import Cluster, Execution, Journal, OutOfTime, Task, shared_workers
+from viaspace.driver import Cluster, Driver, Execution, Journal, OutOfTime, Task, shared_workers
 from viaspace.errors import UserError, command
 from viaspace.exploration.agreement import REFERENCE, agreement, more_careful
 from viaspace.exploration.pipeline import execution_for, explore_problem
@@ -22,6 +24,7 @@ from viaspace.exploration.problem import Problem, known_points
 from viaspace.exploration.result import Exploration
 from viaspace.exploration.settings import CHANGEABLE, ExploreSettings
 from viaspace.runs import RunFolder, RunKind, load, run_kind, store
+from viaspace.simulation import work_of
 from viaspace.studies.calibration import Calibration
 from viaspace.studies.parameters import undotted
 
@@ -36,6 +39,7 @@ STUDY = "study.toml"
 FUNCTION = "cost.function"
 """The setting that hands a notebook's function, which no folder holds, to `resume`."""
 CALIBRATION_SHARE = 0.5  # of the budget, at most
+FEWEST_POINTS = 1000  # of a model, for its report
 ROWS_COMPARED = 32
 
 
@@ -153,7 +157,9 @@ def require_same_function(task: Task, folder: RunFolder) -> None:
         for block in filter(None, map(journal.read, range(1, len(journal) + 1))):
             costs = block.evaluations.values[:, 0]
             # A zero may be damage in a journal without checksums, which the driver mends.
-            sound = np.flatnonzero(block.evaluations.ok & (block.has_checksum | (costs != 0)))
+            sound = np.flatnonzero(
+                block.evaluations.ok & (block.has_checksum | (costs != 0)) & (not block.digest)
+            )
             samples += [(block.rows[row].copy(), costs[row]) for row in _spread(sound)]
     if samples:
         rows, stored = map(np.array, zip(*_spread(samples), strict=True))
@@ -187,10 +193,12 @@ def _explored(
     offered = [point for values in cost.known_values(setup) if (point := study.point_of(values)) is not None]
     known = np.vstack([*offered, known_of(study, settings)])
     residuals = cost.bind_residuals(setup)
+    work, spent = work_for(study, known, execution, spent)
     problem = Problem(
-        name, study.box, study.task, study.threshold, cost.rule(), known, spent, setup.fixed, residuals
+        name, study.box, study.task, study.threshold, cost.rule(), known, spent, setup.fixed, residuals, work
     )
-    result = explore_problem(problem, settings, execution, folder)
+    points = 0 if study.model is None else FEWEST_POINTS
+    result = explore_problem(replace(problem, fewest_points=points), settings, execution, folder)
     remarks = cost.remarks(setup, study.box.values_of(result.best_point))
     result = replace(result, study=study, cost_tables=cost.tables(setup), remarks=remarks)
     simulator = None if study.model is None else study.simulator_name
@@ -207,6 +215,18 @@ def _explored(
     if folder is not None:
         store(result, folder)
     return result
+
+
+def work_for(
+    study: Study, known: np.ndarray, execution: Execution, spent: Sequence[int]
+) -> tuple[float, list[int]]:
+    """The work of evaluating the first known point, or else the middle of the box, and the new counts."""
+    if study.model is None or study.simulator_name == REFERENCE:
+        return math.inf, list(spent)
+    point = known[:1] if len(known) else [(study.box.low + study.box.high) / 2]
+    with Driver(Task(partial(work_of, study.task.function)), execution, label="Compiling") as driver:
+        work = float(driver.map(point).values[0, 0])
+    return work if work >= 0 else math.inf, (driver.counts + spent).tolist()
 
 
 def _begun_again(
@@ -234,7 +254,7 @@ def calibration_for(
 ) -> Calibration:
     """What the search for the study's best fit may use."""
     starts = study.box.values_of(known_points(settings.start, study.box, study.base))
-    return Calibration(execution, folder, CALIBRATION_SHARE * settings.budget, starts)
+    return Calibration(execution, folder, CALIBRATION_SHARE * settings.most_evaluations(), starts)
 
 
 def calibrated_study(

@@ -5,3 +5,5 @@ from .runs import Runs as Runs
 from .runs import Steps as Steps
 from .serial import SerialModel as SerialModel
 from .serial import SingleRun as SingleRun
+from .work import count_work as count_work
+from .work import work_of as work_of

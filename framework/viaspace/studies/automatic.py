@@ -20,7 +20,7 @@ from viaspace.studies.setup import Setup
 
 log = logging.getLogger("viaspace")
 
-DEFAULT_BUDGET = 200_000
+EFFORT = 10  # minutes of one core
 PERIOD_WITHIN = 0.1
 CATCH_UP = 5  # periods
 PROBE = 1.5  # the factor by which each constant is raised and lowered to measure its influence

@@ -15,7 +15,7 @@ from viaspace.model.loading import ModelSource
 from viaspace.model.sources import MODEL_SUFFIXES, STUDY_SUFFIXES, is_biomodels_id, locate, read_text
 from viaspace.plugins import Component, Options, build
 from viaspace.settings import overridden
-from viaspace.studies.automatic import DEFAULT_BUDGET, chosen_cost, chosen_parameters
+from viaspace.studies.automatic import EFFORT, chosen_cost, chosen_parameters
 from viaspace.studies.box import Box
 from viaspace.studies.keys import StudyKeys, Table
 from viaspace.studies.parameters import entries_of, is_pattern, spelled_out
@@ -104,7 +104,7 @@ def located(source: StudySource) -> tuple[str, Table, Path, Model | None]:
             return name, _read(path), path.resolve().parent, None
     model = load_model(source)
     given = _model_key(source, model)
-    return model.name, {"model": given, "explore": {"budget": DEFAULT_BUDGET}}, Path.cwd(), model
+    return model.name, {"model": given, "explore": {"effort": EFFORT}}, Path.cwd(), model
 
 
 def _read(path: Path) -> Table:

@@ -42,7 +42,7 @@ def init(
     if out is not None:
         require_new(out)
     study = load_study(model, settings)
-    explore = study.section("explore", section_options("explore")).model_dump(include={"rel_error", "budget"})
+    explore = study.section("explore", section_options("explore")).model_dump(include={"rel_error", "effort"})
     table = {**study.table, "cost": study.uncalibrated_cost.table()}
     table["explore"] = explore | table.get("explore", {})
     if "model" in table and os.path.isfile(file := study.base / table["model"]):

@@ -10,7 +10,7 @@ import numpy as np
 from viaspace import Model, Runs
 from viaspace.equations import Equations, Node, substituted, symbol
 from viaspace.model import Simulator, SolverOptions
-from viaspace.simulation import CompiledModel, Observe, SerialModel
+from viaspace.simulation import CompiledModel, Observe, SerialModel, count_work
 from viaspace_plugins.simulators.vector.kernel import Kernel
 from viaspace_plugins.simulators.vector.layout import Status
 from viaspace_plugins.simulators.vector.records import Records
@@ -99,6 +99,7 @@ class VectorModel(CompiledModel):
             records = Records(kernel, len(part), settings, self._expected, in_step=group > 1)
             results[part] = observe(VectorRuns(self.model, records, part, values[part]))
             status[part] = records[kernel.layout.status]
+            count_work(records.work)
         return results, status
 
     def _kernel(self, settable: tuple[str, ...] = ()) -> Kernel:

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from viaspace.equations import Node
+from viaspace.equations import Node, ordered
 from viaspace_plugins.simulators.vector.integration import STIFF
 from viaspace_plugins.simulators.vector.kernel import Kernel
 from viaspace_plugins.simulators.vector.layout import Status
@@ -20,6 +20,7 @@ EMPTY = 1e-60  # no unit makes a real amount this small
 SHARE = 0.1  # of what a state reaches in one run, which leaves room for others
 FAR_BELOW = 1e-4  # of its expected size, where the default tolerances leave a state four digits
 RESIZINGS = 4
+OPERATIONS_A_STATE, OPERATION_SECONDS = 20, 1.5e-9  # in a step, beside those of the rates
 
 Expectation = Callable[[np.ndarray], np.ndarray]
 """From each run's end time to what each state may reach by then, or 0."""
@@ -58,6 +59,12 @@ class Records:
         """A run keeps the status of its first failure."""
         before = self[self._layout.status]
         self[self._layout.status] = np.where(which & (before == Status.RUNNING), status, before)
+
+    def work(self) -> float:
+        """Roughly the seconds that these runs took, from their steps and the size of the equations."""
+        layout = self._layout
+        operations = len(ordered(layout.rates)) + OPERATIONS_A_STATE * len(layout.state)
+        return float(self[layout.steps_taken].sum()) * operations * OPERATION_SECONDS
 
     def sizes(self) -> np.ndarray:
         layout = self._layout

@@ -1,0 +1,1 @@
+"""Bridge sampling between Markov chains and densities that are fitted to them."""

@@ -1,0 +1,108 @@
+"""Markov chains that keep the target distribution, moved with the help of a density that is near it."""
+
+from collections.abc import Callable, Generator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from viaspace import Requests
+from viaspace_plugins.estimators.bridge.density import EDGE, Density
+
+FURTHEST = float(-ndtri(EDGE))
+BLENDED, SINGLE = 0.2, 0.35  # the shares of moves to accept, of all coordinates and of one
+
+
+class Draws(NamedTuple):
+    """Independent draws from a density, one for each chain."""
+
+    points: np.ndarray
+    costs: np.ndarray
+    log_densities: np.ndarray
+    taken: np.ndarray
+    """Whether each chain jumped to its draw."""
+
+
+class Population:
+    """Step sizes follow the whole population, so that no chain's own place sets its step."""
+
+    def __init__(
+        self,
+        points: np.ndarray,
+        costs: np.ndarray,
+        log_target: Callable[[np.ndarray], np.ndarray],
+        ceiling: float,
+        rng: np.random.Generator,
+    ) -> None:
+        """`log_target` is a function of the cost, and never above `ceiling`."""
+        self.points, self.costs, self._log_target, self._ceiling = points, costs, log_target, ceiling
+        self._rng, self._chains, dimension = rng, np.arange(len(points)), points.shape[1]
+        self._strides, self._latent_strides = np.full(dimension, 0.05), np.ones(dimension)
+        self._blend, self._drift = 0.5, 0.15
+
+    def move_one_parameter(self) -> Requests:
+        """It needs no density, so it reaches places that the density knows nothing of."""
+        which, steps = self._single_steps(self._strides)
+        points = self.points.copy()
+        points[self._chains, which] = np.abs((points[self._chains, which] + steps + 1) % 2 - 1)
+        taken = yield from self._try(points, np.zeros(len(points)))
+        self._strides = _adapted(self._strides, which, taken).clip(1e-14, 1)
+
+    def walk(self, density: Density, moves: str) -> Generator[np.ndarray, np.ndarray, Draws]:
+        """Some `moves` in the coordinates in which the density is the standard normal, and then a jump.
+
+        "b" blends each point with a draw (Cotter et al. 2013), which is quick where the density is right.
+        "d" drifts in all coordinates, and "o" in one. They are not drawn back from where it is too thin.
+        """
+        rng, (quantiles, logs) = self._rng, density.quantiles(self.points)
+        normal = ndtri(quantiles)
+        for move in moves:
+            sizes = np.exp(0.4 * rng.normal(size=len(logs)))
+            if move == "o":
+                which, steps = self._single_steps(self._latent_strides)
+                moved = normal.copy()
+                moved[which, self._chains] += steps
+            elif move == "d":
+                moved = normal + self._drift * sizes * self._latent_strides[:, None] * rng.normal(
+                    size=normal.shape
+                )
+            else:
+                sizes = np.minimum(self._blend * sizes, 1)
+                moved = np.sqrt(1 - sizes**2) * normal + sizes * rng.normal(size=normal.shape)
+            points, proposed = density.points_at(ndtr(moved))
+            odds = logs - proposed + (0 if move == "b" else (normal**2 - moved**2).sum(axis=0) / 2)
+            odds[np.abs(moved).max(axis=0) > FURTHEST] = -np.inf
+            taken = yield from self._try(points, odds)
+            normal[:, taken], logs[taken] = moved[:, taken], proposed[taken]
+            if move == "o":
+                self._latent_strides = _adapted(self._latent_strides, which, taken).clip(1e-3, 2.5)
+            elif move == "d":
+                self._drift = min(max(self._drift * np.exp(taken.mean() - BLENDED), 1e-3), 1.0)
+            else:
+                self._blend = min(max(self._blend * np.exp(taken.mean() - BLENDED), 1e-3), 1.5)
+        points, proposed = density.points_at(rng.random(normal.shape))
+        costs = yield points
+        marks = -rng.exponential(size=len(logs)) - logs + proposed + self._log_target(self.costs)
+        return Draws(points, costs, proposed, self._take(points, costs, marks))
+
+    def _single_steps(self, strides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rng, count = self._rng, len(self.points)
+        which = rng.integers(len(strides), size=count)
+        return which, strides[which] * rng.normal(size=count) * np.exp(0.7 * rng.normal(size=count))
+
+    def _try(self, points: np.ndarray, log_odds: np.ndarray) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
+        """A Metropolis step. A point that no cost could get accepted is not evaluated."""
+        marks = self._log_target(self.costs) - log_odds - self._rng.exponential(size=len(points))
+        costs, has_chance = np.full(len(points), np.inf), marks < self._ceiling
+        costs[has_chance] = yield points[has_chance]
+        return self._take(points, costs, marks)
+
+    def _take(self, points: np.ndarray, costs: np.ndarray, marks: np.ndarray) -> np.ndarray:
+        taken = self._log_target(costs) > marks
+        self.points[taken], self.costs[taken] = points[taken], costs[taken]
+        return taken
+
+
+def _adapted(strides: np.ndarray, which: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    tries = np.bincount(which, minlength=len(strides))
+    return strides * np.exp(2 * np.bincount(which, taken - SINGLE, len(strides)) / (tries + 2))

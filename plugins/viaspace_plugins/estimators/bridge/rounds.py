@@ -1,0 +1,128 @@
+"""The loop of the estimator. Two replicates walk and learn apart, and each judges the other's density."""
+
+import itertools
+import math
+from collections import deque
+from collections.abc import Generator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from viaspace import Estimate, Estimates, Search
+from viaspace_plugins.estimators.bridge.population import Draws
+from viaspace_plugins.estimators.bridge.replicate import Replicate
+from viaspace_plugins.estimators.bridge.tally import GROUPS, Round, Tally, tally
+from viaspace_plugins.estimators.uniform import Uniform
+
+T = TypeVar("T")
+SWEEPS, MOST_SWEEPS = 8, 64  # in a round
+GROWTH = 0.05  # of the sweeps so far, in a round
+FEWEST_ROUNDS = 4
+SNAPSHOTS = 8  # of the chains, which are the points that an estimate hands on
+TOO_LARGE = 0.25  # a sign of this size is no longer an error, but a doubt of the whole estimate
+CERTAIN = 3.0  # standard errors
+MISS_SWEEPS = 40
+TRIAL, AMPLE = 2000, 0.01  # if a larger share of so many uniform draws is viable, counting is quicker
+
+
+def estimates(search: Search, chains: int) -> Estimates:
+    chains = GROUPS * math.ceil(max(chains, search.batch_size / 2) / GROUPS)
+    if not search.is_weighted:
+        trial = yield search.rng.random((TRIAL, search.dimension))
+        if (trial < search.threshold).mean() > AMPLE:
+            yield from Uniform().estimate(search)
+    is_viable = search.costs < search.threshold
+    known = search.points[is_viable], search.costs[is_viable]
+    search.forget()
+    pair = [Replicate(search, chains, rng) for rng in search.rng.spawn(2)]
+    yield from _together([each.start(*known) for each in pair])
+    rounds, ends, snapshots, shared_at = list[list[Round]](), [0], list[np.ndarray](), 0
+    recent = deque[Draws](maxlen=MISS_SWEEPS)
+    while True:
+        sweeps = int(np.clip(GROWTH * ends[-1], SWEEPS, MOST_SWEEPS))
+        rounds.append((yield from _round(search, pair, sweeps, recent)))
+        ends.append(ends[-1] + sweeps)
+        snapshots.append(np.vstack([np.c_[each.population.points, each.population.costs] for each in pair]))
+        quarter, half = np.searchsorted(ends, [ends[-1] / 4, ends[-1] / 2])
+        snapshots[:half] = [np.empty(0)] * half
+        windows = ([*zip(*each, strict=True)] for each in (rounds[quarter:half], rounds[half:]))
+        if len(rounds) >= FEWEST_ROUNDS and (found := tally(*windows)):
+            yield _estimate(search, found, snapshots[half:], recent)
+            if abs(found.disagreement) > CERTAIN * found.sampling and shared_at <= quarter:
+                _share(*pair[:: 1 if found.disagreement > 0 else -1])
+                shared_at = len(rounds)
+        for each in pair:
+            each.learn(sweeps)
+
+
+def _round(
+    search: Search, pair: Sequence[Replicate], sweeps: int, recent: deque[Draws]
+) -> Generator[np.ndarray, np.ndarray, list[Round]]:
+    weights = np.empty((2, 2, sweeps, len(pair[0].population.points)))
+    jumped = np.zeros(weights.shape[::3], bool)
+    for sweep in range(sweeps):
+        draws = yield from _together([each.sweep() for each in pair])
+        recent.extend(draws)
+        for own, other in itertools.permutations(range(2)):
+            population, jumped[own] = pair[own].population, jumped[own] | draws[own].taken
+            logs = pair[other].density.quantiles(population.points)[1]
+            weights[own, 0, sweep] = search.log_target(draws[other].costs) - draws[other].log_densities
+            weights[own, 1, sweep] = search.log_target(population.costs) - logs
+    return [Round(weights[own, 0], weights[own, 1], jumped[own]) for own in range(2)]
+
+
+def _share(richer: Replicate, poorer: Replicate) -> None:
+    """One replicate has found a part that the other lacks, so that one gets a quarter of its chains."""
+    given, count = richer.population, len(richer.population.points) // 4
+    poorer.population.points[-count:], poorer.population.costs[-count:] = (
+        given.points[:count],
+        given.costs[:count],
+    )
+
+
+def _estimate(search: Search, found: Tally, snapshots: list[np.ndarray], recent: Sequence[Draws]) -> Estimate:
+    states = np.vstack(snapshots[:: -math.ceil(len(snapshots) / SNAPSHOTS)])
+    states = states[np.unique(states.sum(axis=1), return_index=True)[1]]  # a chain may not have moved
+    points, costs, logs, _ = map(np.concatenate, zip(*recent, strict=True))
+    missed = (costs >= search.threshold) & (costs < np.inf)
+    shares = np.exp(np.minimum(-logs[missed] - found.log_fraction, 200)) / len(costs)
+    signs = {
+        "The estimate is still changing": found.rise,
+        "The two replicates disagree": found.disagreement,
+        "The chains and the independent draws disagree": found.tilt,
+        "Some chains are stuck where independent draws do not reach": found.stuck,
+    }
+    worst = max(signs, key=lambda sign: abs(signs[sign]))
+    return Estimate(
+        log_fraction=found.log_fraction if search.is_weighted else min(found.log_fraction, 0.0),
+        rel_error=found.rel_error,
+        points=states[:, :-1],
+        weights=np.ones(len(states)),
+        costs=states[:, -1],
+        doubts=(f"{worst}, so the volume is not known yet.",) * (found.unexplained > TOO_LARGE),
+        log_lower_bound=found.log_lower_bound,
+        may_be_larger=max(found.rise, found.tilt, abs(found.disagreement)) > CERTAIN * found.sampling,
+        misses=points[missed],
+        miss_costs=costs[missed],
+        miss_weights=shares * len(states),
+    )
+
+
+def _together(
+    parts: Sequence[Generator[np.ndarray, np.ndarray, T]],
+) -> Generator[np.ndarray, np.ndarray, list[T]]:
+    """Run some generators with their requests joined into one batch, and give what each returns."""
+    results, replies = dict[int, T](), dict[int, np.ndarray | None].fromkeys(range(len(parts)))
+    while True:
+        requests = {}
+        for index, costs in replies.items():
+            try:
+                requests[index] = parts[index].send(costs)  # type: ignore[arg-type]
+            except StopIteration as stop:
+                results[index] = stop.value
+        if not requests:
+            return [results[index] for index in range(len(parts))]
+        points = np.vstack([*requests.values()])
+        costs = (yield points) if len(points) else np.empty(0)
+        cuts = np.cumsum([len(each) for each in requests.values()])[:-1]
+        replies = dict(zip(requests, np.split(costs, cuts), strict=True))
