@@ -200,7 +200,12 @@ class Exploration(RunResult):
         return notes + self.shape.warnings
 
     def answer(self) -> str:
-        """The result in a sentence."""
+        """The result in a sentence, after the estimates if it fits data."""
+        from viaspace.exploration.fit_section import estimates
+
+        return " ".join([*estimates(self.cost_tables), self._volume_in_words()])
+
+    def _volume_in_words(self) -> str:
         if math.isfinite(self.log_fraction) and self.ending != "converged":
             return (
                 f"The viable volume of {self.name} is {_between(self.volume_low, self.volume_high)}, a "

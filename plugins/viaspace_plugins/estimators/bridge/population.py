@@ -1,6 +1,6 @@
 """Markov chains that keep the target distribution, moved with the help of a density that is near it."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -82,8 +82,17 @@ class Population:
                 self._blend = min(max(self._blend * np.exp(taken.mean() - BLENDED), 1e-3), 1.5)
         points, proposed = density.points_at(rng.random(normal.shape))
         costs = yield points
-        marks = -rng.exponential(size=len(logs)) - logs + proposed + self._log_target(self.costs)
-        return Draws(points, costs, proposed, self._take(points, costs, marks))
+        return Draws(points, costs, proposed, self._take(points, costs, self._marks(logs - proposed)))
+
+    def jump_among(self, densities: Sequence[Density]) -> Requests:
+        """A jump to draws from all the densities alike, which crosses between parts that no one covers."""
+        rng, (count, dimension) = self._rng, self.points.shape
+        sources, points = rng.integers(len(densities), size=count), np.empty((count, dimension))
+        for index, density in enumerate(densities):
+            points[sources == index] = density.points_at(rng.random((dimension, (sources == index).sum())))[0]
+        both = np.vstack([self.points, points])
+        logs = np.logaddexp.reduce([density.quantiles(both)[1] for density in densities], axis=0)
+        yield from self._try(points, logs[:count] - logs[count:])
 
     def _single_steps(self, strides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rng, count = self._rng, len(self.points)
@@ -92,10 +101,14 @@ class Population:
 
     def _try(self, points: np.ndarray, log_odds: np.ndarray) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
         """A Metropolis step. A point that no cost could get accepted is not evaluated."""
-        marks = self._log_target(self.costs) - log_odds - self._rng.exponential(size=len(points))
+        marks = self._marks(log_odds)
         costs, has_chance = np.full(len(points), np.inf), marks < self._ceiling
         costs[has_chance] = yield points[has_chance]
         return self._take(points, costs, marks)
+
+    def _marks(self, log_odds: np.ndarray) -> np.ndarray:
+        """The log target that each proposal has to exceed."""
+        return self._log_target(self.costs) - log_odds - self._rng.exponential(size=len(log_odds))
 
     def _take(self, points: np.ndarray, costs: np.ndarray, marks: np.ndarray) -> np.ndarray:
         taken = self._log_target(costs) > marks

@@ -1,4 +1,7 @@
-"""The loop of the estimator. Two replicates walk and learn apart, and each judges the other's density."""
+"""The loop of the estimator. Two replicates walk and learn apart, and each judges the other's density.
+
+Once in a round their chains may jump to either density, so that a part that one has found reaches the other.
+"""
 
 import itertools
 import math
@@ -36,7 +39,7 @@ def estimates(search: Search, chains: int) -> Estimates:
     search.forget()
     pair = [Replicate(search, chains, rng) for rng in search.rng.spawn(2)]
     yield from _together([each.start(*known) for each in pair])
-    rounds, ends, snapshots, shared_at = list[list[Round]](), [0], list[np.ndarray](), 0
+    rounds, ends, snapshots = list[list[Round]](), [0], list[np.ndarray]()
     recent = deque[Draws](maxlen=MISS_SWEEPS)
     while True:
         sweeps = int(np.clip(GROWTH * ends[-1], SWEEPS, MOST_SWEEPS))
@@ -48,9 +51,7 @@ def estimates(search: Search, chains: int) -> Estimates:
         windows = ([*zip(*each, strict=True)] for each in (rounds[quarter:half], rounds[half:]))
         if len(rounds) >= FEWEST_ROUNDS and (found := tally(*windows)):
             yield _estimate(search, found, snapshots[half:], recent)
-            if abs(found.disagreement) > CERTAIN * found.sampling and shared_at <= quarter:
-                _share(*pair[:: 1 if found.disagreement > 0 else -1])
-                shared_at = len(rounds)
+        yield from _together([each.population.jump_among([one.density for one in pair]) for each in pair])
         for each in pair:
             each.learn(sweeps)
 
@@ -69,15 +70,6 @@ def _round(
             weights[own, 0, sweep] = search.log_target(draws[other].costs) - draws[other].log_densities
             weights[own, 1, sweep] = search.log_target(population.costs) - logs
     return [Round(weights[own, 0], weights[own, 1], jumped[own]) for own in range(2)]
-
-
-def _share(richer: Replicate, poorer: Replicate) -> None:
-    """One replicate has found a part that the other lacks, so that one gets a quarter of its chains."""
-    given, count = richer.population, len(richer.population.points) // 4
-    poorer.population.points[-count:], poorer.population.costs[-count:] = (
-        given.points[:count],
-        given.costs[:count],
-    )
 
 
 def _estimate(search: Search, found: Tally, snapshots: list[np.ndarray], recent: Sequence[Draws]) -> Estimate:

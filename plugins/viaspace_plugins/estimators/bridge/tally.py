@@ -35,7 +35,8 @@ class Bridge:
         )
         self.hits, self._chains = int(np.isfinite(draws).sum()), states.shape[1]
         self._median = float(np.median(states[:: 1 + len(states) // 16]))
-        self._bins = self._median + BIN * np.arange(-1000, 1001)
+        self._heaviest = float(draws.max()) if self.hits else 0.0
+        self._bins = self._heaviest + BIN * np.arange(-800, 400)
         self._draws, self._states = self._shares(draws), self._shares(states)
         self._excess = math.log(len(draws))
         self.stuck = float(1 - np.any([each.jumped for each in rounds], axis=0).mean())
@@ -43,7 +44,7 @@ class Bridge:
 
     def outer(self) -> tuple[float, float]:
         """The log integral and its standard error, with the pivot that is best if a chain is one point."""
-        found = self._median, math.inf
+        found = self._heaviest, math.inf
         for _ in range(8):
             found = self._at(found[0] + self._excess)
         return found
@@ -53,7 +54,7 @@ class Bridge:
 
         It falls below `outer` if they have not spread enough, and rises above it if they have spread too far.
         """
-        return self._at(self._median)[0]
+        return self._at(float(np.clip(self._median, self._bins[0], self._bins[-1])))[0]
 
     def lower_bound(self, pivot: float) -> float:
         """Two standard errors below the draws' part alone. It holds wherever the chains are."""
@@ -63,9 +64,10 @@ class Bridge:
 
     def _at(self, pivot: float) -> tuple[float, float]:
         damped = self._damped(pivot)
-        above, below = self._draws @ damped + 1e-300, self._states @ (1 - damped) + 1e-300
-        spread = (above / above.mean() - below / below.mean()).std(ddof=1)
-        return pivot + math.log(above.mean() / below.mean()), float(spread / math.sqrt(GROUPS))
+        one = 1 / self._chains  # as if one more chain lay where the density is, in case none does
+        above, below = self._draws @ damped + 1e-300, (self._states @ (1 - damped) + one) / (1 + one)
+        spread = (above / above.mean() - below / below.mean()).std(ddof=1) / math.sqrt(GROUPS)
+        return pivot + math.log(above.mean() / below.mean()), math.hypot(spread, one / below.mean())
 
     def _damped(self, pivot: float) -> np.ndarray:
         return np.exp(-np.logaddexp(0, pivot - self._bins))

@@ -20,7 +20,7 @@ EMPTY = 1e-60  # no unit makes a real amount this small
 SHARE = 0.1  # of what a state reaches in one run, which leaves room for others
 FAR_BELOW = 1e-4  # of its expected size, where the default tolerances leave a state four digits
 RESIZINGS = 4
-OPERATIONS_A_STATE, OPERATION_SECONDS = 20, 1.5e-9  # in a step, beside those of the rates
+OPERATIONS_A_STATE, OPERATION_SECONDS = 20, 5e-10  # in a step, beside those of the rates
 
 Expectation = Callable[[np.ndarray], np.ndarray]
 """From each run's end time to what each state may reach by then, or 0."""

@@ -12,12 +12,13 @@ from numpy.typing import ArrayLike
 
 from viaspace import Model, Runs
 from viaspace.equations import Node
-from viaspace.simulation import Steps
+from viaspace.simulation import Steps, count_work
 from viaspace_plugins.simulators.vector.layout import Status
 from viaspace_plugins.simulators.vector.outputs import ROWS_PER_STEP, Deviation, Output, Rows, Samples
 from viaspace_plugins.simulators.vector.records import Records, row_addresses
 
 SCRATCH = 2**23  # numbers that the rows of one call's steps may take
+READING_SECONDS = 2e-7  # that a cost spends on a row of steps; a run costs it as much as a hundred
 
 
 class NotSettable(Exception):
@@ -106,6 +107,7 @@ class VectorRuns(Runs):
             times.append(np.concatenate([rows[:, 0] for rows in courses]))
             values.append(np.concatenate([rows[:, 1:] for rows in courses]))
             lengths += counts.tolist()
+        count_work(lambda: READING_SECONDS * (sum(lengths) + 100 * len(self)))
         return Steps(_joined(times), _joined(values), np.cumsum(lengths))
 
     def advance(self, until: ArrayLike) -> None:
