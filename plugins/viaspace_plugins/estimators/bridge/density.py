@@ -14,10 +14,9 @@ from scipy.linalg import lapack, solve_triangular
 
 SINGLE = np.float32
 HIDDEN, LEAST_HIDDEN = 4, 48  # units that each parameter adds, and in all
-BATCH = 256
-LEARNING_RATE = 0.02
-SPARSITY = 0.15  # of a step: the pull of every weight towards 0, as most parameters do not interact
-DECAY = (0.2, 2.0)  # of the hidden layer's weights, and of the outputs'
+BATCH = 128
+LEARNING_RATE = 0.06
+SPARSITY = 0.2  # until unseen points show what is needed
 LOG_SIZES = (-7.0, 4.0)  # of a plateau or a tail, in residual standard deviations of the regression
 EDGE = 1e-6  # single precision tells no quantile nearer to 0 or 1
 PIECE = 512  # points whose arrays stay in the cache
@@ -134,22 +133,24 @@ class Density:
         logs = np.log(heights).sum(axis=(0, 1)) - np.log(self._widths).sum()
         return cube[np.argsort(self._order)].T.clip(0, 1), logs
 
-    def train(self, points: np.ndarray, steps: int, rng: np.random.Generator) -> None:
-        """Raise the likelihood of the points by Adam (Kingma and Ba 2015), at a rate that falls to 0."""
+    def train(self, points: np.ndarray, steps: int, sparsity: float, rng: np.random.Generator) -> None:
+        """Raise the likelihood of the points by Adam (Kingma and Ba 2015), at a rate that falls to 0.
+
+        `sparsity` is the share of a step that pulls each weight to 0, as most parameters do not interact.
+        """
         rows = np.ascontiguousarray(self._views(points).transpose(2, 0, 1))
         paces = LEARNING_RATE, LEARNING_RATE / self.dimension**0.5
         for step in range(steps):
             self._steps += 1
             easing = min(1 - step / steps, (step + 1) / 10) * (1 - 0.99**self._steps) ** 0.5
             batch = np.ascontiguousarray(rows[rng.integers(len(rows), size=BATCH)].transpose(1, 2, 0))
-            layers = (self._inner, self._outer), self._gradients(batch), self._moments, paces, DECAY
-            for weights, gradient, (mean, square), pace, decay in zip(*layers, strict=True):
+            layers = (self._inner, self._outer), self._gradients(batch), self._moments, paces
+            for weights, gradient, (mean, square), pace in zip(*layers, strict=True):
                 rate, slopes = easing * pace, weights[:, 1:]
                 mean += 0.1 * (gradient - mean)
                 square += 0.01 * (gradient * gradient - square)
                 weights += rate * mean / (np.sqrt(square) + 1e-6)
-                slopes *= 1 - rate * decay
-                slopes -= slopes.clip(-rate * SPARSITY, rate * SPARSITY)
+                slopes -= slopes.clip(-rate * sparsity, rate * sparsity)
         for moments in self._moments:
             moments[np.abs(moments) < 1e-20] = 0  # subnormal numbers are slow
 
@@ -192,9 +193,15 @@ def _softened(units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return hinge - 0.5, hinge / root
 
 
-def refitted(density: Density | None, points: np.ndarray, steps: int, rng: np.random.Generator) -> Density:
+def refitted(
+    density: Density | None,
+    points: np.ndarray,
+    steps: int,
+    rng: np.random.Generator,
+    sparsity: float = SPARSITY,
+) -> Density:
     """The density trained further, or a new one if the points have outgrown its regression."""
     if density is None or density.mismatch(points) > STALE:
         density, steps = Density(points, rng), steps if density is None else 3 * steps
-    density.train(points, steps, rng)
+    density.train(points, steps, sparsity, rng)
     return density

@@ -1,20 +1,21 @@
 """Markov chains that keep the target distribution, moved with the help of a density that is near it."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from viaspace import Requests
-from viaspace_plugins.estimators.bridge.density import EDGE, Density
+from viaspace import Requests, Search
+from viaspace_plugins.estimators.bridge.density import EDGE
+from viaspace_plugins.estimators.bridge.mixture import Mixture
 
-FURTHEST = float(-ndtri(EDGE))
+FURTHEST = float(-ndtri(2 * EDGE))
 BLENDED, SINGLE = 0.2, 0.35  # the shares of moves to accept, of all coordinates and of one
 
 
 class Draws(NamedTuple):
-    """Independent draws from a density, one for each chain."""
+    """Independent draws from a density, one for each chain that jumps."""
 
     points: np.ndarray
     costs: np.ndarray
@@ -24,21 +25,30 @@ class Draws(NamedTuple):
 
 
 class Population:
-    """Step sizes follow the whole population, so that no chain's own place sets its step."""
+    """The first `jumpers` chains sample the target. The others are scouts, which never jump: they stay in
+    the parts where they began, however small, so that the density goes on covering those.
+
+    Step sizes follow the whole population, so that no chain's own place sets its step.
+    """
 
     def __init__(
         self,
         points: np.ndarray,
         costs: np.ndarray,
-        log_target: Callable[[np.ndarray], np.ndarray],
-        ceiling: float,
+        jumpers: int,
+        search: Search,
         rng: np.random.Generator,
     ) -> None:
-        """`log_target` is a function of the cost, and never above `ceiling`."""
-        self.points, self.costs, self._log_target, self._ceiling = points, costs, log_target, ceiling
+        self.points, self.costs, self.jumpers = points, costs, jumpers
+        self._log_target, self._ceiling = search.log_target, search.log_ceiling
         self._rng, self._chains, dimension = rng, np.arange(len(points)), points.shape[1]
         self._strides, self._latent_strides = np.full(dimension, 0.05), np.ones(dimension)
         self._blend, self._drift = 0.5, 0.15
+
+    @property
+    def sample(self) -> tuple[np.ndarray, np.ndarray]:
+        """The points and costs of the chains that sample the target."""
+        return self.points[: self.jumpers], self.costs[: self.jumpers]
 
     def move_one_parameter(self) -> Requests:
         """It needs no density, so it reaches places that the density knows nothing of."""
@@ -48,13 +58,14 @@ class Population:
         taken = yield from self._try(points, np.zeros(len(points)))
         self._strides = _adapted(self._strides, which, taken).clip(1e-14, 1)
 
-    def walk(self, density: Density, moves: str) -> Generator[np.ndarray, np.ndarray, Draws]:
+    def walk(self, density: Mixture, moves: str) -> Generator[np.ndarray, np.ndarray, Draws]:
         """Some `moves` in the coordinates in which the density is the standard normal, and then a jump.
 
         "b" blends each point with a draw (Cotter et al. 2013), which is quick where the density is right.
         "d" drifts in all coordinates, and "o" in one. They are not drawn back from where it is too thin.
         """
-        rng, (quantiles, logs) = self._rng, density.quantiles(self.points)
+        rng = self._rng
+        parts, quantiles, logs = density.encode(self.points, rng)
         normal = ndtri(quantiles)
         for move in moves:
             sizes = np.exp(0.4 * rng.normal(size=len(logs)))
@@ -69,9 +80,9 @@ class Population:
             else:
                 sizes = np.minimum(self._blend * sizes, 1)
                 moved = np.sqrt(1 - sizes**2) * normal + sizes * rng.normal(size=normal.shape)
-            points, proposed = density.points_at(ndtr(moved))
+            points, proposed = density.decode(parts, ndtr(moved))
             odds = logs - proposed + (0 if move == "b" else (normal**2 - moved**2).sum(axis=0) / 2)
-            odds[np.abs(moved).max(axis=0) > FURTHEST] = -np.inf
+            odds[np.maximum(np.abs(normal), np.abs(moved)).max(axis=0) > FURTHEST] = -np.inf
             taken = yield from self._try(points, odds)
             normal[:, taken], logs[taken] = moved[:, taken], proposed[taken]
             if move == "o":
@@ -80,19 +91,13 @@ class Population:
                 self._drift = min(max(self._drift * np.exp(taken.mean() - BLENDED), 1e-3), 1.0)
             else:
                 self._blend = min(max(self._blend * np.exp(taken.mean() - BLENDED), 1e-3), 1.5)
-        points, proposed = density.points_at(rng.random(normal.shape))
+        return (yield from self.jump(density, logs[: self.jumpers]))
+
+    def jump(self, density: Mixture, logs: np.ndarray) -> Generator[np.ndarray, np.ndarray, Draws]:
+        """Offer each chain an independent draw. `logs` is the log density where they are."""
+        points, proposed = density.draw(self.jumpers, self._rng)
         costs = yield points
         return Draws(points, costs, proposed, self._take(points, costs, self._marks(logs - proposed)))
-
-    def jump_among(self, densities: Sequence[Density]) -> Requests:
-        """A jump to draws from all the densities alike, which crosses between parts that no one covers."""
-        rng, (count, dimension) = self._rng, self.points.shape
-        sources, points = rng.integers(len(densities), size=count), np.empty((count, dimension))
-        for index, density in enumerate(densities):
-            points[sources == index] = density.points_at(rng.random((dimension, (sources == index).sum())))[0]
-        both = np.vstack([self.points, points])
-        logs = np.logaddexp.reduce([density.quantiles(both)[1] for density in densities], axis=0)
-        yield from self._try(points, logs[:count] - logs[count:])
 
     def _single_steps(self, strides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rng, count = self._rng, len(self.points)
@@ -100,7 +105,7 @@ class Population:
         return which, strides[which] * rng.normal(size=count) * np.exp(0.7 * rng.normal(size=count))
 
     def _try(self, points: np.ndarray, log_odds: np.ndarray) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
-        """A Metropolis step. A point that no cost could get accepted is not evaluated."""
+        """A Metropolis step. What no cost could get accepted is not evaluated."""
         marks = self._marks(log_odds)
         costs, has_chance = np.full(len(points), np.inf), marks < self._ceiling
         costs[has_chance] = yield points[has_chance]
@@ -108,11 +113,13 @@ class Population:
 
     def _marks(self, log_odds: np.ndarray) -> np.ndarray:
         """The log target that each proposal has to exceed."""
-        return self._log_target(self.costs) - log_odds - self._rng.exponential(size=len(log_odds))
+        count = len(log_odds)
+        return self._log_target(self.costs[:count]) - log_odds - self._rng.exponential(size=count)
 
     def _take(self, points: np.ndarray, costs: np.ndarray, marks: np.ndarray) -> np.ndarray:
         taken = self._log_target(costs) > marks
-        self.points[taken], self.costs[taken] = points[taken], costs[taken]
+        rows = np.flatnonzero(taken)
+        self.points[rows], self.costs[rows] = points[rows], costs[rows]
         return taken
 
 

@@ -1,51 +1,76 @@
 """One replicate: its way into the region, its chains, and the density that it fits to them."""
 
-from collections import deque
 from collections.abc import Generator
 
 import numpy as np
 
 from viaspace import Requests, Search
-from viaspace_plugins.estimators.bridge.density import Density, refitted
+from viaspace_plugins.estimators.bridge.density import SPARSITY
 from viaspace_plugins.estimators.bridge.ladder import descend
+from viaspace_plugins.estimators.bridge.mixture import Mixture
 from viaspace_plugins.estimators.bridge.population import Draws, Population
 
 MOVES = "obbbd"  # between a move of one parameter and a jump
-KNOWN_SHARE = 1 / 8  # of the chains, at most, start at the sampler's points if the ladder arrives too
+SCOUTS_A_POINT, CHAINS_A_SCOUT = 4, 6  # at most, and at least
 MOST_LEARNT = 40_000  # states
-STEPS = 12  # of training, for each sweep
+OVERFIT = 0.05  # for each parameter, by which the log density may be higher at the states that it learnt
+STEPS = 16  # of training, for each sweep
 
 
 class Replicate:
     population: Population
-    density: Density
+    density: Mixture
 
     def __init__(self, search: Search, chains: int, rng: np.random.Generator) -> None:
         self._search, self._chains, self._rng = search, chains, rng
-        self._states = deque[np.ndarray](maxlen=max(MOST_LEARNT // chains, 8))
-        self._sweeps = 0
+        self._states = dict[int, np.ndarray]()
+        self._sweeps, self._sparsity = 0, SPARSITY
 
     def start(self, known: np.ndarray, known_costs: np.ndarray) -> Requests:
-        """Chains start where the ladder arrives, and at the known viable points."""
-        search, rng = self._search, self._rng
+        """Scouts start at the known viable points, and so do the others if the ladder does not arrive."""
+        search, rng, chains = self._search, self._rng, self._chains
         points, costs, density = yield from descend(search.dimension, search.threshold, rng)
-        count = min(len(known), int(KNOWN_SHARE * self._chains)) if len(points) else self._chains
-        own, rest = np.resize(rng.permutation(len(known)), count), slice(self._chains - count)
-        points, costs = (np.resize(each, (self._chains, *each.shape[1:])) for each in (points, costs))
-        points, costs = np.vstack([known[own], points[rest]]), np.append(known_costs[own], costs[rest])
-        self.population = Population(points, costs, search.log_target, search.log_ceiling, rng)
-        for _ in range(search.dimension if density else 4 * search.dimension + 20):
+        scouts = min(SCOUTS_A_POINT * len(known), chains // CHAINS_A_SCOUT)
+        own = np.resize(_far_apart(known, chains // CHAINS_A_SCOUT, rng), chains + scouts)[::-1]
+        starts, start_costs = known[own], known_costs[own]
+        if density:
+            arrivals = rng.integers(len(points), size=chains)
+            starts[:chains], start_costs[:chains] = points[arrivals], costs[arrivals]
+        self.population = Population(starts, start_costs, chains, search, rng)
+        states, moves = [], (1 if density else 3) * search.dimension + 20
+        for _ in range(moves):
             yield from self.population.move_one_parameter()
-        self.density = density or refitted(None, self.population.points, STEPS, rng)
+            states.append(self.population.points.copy())
+        self.density = Mixture.fitted(
+            np.array(states[moves // 2 :]), [density] if density else [], STEPS, SPARSITY, rng
+        )
 
     def sweep(self) -> Generator[np.ndarray, np.ndarray, Draws]:
         yield from self.population.move_one_parameter()
         draws = yield from self.population.walk(self.density, MOVES)
-        self._states.append(self.population.points.copy())
         self._sweeps += 1
+        if self._sweeps % (1 + self._chains * self._sweeps // (2 * MOST_LEARNT)) == 0:
+            self._states[self._sweeps] = self.population.points.copy()
         return draws
 
-    def learn(self, sweeps: int) -> None:
-        """From the later half of the states, with as much training as so many new sweeps are worth."""
-        states = np.vstack([*self._states][-max(self._sweeps // 2, sweeps) :])
-        self.density = refitted(self.density, states, STEPS * sweeps, self._rng)
+    def learn(self, sweeps: int, unseen: np.ndarray) -> None:
+        """From the later half of the run, with as much training as so many new sweeps are worth.
+
+        The better the density fits its own states than `unseen` ones, the simpler it is kept.
+        """
+        oldest = min(self._sweeps // 2, self._sweeps - sweeps)
+        self._states = {sweep: states for sweep, states in self._states.items() if sweep > oldest}
+        states, earlier = np.array([*self._states.values()]), self.density.densities
+        self.density = Mixture.fitted(states, earlier, STEPS * sweeps, self._sparsity, self._rng)
+        own, other = (np.median(self.density.log_density(each)) for each in (states[-1], unseen))
+        excess = np.clip((own - other) / (OVERFIT * self._search.dimension) - 1, -1, 1)
+        self._sparsity = float(np.clip(self._sparsity * 1.4**excess, 0.01, 0.35))
+
+
+def _far_apart(points: np.ndarray, count: int, rng: np.random.Generator) -> list[int]:
+    """Up to `count` rows, each the furthest from the earlier ones, so that every separate part gets some."""
+    chosen, distances = [int(rng.integers(len(points)))], np.full(len(points), np.inf)
+    while len(chosen) < min(count, len(points)):
+        distances = np.minimum(distances, np.linalg.norm(points - points[chosen[-1]], axis=1))
+        chosen.append(int(distances.argmax()))
+    return chosen

@@ -45,30 +45,31 @@ def estimates(search: Search, chains: int) -> Estimates:
         sweeps = int(np.clip(GROWTH * ends[-1], SWEEPS, MOST_SWEEPS))
         rounds.append((yield from _round(search, pair, sweeps, recent)))
         ends.append(ends[-1] + sweeps)
-        snapshots.append(np.vstack([np.c_[each.population.points, each.population.costs] for each in pair]))
+        snapshots.append(np.vstack([np.column_stack(each.population.sample) for each in pair]))
         quarter, half = np.searchsorted(ends, [ends[-1] / 4, ends[-1] / 2])
         snapshots[:half] = [np.empty(0)] * half
         windows = ([*zip(*each, strict=True)] for each in (rounds[quarter:half], rounds[half:]))
         if len(rounds) >= FEWEST_ROUNDS and (found := tally(*windows)):
             yield _estimate(search, found, snapshots[half:], recent)
-        yield from _together([each.population.jump_among([one.density for one in pair]) for each in pair])
-        for each in pair:
-            each.learn(sweeps)
+        both, populations = pair[0].density.joined(pair[1].density), [each.population for each in pair]
+        yield from _together([each.jump(both, both.log_density(each.sample[0])) for each in populations])
+        for each, other in itertools.permutations(pair):
+            each.learn(sweeps, other.population.sample[0])
 
 
 def _round(
     search: Search, pair: Sequence[Replicate], sweeps: int, recent: deque[Draws]
 ) -> Generator[np.ndarray, np.ndarray, list[Round]]:
-    weights = np.empty((2, 2, sweeps, len(pair[0].population.points)))
+    weights = np.empty((2, 2, sweeps, pair[0].population.jumpers))
     jumped = np.zeros(weights.shape[::3], bool)
     for sweep in range(sweeps):
         draws = yield from _together([each.sweep() for each in pair])
         recent.extend(draws)
         for own, other in itertools.permutations(range(2)):
-            population, jumped[own] = pair[own].population, jumped[own] | draws[own].taken
-            logs = pair[other].density.quantiles(population.points)[1]
+            (points, costs), jumped[own] = pair[own].population.sample, jumped[own] | draws[own].taken
+            logs = pair[other].density.log_density(points)
             weights[own, 0, sweep] = search.log_target(draws[other].costs) - draws[other].log_densities
-            weights[own, 1, sweep] = search.log_target(population.costs) - logs
+            weights[own, 1, sweep] = search.log_target(costs) - logs
     return [Round(weights[own, 0], weights[own, 1], jumped[own]) for own in range(2)]
 
 

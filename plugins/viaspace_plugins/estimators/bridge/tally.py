@@ -34,7 +34,6 @@ class Bridge:
             np.concatenate([getattr(each, name) for each in rounds]) for name in Round._fields[:2]
         )
         self.hits, self._chains = int(np.isfinite(draws).sum()), states.shape[1]
-        self._median = float(np.median(states[:: 1 + len(states) // 16]))
         self._heaviest = float(draws.max()) if self.hits else 0.0
         self._bins = self._heaviest + BIN * np.arange(-800, 400)
         self._draws, self._states = self._shares(draws), self._shares(states)
@@ -49,12 +48,12 @@ class Bridge:
             found = self._at(found[0] + self._excess)
         return found
 
-    def inner(self) -> float:
-        """The log integral with the pivot at the chains' median, where it leans on them far more.
+    def inner(self, log_integral: float) -> float:
+        """The same with the pivot at the mean weight, where it leans on the chains far more.
 
         It falls below `outer` if they have not spread enough, and rises above it if they have spread too far.
         """
-        return self._at(float(np.clip(self._median, self._bins[0], self._bins[-1])))[0]
+        return self._at(log_integral)[0]
 
     def lower_bound(self, pivot: float) -> float:
         """Two standard errors below the draws' part alone. It holds wherever the chains are."""
@@ -120,6 +119,6 @@ def tally(earlier: Sequence[Sequence[Round]], later: Sequence[Sequence[Round]]) 
         sampling=float(np.linalg.norm(errors) / len(errors)),
         disagreement=float(logs[0] - found),
         rise=found - float(np.mean([each.outer()[0] for each in before])),
-        tilt=found - float(np.mean([each.inner() for each in bridges])),
+        tilt=found - float(np.mean([each.inner(log) for each, log in zip(bridges, logs, strict=True)])),
         stuck=float(np.mean([each.stuck for each in bridges])),
     )
