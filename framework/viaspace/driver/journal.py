@@ -61,10 +61,10 @@ class Journal:
     A damaged block is never given out. What is added reaches the disk at `commit` or `close`.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, keeps_rows: bool = True) -> None:
         self.path = path
         self._added: list[Block] = []
-        self.keeps_rows = True
+        self.keeps_rows = keeps_rows
         """Without them, a block takes nine bytes for each cost, and serves only to replay the same run."""
         self.is_writable = True
         """False once a commit has failed: the next block would take the number of a lost one."""

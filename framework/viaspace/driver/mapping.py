@@ -86,20 +86,15 @@ class Driver:
     def __exit__(self, *exception: object) -> None:
         self._cleanup.close()
 
-    def switch_journal(self, journal: Path | None) -> None:
+    def switch_journal(self, journal: Path | None, *, keeps_rows: bool = True) -> None:
         """Go on in another journal with the same workers, for a stage whose rows may differ on resuming."""
         self._replayed, self._strict = 0, False
-        self._open(journal)
+        self._open(journal, keeps_rows)
 
-    def forget_rows(self) -> None:
-        """From now on this journal keeps the answers alone."""
-        if self._journal is not None:
-            self._journal.keeps_rows = False
-
-    def _open(self, path: Path | None) -> None:
+    def _open(self, path: Path | None, keeps_rows: bool = True) -> None:
         if self._journal is not None:
             self._journal.close()
-        self._journal = None if path is None else Journal(path)
+        self._journal = None if path is None else Journal(path, keeps_rows)
         self._saver = Saver(self._journal, self._timeout)
         if self._journal is not None:
             self._cleanup.callback(self._journal.close)

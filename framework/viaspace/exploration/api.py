@@ -13,7 +13,7 @@ import pandas as pd
 
 from viaspace.driver import Cluster, Driver, Execution
 from viaspace.errors import UserError
-from viaspace.exploration.pipeline import execution_for, explore_problem, method_and_budget
+from viaspace.exploration.pipeline import execution_for, explore_problem
 from viaspace.exploration.problem import Problem, cost_of_true, function_task, known_points
 from viaspace.exploration.result import Exploration
 from viaspace.exploration.settings import CHANGEABLE, ExploreSettings
@@ -124,7 +124,7 @@ def explore(
         return _explored(problem, chosen, execution, None)
     call = {"name": name, "bounds": np.column_stack([box.low, box.high]).tolist(), "threshold": threshold}
     call["settings"] = {key: value for key, value in chosen.table().items() if key not in CHANGEABLE}
-    call["settings"]["estimator"] = method_and_budget(problem, chosen)[0].table()
+    call["settings"]["estimator"] = chosen.method(box.dimension, problem.work)[0].table()
     limits = chosen.model_dump(include=set(CHANGEABLE))
     folder = _resumable(out, call, limits) or RunFolder.create(
         out, "explore", {}, seed=chosen.seed, call=call

@@ -4,7 +4,6 @@ Neither calls a cost. Each is a generator that yields a batch of points in the u
 costs. Neither knows the budget or the wanted error, so a run can be replayed and then continued.
 """
 
-import math
 from abc import abstractmethod
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -60,12 +59,12 @@ class VolumeEstimator(Component):
     """Measures the region in which samplers have found at least one viable point."""
 
     kind: ClassVar[str] = "estimator"
-    own_seconds: ClassVar[float] = math.inf
-    """Roughly its own time for each evaluation. If that is small, the default budget is large."""
+    asks_for_millions: ClassVar[bool] = False
+    """Such a one gets a larger default budget where the cost is cheap, and a journal that keeps no points."""
     takes_weights: ClassVar[bool] = False
     """Whether it integrates `Search.log_target`, and so can give a posterior and its evidence."""
 
-    def chosen(self, dimension: int, work: float, is_weighted: bool) -> "VolumeEstimator":
+    def chosen(self, dimension: int, work: float, budget: float, is_weighted: bool) -> "VolumeEstimator":
         """The estimator that does the job, if this one only chooses. `work` is as in `Problem`."""
         return self
 

@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from viaspace.driver import Cluster, Diverged, Driver, Execution, Journal, Mended, OutOfTime, Status
-from viaspace.errors import UserError
-from viaspace.exploration.contracts import Estimate, Requests, VolumeEstimator
+from viaspace.exploration.contracts import Estimate, Requests
 from viaspace.exploration.linearising import Linearisation
 from viaspace.exploration.problem import Problem
 from viaspace.exploration.result import Ending, Exploration
@@ -35,13 +34,6 @@ def execution_for(
     """With the settings' limits on time, counted from now."""
     deadline = time.monotonic() + (settings.wall_time or math.inf)
     return Execution(workers, executor, settings.timeout, inline, deadline)
-
-
-def method_and_budget(problem: Problem, settings: ExploreSettings) -> tuple[VolumeEstimator, int]:
-    estimator = settings.volume_estimator().chosen(problem.box.dimension, problem.work, problem.weighted)
-    if problem.weighted and not estimator.takes_weights:
-        raise UserError(f"The estimator '{estimator.name}' cannot weigh by a likelihood. Choose 'bridge'.")
-    return estimator, settings.most_evaluations(problem.work + estimator.own_seconds)
 
 
 def explore_problem(
@@ -75,7 +67,7 @@ class _Pipeline:
     ) -> None:
         self.problem, self.settings, self.folder, self.inherited = problem, settings, folder, inherited
         self.samplers = settings.samplers()
-        self.estimator, self.budget = method_and_budget(problem, settings)
+        self.estimator, self.budget = settings.method(problem.box.dimension, problem.work, problem.weighted)
         self.search = Search(
             problem.box.dimension,
             problem.threshold,
@@ -148,6 +140,8 @@ class _Pipeline:
         if not len(self.search.viable_points):
             return "nothing viable"
         progress.describe(f"Measuring it ({self.estimator.name})")
+        if self.folder and self.estimator.asks_for_millions:
+            self.driver.switch_journal(self.folder.journal("costs"), keeps_rows=False)
         return self._estimate()
 
     def _bounding(self) -> Requests:

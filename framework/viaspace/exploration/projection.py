@@ -115,8 +115,7 @@ def dry_run(
     each = driver.seconds_each + chosen.timeout * driver.counts[Status.TIME_OUT] / driver.evaluations
     known = known_of(study, chosen)
     work = work_for(replace(study, final_cost=study.uncalibrated_cost), known, execution, Problem.spent)[0]
-    estimator = chosen.volume_estimator().chosen(box.dimension, work, False)
-    budget = chosen.most_evaluations(work + estimator.own_seconds)
+    estimator, budget = chosen.method(box.dimension, work)
     needed = estimator.expected_evaluations(box.dimension, chosen.rel_error) + box.dimension * TO_FIND
     fewest, most = (min(int(float(f"{n:.2g}")), budget) for n in needed)
     return Projection(

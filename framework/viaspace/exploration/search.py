@@ -32,7 +32,7 @@ class Search:
         """Whether the cost is minus twice a log-likelihood, whose mean over the cube is wanted."""
         self.evaluations = 0
         """How many points are kept: all that were evaluated, unless `forget` was called."""
-        self.is_forgetting = False
+        self._is_forgetting = False
         self.viable_count = 0
         self.best_point, self.best_cost = np.full(dimension, np.nan), math.inf
         self._samplers, self._rows = samplers, np.empty((1024, dimension + 1))
@@ -66,8 +66,8 @@ class Search:
             yield from sample(self)
 
     def forget(self) -> None:
-        """From now on keep no points, in memory or in the journal. An estimator may ask for millions."""
-        self.is_forgetting = True
+        """From now on keep no points, as an estimator that asks for millions must."""
+        self._is_forgetting = True
 
     def ask(self, points: np.ndarray) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
         """`costs = yield from search.ask(points)` gives points outside the cube infinity, free of charge."""
@@ -107,7 +107,7 @@ class Search:
         self.viable_count += int(np.count_nonzero(costs < self.threshold))
         if len(costs) and (costs[best := costs.argmin()] < self.best_cost or not self.evaluations):
             self.best_point, self.best_cost = points[best].copy(), float(costs[best])
-        if self.is_forgetting:
+        if self._is_forgetting:
             return
         end = self.evaluations + len(points)
         if end > len(self._rows):

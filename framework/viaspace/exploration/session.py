@@ -35,8 +35,6 @@ class Session:
         if cube.ndim != 2 or cube.shape[1] != self.box.dimension or not Search.contains(cube).all():
             raise ValueError(f"{asker} must yield rows of {self.box.dimension} numbers between 0 and 1.")
         self._afford(len(cube))
-        if self.search.is_forgetting:
-            self.driver.forget_rows()
         costs = costs_of(self.driver.map(self.box.from_cube(cube)))
         self.search.record(cube, costs)
         return costs

@@ -7,11 +7,13 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
+from viaspace.errors import UserError
 from viaspace.plugins import Options, build
 from viaspace.plugins.component import Choice
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 DEAR = 0.003  # seconds; what an evaluation counts for in the default budget, at most
+OWN_SECONDS = 2e-5  # that a quick estimator and the driver add to an evaluation
 CHANGEABLE = ("rel_error", "budget", "effort", "points", "timeout", "wall_time")
 """The settings that a run can be continued under, as they leave its path alone."""
 
@@ -69,6 +71,16 @@ class ExploreSettings(Options):
     def most_evaluations(self, seconds_each: float = math.inf) -> int:
         """The budget. Its default has one digit, so that a small change in the work seldom moves it."""
         return self.budget or max(int(float(f"{60 * self.effort / min(seconds_each, DEAR):.0e}")), 1)
+
+    def method(self, dimension: int, work: float, is_weighted: bool = False) -> tuple[Any, int]:
+        """The estimator that does the job, and its budget. `work` is as in `Problem`."""
+        ample = self.most_evaluations(work + OWN_SECONDS)
+        estimator = self.volume_estimator().chosen(dimension, work, ample, is_weighted)
+        if is_weighted and not estimator.takes_weights:
+            raise UserError(
+                f"The estimator '{estimator.name}' cannot weigh by a likelihood. Choose 'bridge'."
+            )
+        return estimator, ample if estimator.asks_for_millions else self.most_evaluations()
 
     def samplers(self) -> list[Any]:
         return [build("sampler", choice, "explore.sampler") for choice in self.sampler]

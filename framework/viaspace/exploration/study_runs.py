@@ -157,9 +157,7 @@ def require_same_function(task: Task, folder: RunFolder) -> None:
         for block in filter(None, map(journal.read, range(1, len(journal) + 1))):
             costs = block.evaluations.values[:, 0]
             # A zero may be damage in a journal without checksums, which the driver mends.
-            sound = np.flatnonzero(
-                block.evaluations.ok & (block.has_checksum | (costs != 0)) & (not block.digest)
-            )
+            sound = np.flatnonzero(block.evaluations.ok & (block.has_checksum | (costs != 0)))
             samples += [(block.rows[row].copy(), costs[row]) for row in _spread(sound)]
     if samples:
         rows, stored = map(np.array, zip(*_spread(samples), strict=True))

@@ -1,24 +1,27 @@
 """The default estimator, which chooses between the one for cheap costs and the one for dear costs."""
 
+import math
 from typing import ClassVar
 
 from viaspace import Estimates, Search, VolumeEstimator
 from viaspace_plugins.estimators.bridge.estimator import Bridge
 from viaspace_plugins.estimators.importance.estimator import Importance
 
-FEW = 12  # parameters, in which `importance` needs about a tenth of the evaluations
-CHEAP, CHEAP_FOR_MANY = 5e-5, 3e-3  # seconds of work; past the second, minutes do not pay for a bridge
+FEW = 8  # parameters, up to which `importance` is done before a bridge has its first estimate
+SEVERAL = 12  # parameters, up to which it needs about a tenth of a bridge's evaluations
+CHEAP = 5e-5  # seconds of work, a tenth of what it spends on each evaluation itself
+LEAST_BUDGET = 300_000  # of a bridge
 
 
 class Automatic(VolumeEstimator):
-    """`bridge` where evaluations are known to be cheap, and else `importance` (the default)."""
+    """`bridge` for many parameters and evaluations known to be cheap, else `importance` (the default)."""
 
     name = "auto"
     takes_weights: ClassVar[bool] = True
 
-    def chosen(self, dimension: int, work: float, is_weighted: bool) -> VolumeEstimator:
-        is_cheap = work <= (CHEAP if dimension <= FEW else CHEAP_FOR_MANY)
-        return Bridge() if is_cheap or is_weighted else Importance()
+    def chosen(self, dimension: int, work: float, budget: float, is_weighted: bool) -> VolumeEstimator:
+        pays = (dimension > FEW and work <= CHEAP) or (dimension > SEVERAL and work < math.inf)
+        return Bridge() if is_weighted or (pays and budget >= LEAST_BUDGET) else Importance()
 
     def estimate(self, search: Search) -> Estimates:
-        return self.chosen(search.dimension, float("inf"), search.is_weighted).estimate(search)
+        return self.chosen(search.dimension, math.inf, math.inf, search.is_weighted).estimate(search)

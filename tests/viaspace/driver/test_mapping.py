@@ -162,7 +162,8 @@ def test_a_slow_first_call_is_not_taken_for_the_cost_of_a_row(inline):
     calls = []
 
     def compiling(row):
-        time.sleep(0 if calls else 0.6)
+        if not calls:
+            time.sleep(0.6)
         calls.append(row)
         return row
 

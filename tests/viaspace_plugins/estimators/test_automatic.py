@@ -1,24 +1,44 @@
 import math
 
+import numpy as np
 import pytest
 
 import viaspace
+from viaspace.exploration import ExploreSettings
 
-DECAYS = "\n".join(f"A{n} -> ; k{n} * A{n}; A{n} = 1; k{n} = 1" for n in range(4))
+DECAYS = "\n".join(f"A{n} -> ; k{n} * A{n}; A{n} = 1; k{n} = 1" for n in range(9))
 
 
-def run(**settings):
+def run(out, settings):
     study = {"model": DECAYS, "cost": {"use": "time-course", "until": 5}}
-    return viaspace.run(study, workers=1, settings=settings)
+    return viaspace.run(study, workers=1, out=out, settings=settings)
 
 
-def test_cheap_evaluations_get_the_bridge_and_dear_ones_agree_with_it():
-    cheap, dear = run(), run(**{"simulation.use": "roadrunner", "explore.points": 0})
-    assert (cheap.estimator, dear.estimator) == ("bridge", "importance")
-    assert cheap.settings["budget"] > dear.settings["budget"] == 2_000_000
-    assert cheap.evaluations > 10 * dear.evaluations
-    apart = cheap.log_fraction - dear.log_fraction
-    assert apart == pytest.approx(0, abs=3 * math.hypot(cheap.rel_error, dear.rel_error))
+def test_cheap_evaluations_get_the_bridge_unless_the_budget_is_small(tmp_path):
+    rates = 10 ** np.linspace(-1, 1, 20_001)[:, None]
+    times = np.append(np.geomspace(0.001, 0.07, 10), np.linspace(0.1, 5, 50))
+    each = (np.abs(np.exp(-rates * times) - np.exp(-times)).max(axis=1) < 0.1 * (1 - np.exp(-5))).mean()
+    short = run(tmp_path / "run", {"explore.budget": 3000})
+    assert (short.estimator, short.ending) == ("importance", "budget")
+    result = viaspace.resume(short.folder, workers=1, settings={"explore.budget": 10**6})
+    assert (result.estimator, result.ending) == ("bridge", "converged")
+    assert result.log_fraction == pytest.approx(9 * math.log(each), abs=3 * result.rel_error)
+    assert len(result.points) >= 1000
+
+
+@pytest.mark.parametrize(
+    ("dimension", "work", "name", "budget"),
+    [
+        (30, 1e-4, "bridge", 5_000_000),
+        (30, math.inf, "importance", 200_000),
+        (30, 0.01, "importance", 200_000),
+        (12, 5e-4, "importance", 200_000),
+        (3, 1e-5, "importance", 200_000),
+    ],
+)
+def test_the_work_sets_the_estimator_and_the_budget(dimension, work, name, budget):
+    estimator, most = ExploreSettings(effort=10).method(dimension, work)
+    assert (estimator.name, most) == (name, budget)
 
 
 @pytest.mark.parametrize(("vary", "count"), [({}, 30), ({"vary": "all"}, 32), ({"vary": 2}, 2)])

@@ -12,7 +12,7 @@ class Bridge(VolumeEstimator):
     """Bridge sampling between Markov chains and densities that are fitted to them, for cheap costs."""
 
     name = "bridge"
-    own_seconds: ClassVar[float] = 2e-5
+    asks_for_millions: ClassVar[bool] = True
     takes_weights: ClassVar[bool] = True
     chains: int = Field(256, ge=64, le=65_536, description="The Markov chains of each of two replicates.")
 

@@ -12,7 +12,8 @@ import numpy as np
 from viaspace.exploration import effective_size
 from viaspace_plugins.estimators.bridge.density import Density, refitted
 
-DRAWS = 4000  # on each rung
+DRAWS = 200  # on each rung, for each parameter
+FEWEST_DRAWS = 1500
 KEPT = 0.15  # the share of them that sets the next level
 REMEMBERED = 6  # rungs whose draws are learnt from, and over which progress is judged
 LEAST_PROGRESS = 0.1  # of the way that is left
@@ -30,7 +31,8 @@ class Arrival(NamedTuple):
 def descend(
     dimension: int, threshold: float, rng: np.random.Generator
 ) -> Generator[np.ndarray, np.ndarray, Arrival]:
-    points, logs, density = rng.random((DRAWS, dimension)), np.zeros(DRAWS), None
+    count = max(DRAWS * dimension, FEWEST_DRAWS)
+    points, logs, density = rng.random((count, dimension)), np.zeros(count), None
     rungs, levels = deque[tuple[np.ndarray, ...]](maxlen=REMEMBERED), [np.inf]
     for _ in range(MOST_RUNGS):
         rungs.append((points, (latest := (yield points)), -logs))
@@ -39,12 +41,12 @@ def descend(
         kept = np.flatnonzero(costs < level)  # strictly, to get off a plateau of the cost
         if len(kept) < 5 * dimension + 20 or _is_stuck([*levels, level], threshold):
             break
-        chosen = rng.choice(kept, DRAWS, p=_tempered(log_weights[kept]))
+        chosen = rng.choice(kept, count, p=_tempered(log_weights[kept]))
         if levels[-1] == threshold:
             return Arrival(points[chosen], costs[chosen], density)
         levels.append(level)
         density = refitted(density, points[chosen], STEPS, rng)
-        points, logs = density.points_at(rng.random((dimension, DRAWS)))
+        points, logs = density.points_at(rng.random((dimension, count)))
     return Arrival(np.empty((0, dimension)), np.empty(0), None)
 
 

@@ -52,7 +52,7 @@ def test_islands_are_all_counted():
 
 def test_two_balls_get_their_shares():
     problem = problems.TwoBalls()
-    result = explored(problem.costs, problem.bounds)
+    result = explored(problem.costs, problem.bounds, rel_error=0.025)
     assert_agrees(result, problem.volume)
     assert (result.points.x1 > 0).mean() == pytest.approx(0.1, abs=0.04)
 
@@ -75,16 +75,15 @@ def test_an_ample_region_is_counted():
 
 
 def test_a_run_that_is_cut_short_gives_bounds_and_goes_on_to_the_unbroken_result(tmp_path):
-    call = {"rel_error": 0.04, "out": tmp_path / "run"}
-    short = explored(curved, [(0, 1)] * 8, budget=150_000, **call)
+    def cut_short(budget, out):
+        return explored(curved, [(0, 1)] * 8, rel_error=0.005, budget=budget, out=out)
+
+    short = cut_short(180_000, tmp_path / "run")
     assert short.ending == "budget"
     assert short.volume_low < 1e-6 < (short.volume_high or 1)
     assert "±" not in short.answer()
     assert viaspace.open_run(short.folder).summary()["volume_low"] == short.volume_low
-    longer, unbroken = (
-        explored(curved, [(0, 1)] * 8, **call),
-        explored(curved, [(0, 1)] * 8, rel_error=0.04),
-    )
+    longer, unbroken = cut_short(220_000, short.folder), cut_short(220_000, None)
     assert (longer.volume, longer.evaluations) == (unbroken.volume, unbroken.evaluations)
     assert sum(file.stat().st_size for file in longer.folder.glob("*.sqlite*")) < 20 * longer.evaluations
 
