@@ -51,6 +51,7 @@ def published(path):
     problem = petab.Problem.from_yaml(listed, base_path=str(path.parent))
     measured = problem.measurement_df.reset_index(drop=True)
     table = pd.read_csv(path.with_name(f"simulatedData_{path.stem}.tsv"), sep="\t")
+    table = table.rename(columns={"simulationCondition": "simulationConditionId"})  # as Raia has it
     values = table["simulation" if "simulation" in table else "measurement"].set_axis(keys(table))
     values = values.reindex(keys(measured)).to_numpy()
     if np.isnan(values).any() or np.allclose(values, measured["measurement"]):  # other rows, or mere copies
