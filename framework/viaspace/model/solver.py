@@ -13,7 +13,7 @@ from viaspace.model.compiling import compiled
 from viaspace.model.rewriting import Rewritten
 from viaspace.model.starting import parameter_indices
 from viaspace.model.state_vector import StateVector
-from viaspace.model.stops import add_stops
+from viaspace.model.stops import ROUNDING, add_stops
 from viaspace.model.time_unit import add_time_unit, count_in, power_of_two
 from viaspace.plugins import Options
 
@@ -202,7 +202,8 @@ class Solver:
     def _is_behind(self) -> bool:
         """Whether libRoadRunner has skipped a stop, so that the rates read an input that is past."""
         read, held = self.model.getGlobalParameterValues, self._stops.held
-        return bool(np.count_nonzero(np.abs(read(self._cells[held]) - read(self._stored[held])) > 0))
+        cells, stored = read(self._cells[held]), read(self._stored[held])
+        return bool(np.count_nonzero(np.abs(cells - stored) > ROUNDING * np.abs(stored)))
 
     def _set(self, key: str, value: object) -> None:
         if self._settings.get(key) != value:

@@ -32,6 +32,7 @@ from viaspace.model.holding import add_inputs
 from viaspace.model.time_unit import TimeUnit
 
 MOST_FLIPS = 1000  # of a switch on a state, in one call; noise would go on flipping it, so it then rests
+ROUNDING = 1e-14  # a product minus its stored copy need not be 0, as the processor fuses the two steps
 NOISE = 100.0  # tolerances by which the solver may seem to break a constraint that holds
 
 
@@ -107,7 +108,7 @@ def _stop_at(
         add_rule(sbml, cell, to_ast(formula, equations.local_values))
         add_initial_assignment(sbml, stored, named(cell))
         then[stored] = symbol(cell)
-        has_changed = less(0.0, abs(symbol(cell) - symbol(stored)))
+        has_changed = less(ROUNDING * abs(symbol(stored)), abs(symbol(cell) - symbol(stored)))
         if may_rest:
             stops.counters.append(flips := add_parameter(sbml, f"{cell}_flips", 0.0, False))
             then[flips] = symbol(flips) + has_changed
