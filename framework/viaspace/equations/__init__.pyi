@@ -17,6 +17,7 @@ from .graph import symbol as symbol
 from .mathml import TIME as TIME
 from .mathml import Untranslatable as Untranslatable
 from .mathml import to_ast as to_ast
+from .signs import tolerance_factors as tolerance_factors
 from .switches import Switch as Switch
 from .switches import find_switches as find_switches
 from .system import Equations as Equations

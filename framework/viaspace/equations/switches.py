@@ -25,6 +25,7 @@ from viaspace.equations.graph import (
     substituted,
 )
 from viaspace.equations.mathml import TIME
+from viaspace.equations.signs import sign_of
 from viaspace.equations.system import Equations
 
 STEEP = (
@@ -114,7 +115,7 @@ class _Finder:
             cells += [apply("floor", node.args[0] * (2 / math.pi)) for node in self._fastest(waves)]
             for variable, slope in gradients([argument], self._moving)[0].items():
                 is_curved = variable in gradients([slope], [variable])[0]
-                if is_curved and not _keeps_sign(slope) and not self._is_one_wave(argument):
+                if is_curved and math.isnan(sign_of(slope)) and not self._is_one_wave(argument):
                     cells.append(less(slope, 0.0))
             self._turns[argument] = cells
         return self._turns[argument]
@@ -183,7 +184,7 @@ class _Finder:
                 )
 
     def _crosses_zero(self, value: Value) -> bool:
-        return value in self._drifting and not _keeps_sign(*substituted([value], self._constants))
+        return value in self._drifting and math.isnan(sign_of(*substituted([value], self._constants)))
 
     def _is_far(self, argument: Value) -> Value:
         (at_zero,) = substituted([argument], dict.fromkeys(self._moving, 0.0))
@@ -201,25 +202,3 @@ class _Finder:
             yield _Feature(
                 select(gate, select(apply("eq", logarithm, logarithm), level, 0.0), 0.0), argument, is_pulse
             )
-
-
-def _keeps_sign(value: Value) -> bool:
-    """Whether its form shows that it never passes 0, given that symbols are positive."""
-    signs: dict[Value, float] = {}  # 1 or -1, or else NaN
-
-    def sign(each: Value) -> float:
-        return signs[each] if isinstance(each, Node) else math.copysign(1.0, each)
-
-    for node in ordered([value]):
-        parts = [sign(each) for each in node.args]
-        if node.op in ("mul", "div"):
-            signs[node] = 1.0 if node.args[0] is node.args[1] else math.prod(parts)
-        elif node.op in ("add", "sub"):
-            signs[node] = parts[0] if parts[0] == parts[1] * (1 if node.op == "add" else -1) else math.nan
-        elif node.op in ("neg", "tanh", "atan"):
-            signs[node] = -parts[0] if node.op == "neg" else parts[0]
-        elif node.op == "pow":
-            signs[node] = 1.0 if parts[0] > 0 or node.args[1] == 2 else math.nan
-        else:
-            signs[node] = 1.0 if node.op in ("symbol", "exp", "abs", "sqrt") else math.nan
-    return not math.isnan(sign(value))

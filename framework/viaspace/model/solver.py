@@ -70,6 +70,7 @@ class Solver:
         self._unit, self._cells = parameter_indices(runner, unit), parameter_indices(runner, stops.cells)
         self._stored = parameter_indices(runner, stops.stored + stops.counters)
         self._noise = {name: self.vector.names.index(state) for state, name in stops.noise.items()}
+        self._factors = np.array([stops.factors.get(name, 1.0) for name in self.vector.names])
         self.has_switches = bool(stops.cells)
         self._has_events = bool(self.model.getNumEvents())
         self.fixed_unit: float | None = None
@@ -102,7 +103,7 @@ class Solver:
     def scale(self, sizes: np.ndarray) -> None:
         """The tolerance is a vector, as a single number is rescaled by the state and vanishes with it."""
         if sizes is not self._sizes and len(sizes):
-            self._integrator.setValue("absolute_tolerance", (self.absolute * sizes).tolist())
+            self._integrator.setValue("absolute_tolerance", (self.absolute * sizes * self._factors).tolist())
             self._sizes = sizes
         for name, state in self._noise.items():
             self.model.setValue(name, self.absolute * sizes[state])

@@ -26,6 +26,7 @@ from viaspace.equations import (
     ordered,
     symbol,
     to_ast,
+    tolerance_factors,
 )
 from viaspace.model.additions import add_event, add_initial_assignment, add_parameter, add_rule, named
 from viaspace.model.holding import add_inputs
@@ -51,6 +52,8 @@ class Stops:
     broken_at: list[str] = field(default_factory=list)
     noise: dict[str, str] = field(default_factory=dict)
     """What holds the absolute tolerance of each state that a constraint reads."""
+    factors: dict[str, float] = field(default_factory=dict)
+    """On the absolute tolerances of some states."""
 
 
 def add_stops(sbml: libsbml.Model, handles: list[str], unit: TimeUnit, relative: float, most: int) -> Stops:
@@ -63,7 +66,8 @@ def add_stops(sbml: libsbml.Model, handles: list[str], unit: TimeUnit, relative:
     equations.constraints = [
         _Slack(sbml, equations, stops, relative).loosened(c) for c in equations.constraints
     ]
-    cells = {each.cell: each.on_state for each in find_switches(equations, equations.constants(handles))}
+    stops.factors = tolerance_factors(equations, constants := equations.constants(handles))
+    cells = {each.cell: each.on_state for each in find_switches(equations, constants)}
     # libRoadRunner stops at these by itself, and for ever if a state slides along one.
     cells |= dict.fromkeys(_conditions_on_states(equations), False)
     steps = [each.steps(equations) for each in inputs]

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import viaspace
 from viaspace.model import Simulator, load_model
 
 POWERS = st.sampled_from([1e-12, 1e-6, 1.0, 1e12])
@@ -85,3 +86,12 @@ def test_a_small_state_that_is_not_read_is_sized_if_it_drives_one_that_is():
     assert simulator.evaluate([1e-13], lambda run: run.sample([3], ["out"])) == pytest.approx(
         3 + math.exp(-3), rel=1e-4
     )
+
+
+@pytest.mark.parametrize("use", ["roadrunner", "vector"])
+@pytest.mark.parametrize("dose", [20, 40])
+def test_a_state_that_falls_by_many_decades_grows_back_on_time(use, dose):
+    """The logarithm of the tumour changes at the rate 1 - drug, and the drug decays."""
+    text = "-> T; T; T -> ; drug * T; drug -> ; drug; T = 3e10; drug = 0"
+    course = viaspace.simulate(text, dose, 2, {"drug": dose}, settings={"simulation.use": use})
+    assert course["T"].iloc[-1] == pytest.approx(3e10, rel=5e-3)

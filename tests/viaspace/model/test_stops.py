@@ -32,12 +32,14 @@ def by_steps(run, until):
         ("exp(4 * (cos(pi * (t - when) / 50) - 1))", 200 * i0e(4)),
         ("exp(900 * (cos(pi * (t - when) / 50) - 1))", 200 * i0e(900)),
         ("piecewise(1, cos(pi * t / 50) + cos(pi * t / 10) > 1.9999, 0)", 0.176568),
+        ("scaled(piecewise(10.1, t % 20 < 8, 0), share)", 80 * 10.1 * 0.0568),
         ("max(0, 1 - 4 * abs(t - when))", 0.25),
         ("exp(-((ramp - when) / 0.2)^2)", 0.2 * math.sqrt(math.pi)),
     ],
 )
 def test_no_pulse_is_stepped_over_wherever_a_parameter_puts_it(pulse, area, unit, read):
     text = f"-> P; ({pulse}) / u; P = 0; t := time / u; u = {unit}; when = 1; ramp' = 1 / u; ramp = 0"
+    text = f"function scaled(a, b) a * b end\n{text}; share = 0.0568"
     simulator = Simulator(load_model(text), ["when"])
     for when in (37.3, 141):
         assert simulator.evaluate([when], lambda run: read(run, 200 * unit)) == pytest.approx(area, rel=1e-3)

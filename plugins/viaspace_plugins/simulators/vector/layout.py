@@ -66,6 +66,7 @@ class Layout:
         self.promised = [space.array(len(event.assignments)) for event in system.events]
         self.changing = Array(0, space.size)
         self.constants = space.array(len(self.invariants))
+        self.factors = space.array(len(system.factors))
         self.record = Array(0, space.size)
 
         self.queue, self.queue_end, self.address, self.is_busy, self.cursor = space.slots(5)

@@ -98,7 +98,8 @@ class Methods:
     def tolerance(self, index: Index, other: Value = 0.0) -> Value:
         layout = self._layout
         size = apply("max", abs(layout.state[index]), abs(other))
-        return layout.relative * size + layout.absolute * layout.scale(index)
+        factor = layout.factors[index] if len(layout.factors) else 1.0
+        return layout.relative * size + layout.absolute * layout.scale(index) * factor
 
     def _explicit(self) -> None:
         layout, program, h = self._layout, self._program, self._layout.length

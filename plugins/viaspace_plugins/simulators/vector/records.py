@@ -85,6 +85,8 @@ class Records:
         """
         layout, records, settings = self._layout, self, {**self._settings, **settings}
         self[layout.largest] = largest = np.maximum(self[layout.largest], np.abs(self[layout.state]))
+        if len(layout.factors):
+            self[layout.factors] = np.array(layout.system.factors)
         if (is_empty := largest < EMPTY).any():
             sizes = _completed(np.where(is_empty, SHARE * self._expect(self[layout.until]), largest))
             self[layout.expected] = np.where(is_empty, sizes, self[layout.expected])

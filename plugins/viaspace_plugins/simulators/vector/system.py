@@ -22,6 +22,7 @@ from viaspace.equations import (
     select,
     substituted,
     symbol,
+    tolerance_factors,
 )
 from viaspace_plugins.simulators.vector.factoring import with_roots_of_noise
 
@@ -79,6 +80,9 @@ class System:
         (self.holds,) = self._meant([folded("and", equations.constraints, 1.0)])
         """Whether every constraint does."""
         constants = {node: value for node, value in self._meanings.items() if not isinstance(value, Node)}
+        factors = tolerance_factors(equations, constants)
+        self.factors = [factors.get(name, 1.0) for name in self.states] if factors else []
+        """On each state's absolute tolerance; none if all are 1."""
         stops = self._meant([switch.cell for switch in find_switches(equations, constants)])
         formulas = _with_kinks_as_jumps([*self.rates, *stops], stops)
         self.rates, self.stops = formulas[: len(self.rates)], formulas[len(self.rates) :]
