@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -116,7 +117,8 @@ class Study:
         """
         if len(points := points_in(self.box, point)) != 1:
             raise UserError(f"`cost` takes one point, not {len(points):,}. `costs` takes any number.")
-        return float(self.costs(points)[0])
+        cost = float(self.point_cost.of_points(points)[0])
+        return math.inf if math.isnan(cost) else cost
 
     def costs(self, points: Points) -> np.ndarray:
         """The cost of each row of an array or a table, which are read as by `cost`."""
