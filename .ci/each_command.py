@@ -47,6 +47,8 @@ compare gene.toml --optional basal
 fit fit.toml --out fitted
 compare gene.toml --optional basal --set analyses.compare.race=true --out race
 structure race "without basal"
+posterior fitted --out sampled
+suggest sampled
 inspect-data signals.csv
 identify signals.csv --pair x5:x4 --out found
 export found --primary x5

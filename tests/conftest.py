@@ -106,3 +106,10 @@ def inline():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Execution, "__post_init__", lambda self: vars(self).update(inline=True, workers=1))
         yield
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing it takes longer than these runs."""
+    monkeypatch.setattr("viaspace.runs.storage.write_page", lambda folder, result: None)
+    monkeypatch.setattr("viaspace.analyses.calls.write_page", lambda folder: None)

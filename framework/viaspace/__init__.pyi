@@ -30,6 +30,7 @@ from .analyses import extent as extent
 from .analyses import geometry as geometry
 from .analyses import knockouts as knockouts
 from .analyses import robustness as robustness
+from .analyses import suggest as suggest
 from .errors import SimulationFailed as SimulationFailed
 from .errors import UserError as UserError
 from .exploration import Estimate as Estimate
@@ -49,6 +50,7 @@ from .identification import export as export
 from .identification import identify as identify
 from .identification import inspect_data as inspect_data
 from .inference import fit as fit
+from .inference import posterior as posterior
 from .inspection import inspect as inspect
 from .inspection import simulate as simulate
 from .metamodelling import Design as Design

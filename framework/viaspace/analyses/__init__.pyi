@@ -7,6 +7,7 @@ from .completion import pressing as pressing
 from .editing import full_name as full_name
 from .editing import with_switches as with_switches
 from .editing import without as without
+from .ensembles import ensemble as ensemble
 from .family import Family as Family
 from .family import Nodes as Nodes
 from .family import Switches as Switches

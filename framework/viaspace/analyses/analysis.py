@@ -26,6 +26,8 @@ class Analysis(Component):
     """The class of its result; or "module:Class", if that module is slow to import."""
     in_every_report: ClassVar[bool] = False
     """For one that evaluates nothing: it is not stored, but worked out whenever a report is drawn."""
+    predicts: ClassVar[bool] = False
+    """For one that only simulates the points of `Region.sample`: of a fit, it is then given the posterior."""
     example: ClassVar[str] = ""
     """Lines for the docstring of its call, as in a Python session."""
 

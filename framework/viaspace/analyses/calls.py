@@ -17,7 +17,7 @@ from viaspace.driver import Execution, shared_workers
 from viaspace.errors import UserError
 from viaspace.plugins import installed
 from viaspace.plugins.declarations import option_rows
-from viaspace.runs import RunFolder, load, run_kind, write_page
+from viaspace.runs import RunFolder, run_kind, write_page
 from viaspace.settings import overridden
 
 SHARED = {
@@ -124,8 +124,8 @@ def _analysed(
     vectorized: bool | None,
 ) -> Finding:
     from viaspace.analyses.completion import check_analyses
+    from viaspace.analyses.ensembles import ensemble
     from viaspace.analyses.region import FOLDER, Region
-    from viaspace.exploration import Exploration
 
     if refused := [key for key in settings or {} if key.partition(".")[0] not in ("analyses", "parts")]:
         raise UserError(
@@ -138,15 +138,18 @@ def _analysed(
     check_analyses({key: entry for key, entry in changed.items() if key != analysis.key()})
     if seed is not None and seed < 0:
         raise UserError(f"The seed is {seed}; give 0 or more.")
-    if not isinstance(run, Exploration | str | os.PathLike):
-        raise UserError(f"An analysis needs an exploration or its run folder, not a {type(run).__name__}.")
-    result = run if isinstance(run, Exploration) else load(RunFolder.open(run, "explore"))
+    if analysis.predicts and out is not None:  # a posterior may be added to the folder, so it is copied first
+        run, out = (
+            _copied(Path(run) if isinstance(run, str | os.PathLike) else getattr(run, "folder", None), out),
+            None,
+        )
+    result = ensemble(run, analysis.predicts, workers, executor)
     if not len(result.weights):
         raise UserError(f"There is no measured region to analyse. {result.answer()}")
     chosen = Region(result, overrides=settings).configured(analysis, **options)
     if out is not None:
         result = replace(result, folder=_copied(result.folder, out))
-    folder = None if result.folder is None else RunFolder.open(result.folder, "explore")
+    folder = None if result.folder is None else RunFolder.open(result.folder)
     is_function = result.study is None and (folder is None or "inputs" not in folder.manifest)
     workers = workers or (1 if is_function and executor is None else None)
     execution = Execution(workers, executor, result.settings["timeout"], inline=is_function)
@@ -165,13 +168,13 @@ def _analysed(
     return found
 
 
-def _copied(source: Path | None, out: str | os.PathLike[str]) -> Path:
+def _copied(source: str | Path | None, out: str | os.PathLike[str]) -> Path:
     """A copy of a run folder. One that an earlier analysis made is used again."""
     if source is None:
         raise UserError("This result has no run folder to copy to out=. Explore with out= to get one.")
-    stored = Path(out, "result.nc")
+    source, stored = Path(source), Path(out, "result.nc")
     if not (stored.is_file() and stored.read_bytes() == (source / "result.nc").read_bytes()):
-        manifest = RunFolder.open(source, "explore").manifest
+        manifest = RunFolder.open(source).manifest
         paths = [path for path in source.rglob("*") if path.is_file() and path.name[0] != "."]
         files = {path.relative_to(source).as_posix(): path.read_bytes() for path in paths}
         RunFolder.create(out, manifest.pop("kind"), files, **manifest)

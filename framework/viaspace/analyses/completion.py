@@ -61,7 +61,8 @@ def _declared() -> dict[str, type[Options]]:
 def completed(result: Exploration, execution: Execution) -> Exploration:
     """A study's fresh result after the steps that analyses take unasked, such as the rule check."""
     for each in installed_analyses():
-        if each.after_run is not Analysis.after_run and len(result.weights):
+        applies = each.predicts or not Region(result).is_posterior
+        if applies and each.after_run is not Analysis.after_run and len(result.weights):
             with Region(result, execution) as region:
                 result = region.configured(each).after_run(region)
     return result

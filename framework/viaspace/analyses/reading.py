@@ -67,10 +67,13 @@ def findings(run: Exploration | str | os.PathLike[str]) -> dict[str, Finding]:
                 found[each.key()] = region.run(region.configured(each, **options))
             except UserError:  # a mistake in the study's table must not cost the run its report
                 found[each.key()] = region.run(each.parse({}))
-    if region.folder is None:
-        return found
-    for path in sorted((region.folder.path / FOLDER).glob("*.nc"), key=lambda p: (p.stem not in UNASKED, p)):
-        dataset = region.folder.read_dataset(f"{FOLDER}/{path.name}")
+    return found | (stored_findings(region.folder) if region.folder else {})
+
+
+def stored_findings(folder: RunFolder) -> dict[str, Finding]:
+    found = {}
+    for path in sorted((folder.path / FOLDER).glob("*.nc"), key=lambda p: (p.stem not in UNASKED, p)):
+        dataset = folder.read_dataset(f"{FOLDER}/{path.name}")
         if "facts" in dataset.attrs:
             found[path.stem] = _read(dataset, path.stem)
     return found

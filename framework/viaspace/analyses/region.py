@@ -85,6 +85,11 @@ class Region:
         require_same_function(study.task, self.folder)
         return study
 
+    @property
+    def is_posterior(self) -> bool:
+        """Whether its points follow a fit's posterior. Only an analysis that `predicts` is given one."""
+        return bool(self.result.settings.get("weighted"))
+
     def require_study(self) -> Study:
         """The run's study, for an analysis that simulates its model."""
         if self.study is None or self.study.model is None:
@@ -131,8 +136,11 @@ class Region:
         return min(max(len(self.result.points), FEWEST_POINTS), MOST_POINTS)
 
     def sample(self, count: int) -> np.ndarray:
-        """Uniform viable points, on the parameters' scales. More are drawn if the run has too few."""
-        if len(self.result.points) >= count:
+        """Uniform viable points, on the parameters' scales. More are drawn if the run has too few.
+
+        Of a posterior they are its samples, as far as those go.
+        """
+        if len(self.result.points) >= count or self.is_posterior:
             return self.result.points.to_numpy()[:count]
         return walked_points(self.result, count, self.driver("sampling"), self.rng("sample"))
 

@@ -1,5 +1,6 @@
 """Commands that fit a model to data."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -34,5 +35,33 @@ def fit(
         out = out or fresh_path(loaded.name)
         found = viaspace.fit(
             loaded, profiles=profiles, seed=seed, workers=workers, executor=scheduler, out=out
+        )
+        options.show(found, as_json)
+
+
+@app.command()
+def posterior(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="STUDY|PROBLEM|RUN", help="A study of data, a PEtab problem, or a run of one."
+        ),
+    ],
+    out: options.Out = None,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    assignments: options.Set = None,
+    plugin: options.Plugin = None,
+    as_json: options.Json = False,
+) -> None:
+    """Sample the posterior of a fit, and measure the evidence for its model."""
+    from viaspace.driver import shared_workers
+    from viaspace.runs import fresh_path
+
+    with shared_workers(0 if scheduler else workers, WORKER_MODULES):
+        out, settings = out or fresh_path(f"{Path(source).stem}-posterior"), options.settings(assignments)
+        found = viaspace.posterior(
+            source, seed=seed, workers=workers, executor=scheduler, out=out, settings=settings
         )
         options.show(found, as_json)

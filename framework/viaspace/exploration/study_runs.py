@@ -263,10 +263,7 @@ def calibrated_study(
     try:
         stated, study = study, study.calibrated(calibration)
     except OutOfTime:
-        remedy = (
-            f"{command('resume', folder.path)} goes on from here." if folder else "Raise explore.wall_time."
-        )
-        raise UserError(f"The wall time ended during the search for the best fit. {remedy}") from None
+        raise out_of_time(folder) from None
     if folder is None:
         return study, calibration.counts.tolist()
     spent = folder.manifest.get("calibration", calibration.counts.tolist())
@@ -277,6 +274,11 @@ def calibrated_study(
     for journal in folder.path.glob("calibration-*.sqlite*"):  # large, and the study now holds their outcome
         journal.unlink()
     return study, spent
+
+
+def out_of_time(folder: RunFolder | None) -> UserError:
+    remedy = f"{command('resume', folder.path)} goes on from here." if folder else "Raise explore.wall_time."
+    return UserError(f"The wall time ended during the search for the best fit. {remedy}")
 
 
 def replace_study(folder: RunFolder, study: Study, settings: ExploreSettings, **manifest: Any) -> None:

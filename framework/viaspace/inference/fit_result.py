@@ -14,7 +14,7 @@ from viaspace.analyses.finding import Finding
 from viaspace.driver import Status
 from viaspace.errors import command, listing
 from viaspace.runs import RunFolder
-from viaspace.studies import Box, Calibration, Fitted, Study, points_table
+from viaspace.studies import BestFit, Box, Calibration, Fitted, Study, points_table
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -48,9 +48,8 @@ class Fit(Finding):
     """How many of them reached the best value."""
     is_complete: bool
     """Whether the search came to its end, and was not cut short."""
-    measurements: int
-    free_parameters: int
-    """Those of the box, and the scales, offsets and σ that a table's cost fits by itself."""
+    best_fit: dict[str, Any]
+    """The fields of its `BestFit`."""
     height: float
     """Of the intervals' level above the best fit, in twice the log-likelihood."""
     limits: np.ndarray
@@ -58,6 +57,8 @@ class Fit(Finding):
     profiles: pd.DataFrame
     """Each `parameter` held at a `value`, with the `rise` of twice the negative log-likelihood."""
     remarks: list[str]
+    calibration: dict[str, Any]
+    """The study keys that the search filled in."""
     cost_tables: dict[str, dict[str, list[Any]]]
     stored_sections: str | None = None
     folder: str | None = None
@@ -88,12 +89,12 @@ class Fit(Finding):
             ends=found.points,
             recurrences=found.recurrences,
             is_complete=found.is_complete,
-            measurements=best.measurements,
-            free_parameters=best.parameters,
+            best_fit=best._asdict(),
             height=height,
             limits=limits,
             profiles=pd.DataFrame(rows, columns=["parameter", "value", "rise"]),
             remarks=remarks,
+            calibration={"cost.best": cost.table()["best"]},
             cost_tables={name: each.to_dict("list") for name, each in cost.tables(study.setup).items()},
             study=study,
             settings={"seed": calibration.seed, "confidence": math.erf(math.sqrt(height / 2))},
@@ -113,11 +114,11 @@ class Fit(Finding):
 
     @property
     def aic(self) -> float:
-        return 2 * self.negative_log_likelihood + 2 * self.free_parameters
+        return BestFit(**self.best_fit).aic
 
     @property
     def bic(self) -> float:
-        return 2 * self.negative_log_likelihood + math.log(self.measurements) * self.free_parameters
+        return BestFit(**self.best_fit).bic
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -173,9 +174,10 @@ class Fit(Finding):
             f"{self.height / 2:.3g} of its maximum, in logarithms, for {self._level} confidence."
         )
         return (
-            f"The likelihood of {self.measurements:,} measurements was maximised over {self.box.dimension} "
-            f"parameters by {len(self.descents):,} trust-region descents, from random points and from "
-            f"mixtures of the best ends (seed {self.settings['seed']}, {self.evaluations:,} evaluations)."
+            f"The likelihood of {self.best_fit['measurements']:,} measurements was maximised over "
+            f"{self.box.dimension} parameters by {len(self.descents):,} trust-region descents, from random "
+            f"points and from mixtures of the best ends (seed {self.settings['seed']}, "
+            f"{self.evaluations:,} evaluations)."
         ) + profiles * (not self.profiles.empty)
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -231,6 +233,7 @@ class Fit(Finding):
         return [self.table, *([] if self.profiles.empty else [Picture("profiles", self.figure(), caption)])]
 
     def page(self, folder: RunFolder) -> Page:
+        from viaspace.analyses.reading import stored_findings
         from viaspace.reports import Page, Picture, Section, references, software
 
         caption = (
@@ -241,6 +244,7 @@ class Fit(Finding):
         sections = [
             Section(self.title, self.content()),
             *self._cost_sections,
+            *(each.section() for each in stored_findings(folder).values()),
             Section("The search", [Picture("waterfall", self.waterfall(), caption)]),
             Section("Methods", [methods, *references(methods)]),
         ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,7 @@ from viaspace.exploration.study_runs import (
     stored_study,
 )
 from viaspace.inference.fit_result import Fit
-from viaspace.inference.studies import fit_cost
+from viaspace.inference.studies import INNER, require_effect
 from viaspace.runs import RunFolder, RunKind, store
 from viaspace.studies import Study, load_study
 
@@ -79,7 +80,7 @@ def fit(
     """
     study = load_study(study, settings)
     chosen = explore_settings(study, seed)
-    fit_cost(study)
+    require_effect(study)
     if out is None:
         return _fitted(study, chosen, profiles, Execution(workers, executor, chosen.timeout), None)
     folder = created_folder(study, chosen, out, "fit", profiles=profiles)
@@ -103,6 +104,7 @@ class FitKind(RunKind[Fit]):
         chosen = study.section("explore", ExploreSettings)
         if settings:
             replace_study(folder, study, chosen, finished=False)
+            shutil.rmtree(folder.path / INNER, ignore_errors=True)  # it began from the old optima
         execution = Execution(workers, executor, chosen.timeout)
         return _fitted(study, chosen, folder.manifest["profiles"], execution, folder)
 

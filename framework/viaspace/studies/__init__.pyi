@@ -10,6 +10,7 @@ from .experiments import Courses as Courses
 from .experiments import Experiment as Experiment
 from .fit_cost import FitCost as FitCost
 from .fit_cost import Fitted as Fitted
+from .fit_cost import Noise as Noise
 from .fit_cost import Profiles as Profiles
 from .loading import load_study as load_study
 from .points import plain_values as plain_values

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -42,6 +43,14 @@ class BestFit(NamedTuple):
     threshold: float
     parameters: int = 0
     """How many were fitted, scales and σ among them."""
+
+    @property
+    def aic(self) -> float:
+        return self.value + 2 * self.parameters
+
+    @property
+    def bic(self) -> float:
+        return self.value + math.log(self.measurements) * self.parameters
 
 
 class Cost(Component):

@@ -45,9 +45,27 @@ class Fitted(NamedTuple):
     """With twice the negative log-likelihood as their cost."""
 
 
+class Noise(NamedTuple):
+    """The σ of a measurement: the root of the sum of the squares of an absolute and a relative part."""
+
+    absolute: float
+    relative: float = 0.0
+    is_log: bool = False
+    """Whether it is that of the natural logarithm. It then has no relative part."""
+
+    def __str__(self) -> str:
+        parts = [f"{self.relative:.0%} of the value"] * (self.relative >= 0.005)
+        parts += [f"{self.absolute:.2g}{' in its natural logarithm' * self.is_log}"] * (self.absolute > 0)
+        return " and ".join(parts)
+
+
 class FitCost(BatchCost):
     """Twice the negative log-likelihood of some measurements, above the `reference` of its one best fit."""
 
     @abstractmethod
     def fitted(self, setup: Setup, calibration: Calibration, height: float | None = None) -> Fitted:
         """Search for the best fit. With a `height`, follow each profile until it is so far above that."""
+
+    @abstractmethod
+    def noises(self, setup: Setup) -> dict[str, Noise]:
+        """What one more measurement of each observable would have, by its label in the `experiments`."""

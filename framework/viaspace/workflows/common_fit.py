@@ -52,7 +52,11 @@ def is_measured_from(fits: Iterable[BestFit], references: dict[str, BestFit]) ->
 
 def measured_from(study: Study, references: dict[str, BestFit]) -> Study:
     cost = study.calibrated_cost.measured_from(study.setup, references)
-    return replace(study, table={**study.table, "cost": cost.table()}, final_cost=cost)
+    table = {**study.table, "cost": cost.table()}
+    if any(fit.value >= fit.reference + fit.threshold for fit in cost.best_fits(study.setup)):
+        # Even its best fit is not viable, so a search for the region could only spend the budget.
+        table["explore"] = table.get("explore", {}) | {"sampler": {"use": "uniform", "points": 1}}
+    return replace(study, table=table, final_cost=cost)
 
 
 def comparable_rule(study: Study, references: dict[str, BestFit]) -> str:

@@ -24,12 +24,12 @@ from viaspace.errors import UserError
 from viaspace.exploration import Exploration, ExploreSettings, run
 from viaspace.exploration.problem import known_points
 from viaspace.exploration.settings import CHANGEABLE
-from viaspace.exploration.study_runs import explore_settings
+from viaspace.exploration.study_runs import explore_settings, stored_study
 from viaspace.runs import RunFolder, RunKind, load, resume, store
 from viaspace.settings import overridden
 from viaspace.studies import BestFit, Box, Study, load_study
 from viaspace.studies.keys import StudyKeys
-from viaspace.workflows import common_fit
+from viaspace.workflows import common_fit, evidence
 from viaspace.workflows.comparison import Comparison, facts_of, failed_facts
 from viaspace.workflows.racing.entries import compare_settings, family_of
 from viaspace.workflows.racing.result import Race
@@ -63,8 +63,9 @@ def compare(
 ) -> Comparison | Race:
     """Rank model structures by the viable fraction of their boxes.
 
-    Structures that fit the same data are all measured from the best fit among them. A finished run that
-    was measured from another is explored again. Networks, and over 32 other variants of one study, are raced.
+    Structures that fit the same data are ranked by their evidence instead, beside AIC and BIC. Their
+    regions are measured from the best fit among them, so a finished run may be explored again. Networks, and
+    over 32 other variants of one study, are raced.
 
     Parameters
     ----------
@@ -188,10 +189,15 @@ def _ranked(
             values = result.box.values_of(result.points.to_numpy()[: entry["reuse"]])
             found.setdefault(entry["family"], []).append((result.box, values))
         structures.append(known | facts_of(result) | {"run": out and f"runs/{entry['stem']}"})
-    structures.sort(key=_order)
+    if evidence.are_comparable(plan):
+        for index, (entry, facts) in enumerate(zip(plan, structures, strict=True)):
+            if "fits" in entry:
+                facts |= evidence.evidence_facts(study_at(index), entry, folder, workers, executor, settings)
+    structures = evidence.with_probabilities(sorted(structures, key=_order))
     return Comparison(
         settings={"seeds": {entry["name"]: None if "facts" in entry else entry["seed"] for entry in plan}},
-        evaluations=sum(each["evaluations"] for each in structures) + sum(e.get("search", 0) for e in plan),
+        evaluations=sum(each["evaluations"] + each.get("sampling", 0) for each in structures)
+        + sum(e.get("search", 0) for e in plan),
         failures=sum(each["failures"] for each in structures),
         structures=structures,
         folder=None if folder is None else str(folder.path),
@@ -266,6 +272,16 @@ def _is_run(source: Any) -> bool:
     return is_folder or isinstance(source, Exploration)
 
 
+def _opened(run: Any) -> Exploration | Study:
+    """An exploration; or the study of a fit or a posterior, as those have measured no region."""
+    if isinstance(run, Exploration):
+        return run
+    folder = RunFolder.open(run, "explore", "fit", "posterior")
+    if folder.manifest["kind"] == "explore":
+        return load(folder)
+    return replace(stored_study(folder), name=folder.manifest["name"], final_cost=None)
+
+
 def _planned(
     sources: list[tuple[str | None, Any]],
     settings: Mapping[str, Any] | None,
@@ -277,8 +293,7 @@ def _planned(
     plan: list[Entry] = []
     studies: dict[int, Study] = {}
     for family, (name, source) in enumerate(sources):
-        if _is_run(source):
-            source = source if isinstance(source, Exploration) else load(RunFolder.open(source, "explore"))
+        if isinstance(source := _opened(source) if _is_run(source) else source, Exploration):
             if options.get("structures"):
                 raise UserError(f"{source.name} is a finished run. To compare its variants, give its study.")
             entry: Entry = {

@@ -5,16 +5,18 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from viaspace.analyses import Finding, Region
-from viaspace.errors import listing
+from viaspace.errors import UserError, listing
 from viaspace.exploration import Exploration
 from viaspace.plugins import build
 from viaspace.runs import RunFolder
+from viaspace.workflows import evidence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,7 +82,7 @@ class Comparison(Finding):
 
     title = "Ranking"
     structures: list[dict[str, Any]]
-    """The facts of each, the largest fraction first."""
+    """The facts of each, the best first: by its evidence if all fit the same data, else by its fraction."""
     folder: str | None = None
 
     @cached_property
@@ -97,15 +99,34 @@ class Comparison(Finding):
         facts["most"] = measured.where(facts["fraction"] > 0, facts["failures"] / facts["evaluations"])
         return facts
 
+    @property
+    def _has_evidence(self) -> bool:
+        return "log_evidence" in self.structures[0]
+
+    def structure_runs(self) -> list[str]:
+        """The run folders of the structures that have points to predict from, the best first."""
+        key = "posterior" if self._has_evidence else "run"
+        if not (runs := [each[key] for each in self.structures if each.get(key)]):
+            raise UserError("This comparison kept no runs of its structures. Compare them again with out=.")
+        return [str(Path(self.folder or "", each)) for each in runs]
+
     @cached_property
     def probabilities(self) -> np.ndarray:
         """The probability that each structure (row) has each rank (column), given the sampling errors."""
+        if self._has_evidence:
+            return rank_probabilities(*self._facts[evidence.COLUMNS[:2]].to_numpy().T)
         return rank_probabilities(self._facts["log_fraction"].to_numpy(), self._facts["rel_error"].to_numpy())
 
     @property
     def table(self) -> pd.DataFrame:
         """The ranking. A fit to data is twice the negative log-likelihood, so lower is better."""
         facts = self._facts
+        if self._has_evidence:
+            table = facts[
+                ["name", *evidence.COLUMNS, "best_fit", "above_reference", "fraction", "fraction_error"]
+            ].copy()
+            table.insert(1, "parameters", facts["ranges"].map(len))
+            return table
         table = facts[
             [
                 "name",
@@ -144,7 +165,7 @@ class Comparison(Finding):
 
     def answer(self) -> str:
         facts, sentences = self._facts, [self._ranking()]
-        if len(doubtful := self._doubtful):
+        if not self._has_evidence and len(doubtful := self._doubtful):
             sentences.append(
                 f"The simulation failed so often for {listing(doubtful)} that the order is not known."
             )
@@ -167,6 +188,8 @@ class Comparison(Finding):
         return [f"'{name}'" for name in facts["name"][would_lead & ~facts["misses_data"]]]
 
     def _ranking(self) -> str:
+        if self._has_evidence:
+            return evidence.ranking(self.structures)
         first, *others = self.structures
         if not first["fraction"] > 0:
             return f"None of the {len(self.structures)} structures has a measured viable region."
@@ -185,6 +208,8 @@ class Comparison(Finding):
 
     def on_ranges(self) -> str:
         """How the ranking depends on the ranges."""
+        if self._has_evidence:
+            return evidence.ON_RANGES
         general = (
             "Volumes of different dimension cannot be compared, but the viable fraction of each box can: it "
             "is the probability that the structure works when its parameters are drawn from their ranges. It "
@@ -220,6 +245,8 @@ class Comparison(Finding):
             notes.append(
                 f"The range of {listing(unequal)} differs between structures, which alone moves a fraction."
             )
+        if self._has_evidence:
+            return notes + evidence.warnings(self.structures)
         shifted = facts["fraction"] * (1 + facts["rule_shift"].fillna(0))
         if shifted.max() > shifted[0]:
             notes.append(f"Under the stricter rule, '{facts['name'][shifted.idxmax()]}' would rank first.")
@@ -232,6 +259,8 @@ class Comparison(Finding):
         return notes + [f"{each['name']}: {note}" for each in self.structures for note in each["warnings"]]
 
     def method(self) -> str:
+        if self._has_evidence:
+            return evidence.METHOD
         return (
             f"The viable region of each of {len(self.structures)} structures was explored with its own "
             "seed, and the structures were ranked by the viable fraction of their parameter boxes "
@@ -252,6 +281,9 @@ class Comparison(Finding):
             "horizon and a tighter tolerance, and an arrow an upper bound. Right: the probability of each "
             "rank."
         )
+        if self._has_evidence:
+            caption = "Each structure's log evidence below the best, with two standard errors."
+            return [Picture("ranking", self.figure(), caption), self.table, self.on_ranges()]
         return [
             Picture("ranking", self.figure(), caption),
             self.table,
@@ -276,7 +308,9 @@ class Comparison(Finding):
 
     @property
     def is_finished(self) -> bool:
-        return all(each["ending"] != "wall time" for each in self.structures)
+        return all(
+            "wall time" not in (each["ending"], each.get("sampling_ending")) for each in self.structures
+        )
 
     def page(self, folder: RunFolder) -> Page:
         from viaspace.reports import Page, Section, references, software
@@ -297,6 +331,8 @@ class Comparison(Finding):
         from viaspace.figures import style
 
         facts = pd.DataFrame(self.structures[:MOST_DRAWN])
+        if self._has_evidence:
+            return evidence.figure(facts, ax)
         names, rows = [style.short(name, 44) for name in facts["name"]], np.arange(len(facts))
         chances = self.probabilities[:MOST_DRAWN, :MOST_RANKS_DRAWN]
         margin, across = 0.3 + style.CHARACTER * max(map(len, names)), 0.42 * chances.shape[1]

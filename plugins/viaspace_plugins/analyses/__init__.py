@@ -12,6 +12,7 @@ PURPOSES = {
     "extent": "Find the least and the greatest viable value of each parameter.",
     "geometry": "Show each parameter's viable range, and the stiff and sloppy directions.",
     "robustness": "Count the random steps that it takes to leave the viable region.",
+    "suggest": "Rank the next measurements by what they would teach.",
 }
 """What `viaspace --help` lists, so that it need not import the analyses."""
 
@@ -25,5 +26,6 @@ def viaspace_analyses() -> list[type[viaspace.Analysis]]:
     from viaspace_plugins.analyses.geometry import DescribeShape
     from viaspace_plugins.analyses.robustness import RandomWalks
     from viaspace_plugins.analyses.rule import CheckRule
+    from viaspace_plugins.analyses.suggest import Suggest
 
-    return [PredictBands, CheckRule, Classify, Connect, FindExtent, DescribeShape, RandomWalks]
+    return [PredictBands, CheckRule, Classify, Connect, FindExtent, DescribeShape, RandomWalks, Suggest]

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,20 +12,25 @@ def _in_this_process(inline):
     pass
 
 
-@pytest.fixture
-def study_of(tmp_path):
+@pytest.fixture(scope="session")
+def make_study():
     """A study of a table. Ranges are linear, unless they are given as a table."""
 
-    def make(model, table, parameters, settings=None, **cost):
-        pd.DataFrame(table).to_csv(tmp_path / "data.csv", index=False)
+    def make(folder, model, table, parameters, settings=None, **cost):
+        pd.DataFrame(table).to_csv(folder / "data.csv", index=False)
         entries = {
             name: each if isinstance(each, dict) else {"range": each, "scale": "linear"}
             for name, each in parameters.items()
         }
-        cost = {"use": "data", "file": str(tmp_path / "data.csv")} | cost
+        cost = {"use": "data", "file": str(folder / "data.csv")} | cost
         return viaspace.load_study({"model": model, "parameters": entries, "cost": cost}, settings)
 
     return make
+
+
+@pytest.fixture
+def study_of(make_study, tmp_path):
+    return partial(make_study, tmp_path)
 
 
 class Line:
@@ -40,6 +47,6 @@ class Line:
     deviance = squares / sigma**2 + len(times) * np.log(2 * np.pi * sigma**2)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def line():
     return Line

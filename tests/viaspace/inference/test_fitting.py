@@ -39,7 +39,7 @@ def test_a_curved_profile_agrees_with_a_search_of_its_own(study_of):
     )
     found = viaspace.fit(study)
     assert found.table.loc[0, ["low", "high"]].tolist() == pytest.approx(ends, rel=5e-4)
-    assert found.free_parameters == 3
+    assert found.aic == pytest.approx(2 * found.negative_log_likelihood + 2 * 3)
 
 
 def test_verdicts_say_what_the_data_leave_open(study_of):
@@ -118,8 +118,7 @@ def test_an_interrupted_fit_resumes_to_the_same_result(study_of, line, tmp_path,
     assert {each.stem for each in tmp_path.glob("run/figures/*")} == {"fit", "profiles", "waterfall"}
 
 
-def test_a_search_that_is_out_of_time_says_so_and_goes_on(study_of, line, tmp_path, monkeypatch):
-    monkeypatch.setattr("viaspace.runs.storage.write_page", lambda folder, result: None)
+def test_a_search_that_is_out_of_time_says_so_and_goes_on(study_of, line, tmp_path, no_report):
     study = study_of(line.model, line.table, line.ranges, noise=line.sigma, time_limit=1e-9)
     cut = viaspace.fit(study, profiles=False, out=tmp_path / "run")
     assert "time limit" in cut.warnings[0]

@@ -12,9 +12,7 @@ def ellipsoid(dimension):
     return lambda points: ((points @ inverse.T) ** 2).sum(axis=1), np.linalg.norm(axes, axis=1)
 
 
-def test_the_ends_of_an_ellipsoid_lie_beyond_its_sample(tmp_path, monkeypatch):
-    monkeypatch.setattr("viaspace.runs.storage.write_page", lambda folder, result: None)
-    monkeypatch.setattr("viaspace.analyses.calls.write_page", lambda folder: None)
+def test_the_ends_of_an_ellipsoid_lie_beyond_its_sample(tmp_path, no_report):
     cost, reach = ellipsoid(6)
     bounds = [(-2, 2)] * 5 + [(-2, reach[5] / 2)]
     run = viaspace.explore(cost, bounds, 1.0, rel_error=0.2, vectorized=True, out=tmp_path / "run")

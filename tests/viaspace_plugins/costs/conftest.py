@@ -27,9 +27,3 @@ def verdicts():
         return points, np.array([study.cost(point) < study.threshold for point in points])
 
     return draw
-
-
-@pytest.fixture
-def no_report(monkeypatch):
-    """Drawing it takes longer than these runs."""
-    monkeypatch.setattr("viaspace.runs.storage.write_page", lambda folder, result: None)

@@ -25,11 +25,13 @@ class PredictBands(viaspace.Analysis):
     """Predict time courses over the viable points, also under a changed condition.
 
     The study's own experiments are simulated: in its conditions, after any pre-equilibration, and over its
-    time span. The finding has the `table` of quantiles, those at the `final` time, and all single `courses`.
+    time span. The bands of a fit come from its posterior, which is sampled first if need be.
+    The finding has the `table` of quantiles, those at the `final` time, and all single `courses`.
     """
 
     name = "bands"
     finding = "viaspace_plugins.analyses.bands.finding:Bands"
+    predicts = True
     example = """
         >>> import viaspace
         >>> study = {"model": "A -> ; k * A; A = 1; k = 1", "parameters": {"k": {"range": [0.5, 2]}},
@@ -66,7 +68,7 @@ class PredictBands(viaspace.Analysis):
         from viaspace_plugins.analyses.bands.simulating import simulated
 
         found = simulated(region, **dict(self))
-        return replace(found, settings={"name": self.stored_as()})
+        return replace(found, settings={"name": self.stored_as(), "posterior": region.is_posterior})
 
     def after_run(self, region: viaspace.Region) -> viaspace.Exploration:
         """A few courses for the report, at points that are known to solve, so without starting workers."""
@@ -74,7 +76,11 @@ class PredictBands(viaspace.Analysis):
         if region.folder and region.study and region.study.model and len(result.points):
             try:
                 with viaspace.Region(result) as here:
-                    here.run(_Sample.parse({"points": min(len(result.points), SAMPLE_POINTS)}))
+                    here.run(
+                        _Sample.parse(
+                            {} if here.is_posterior else {"points": min(len(result.points), SAMPLE_POINTS)}
+                        )
+                    )
             except (viaspace.UserError, viaspace.SimulationFailed) as error:
                 log.info("The report will have no time courses. %s", error)
         return result

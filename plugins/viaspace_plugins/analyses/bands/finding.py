@@ -51,7 +51,11 @@ class Bands(Finding):
     @property
     def is_sample(self) -> bool:
         """Whether these are the few courses that every run gets."""
-        return self.settings["name"] == "courses"
+        return self.settings["name"] == "courses" and not self.settings.get("posterior")
+
+    @property
+    def _kind(self) -> str:
+        return "posterior samples" if self.settings.get("posterior") else "viable points"
 
     @property
     def change(self) -> str:
@@ -107,7 +111,7 @@ class Bands(Finding):
         ends = [self._end(row, column) for row in range(1 + bool(self.change))]
         failed = [f"{n:,} in '{name}'" for name, n in zip(self.conditions, self.failed, strict=True) if n]
         return (
-            f"{listing(self.variables)} over {len(self.points):,} viable points{where}{self._under}. At t = "
+            f"{listing(self.variables)} over {len(self.points):,} {self._kind}{where}{self._under}. At t = "
             f"{self.times[-1]:g} the median of {self.variables[column]}{first} "
             f"is {', against '.join(reversed(ends))}{' unchanged' * bool(self.change)}."
         ) + f" Of the {len(self.points):,} simulations, {listing(failed)} failed." * bool(failed)
@@ -131,7 +135,8 @@ class Bands(Finding):
         return [note] * bool(self.failed.any())
 
     def method(self) -> str:
-        return f"Bands are pointwise quantiles over {len(self.points):,} uniform viable points{self._under}."
+        kind = self._kind.replace("viable", "uniform viable")
+        return f"Bands are pointwise quantiles over {len(self.points):,} {kind}{self._under}."
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"final": self.final, "quantiles": self.table}
@@ -144,7 +149,7 @@ class Bands(Finding):
             "step show only in those."
         )
         dots = " Dots are measurements." * (self.measurements is not None and not self.measurements.empty)
-        caption = f"The bands hold 50% and 90% of the viable points at each time. {lines}{dots}"
+        caption = f"The bands hold 50% and 90% of the {self._kind} at each time. {lines}{dots}"
         return [Picture(self.settings["name"], self.figure(), caption)]
 
     def section(self) -> Section:

@@ -31,7 +31,7 @@ def simulated(
 ) -> Bands:
     study = region.require_study()
     change = intervention(study.setup, [*condition, *factors])
-    offered = _labelled(study.calibrated_cost.experiments(change.setup))
+    offered = labelled(study.calibrated_cost.experiments(change.setup))
     followed = _followed(offered, experiments, variables)
     chosen, names = [offered[label] for label in followed], list(followed.values())
     everything = variables or list(dict.fromkeys(name for own in names for name in own))
@@ -49,7 +49,7 @@ def simulated(
     if words:
         variants.append(([_changed(each, study.setup, condition, factors) for each in chosen], changed))
 
-    until = until or max(each.until or 0 for each in chosen) or _span(chosen[0].setup, rows[0])
+    until = until or max(each.until or 0 for each in chosen) or span_of(chosen[0].setup, rows[0])
     data = _measurements(dict(zip(followed, chosen, strict=True)), everything, until)
     grid = np.linspace(0, until, times)
     if len(measured := data["time"].unique()) <= times:  # they may crowd near the start
@@ -81,7 +81,7 @@ def simulated(
     )
 
 
-def _labelled(experiments: Sequence[Experiment]) -> dict[str, Experiment]:
+def labelled(experiments: Sequence[Experiment]) -> dict[str, Experiment]:
     labels = [each.label for each in experiments]
     return {
         each.label
@@ -145,7 +145,7 @@ def _changed(
     return replace(experiment, setup=setup, before=before)
 
 
-def _span(setup: Setup, row: np.ndarray) -> float:
+def span_of(setup: Setup, row: np.ndarray) -> float:
     """A time span that shows what the model does at these values."""
     values = setup.linked(setup.varied.values())(row[None])[0].tolist()
     return dynamics.survey(setup.reference(dict(zip(setup.varied, values, strict=True)))).span

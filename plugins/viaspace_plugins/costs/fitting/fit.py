@@ -15,7 +15,7 @@ from pydantic import Field, FiniteFloat, PrivateAttr
 
 import viaspace
 from viaspace.driver import Task
-from viaspace.studies import BestFit, Experiment, FitCost, Fitted, Residuals, Setup
+from viaspace.studies import BestFit, Experiment, FitCost, Fitted, Noise, Residuals, Setup
 from viaspace_plugins.costs.fitting.likelihood import Likelihood
 
 if TYPE_CHECKING:
@@ -197,6 +197,11 @@ class Fit(FitCost):
 
         known = self.known_values(setup)
         return fit_tables(self.likelihood(setup), setup.box.names, known[0]) if known else {}
+
+    def noises(self, setup: Setup) -> dict[str, Noise]:
+        from viaspace_plugins.costs.fitting.tables import noises_at
+
+        return noises_at(self.likelihood(setup), self.known_values(setup)[0])
 
     def sections(self, setup: Setup, tables: Mapping[str, pd.DataFrame]) -> list[Section]:
         from viaspace.reports import fit_section

@@ -1,9 +1,9 @@
-"""The best fit beside the data, as the tables of a result."""
+"""The best fit beside the data, as the tables of a result; and the noise that it shows."""
 
 import numpy as np
 import pandas as pd
 
-from viaspace.studies import Courses
+from viaspace.studies import Courses, Noise
 from viaspace_plugins.costs.fitting.likelihood import Likelihood
 
 POINTS = 200
@@ -37,6 +37,28 @@ def fit_tables(likelihood: Likelihood, names: list[str], values: np.ndarray) -> 
         }
     table = pd.DataFrame({"parameter": list(parameters), "value": list(parameters.values())})
     return {"fit": fit, "fit_curves": _curves(likelihood, values), "fit_parameters": table}
+
+
+def noises_at(likelihood: Likelihood, values: np.ndarray) -> dict[str, Noise]:
+    """Each series' σ, from a regression of σ² on the square of its observable's measurements."""
+    from scipy.optimize import nnls
+
+    data, noises = likelihood.measurements, {}
+    sigma = np.broadcast_to(likelihood.fitted(values[None], strict=True).sigma, (1, len(data.value)))[0]
+    sigma = sigma * np.where(data.is_laplace, 2**0.5, 1)
+    for name in dict.fromkeys(data.observable):
+        own = data.observable == name
+        if base := data.log_base[own].max():
+            noises[name] = Noise(float(np.median(sigma[own]) * base), is_log=True)
+        elif np.ptp(sigma[own]) == 0:
+            noises[name] = Noise(float(sigma[own][0]))
+        else:
+            parts = (np.column_stack([np.ones(own.sum()), data.value[own]]) / sigma[own, None]) ** 2
+            absolute, relative = np.sqrt(nnls(parts, np.ones(len(parts)))[0]).tolist()
+            noises[name] = Noise(absolute or float(sigma[own].min()), relative)
+    return {
+        label: noises[data.observable[rows[0]]] for own in likelihood.series for label, rows in own.items()
+    }
 
 
 def _curves(likelihood: Likelihood, values: np.ndarray) -> pd.DataFrame:

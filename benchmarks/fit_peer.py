@@ -1,0 +1,131 @@
+"""pyPESTO (Schälte et al. 2023) with AMICI and fides on a PEtab problem, beside viaspace.
+
+    python benchmarks/fit_peer.py {profiles,posterior} MODELS PROBLEM.yaml [--iterations N]
+
+MODELS keeps AMICI's compiled models. Both tools start from viaspace's best fit, and times are CPU seconds of
+one process. Effective samples are ArviZ's, for the median parameter; for viaspace, whose samples are shuffled,
+they come from how the means of several runs scatter. `fit_search.py` uses the search of this module.
+"""
+
+import argparse
+import logging
+import os
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pypesto.optimize
+import pypesto.petab
+import pypesto.profile
+import pypesto.sample
+from scipy import stats
+
+import viaspace
+from viaspace.driver import Execution
+from viaspace.studies import Calibration
+
+RUNS = 4
+
+
+def timed(function, *arguments, **options):
+    began = sum(os.times()[:4])  # with the compiler's processes
+    return function(*arguments, **options), sum(os.times()[:4]) - began
+
+
+def problem_of(path, models):
+    """With the seconds that compiling took."""
+    warnings.simplefilter("ignore")
+    for name in ("pypesto", "amici", "fides", "petab"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    importer = pypesto.petab.PetabImporter.from_yaml(str(path), output_folder=str(Path(models, path.stem)))
+    return timed(importer.create_problem, verbose=False)
+
+
+def optimiser(seconds=np.inf):
+    return pypesto.optimize.FidesOptimizer(verbose=logging.CRITICAL, options={"maxtime": seconds})
+
+
+def search(problem, seed, see, limit):
+    """One start after another, until `see` raises at the value of one."""
+    np.random.seed(seed)  # noqa: NPY002 (pyPESTO draws from it)
+    while True:
+        found = pypesto.optimize.minimize(problem, optimiser(limit), n_starts=1, progress_bar=False)
+        see(found.optimize_result.fval[0])
+
+
+def prepared(path, models):
+    """viaspace's fit, and pyPESTO's problem with its result from there."""
+    problem, _ = problem_of(path, models)
+    fitted, seconds = timed(viaspace.fit, viaspace.load_study(path), profiles=False)
+    problem.set_x_guesses([problem.get_full_vector(fitted.ends[0])])
+    return (
+        fitted,
+        seconds,
+        problem,
+        pypesto.optimize.minimize(problem, optimiser(), n_starts=1, progress_bar=False),
+    )
+
+
+def profiles(path, options):
+    fitted, searching, problem, result = prepared(path, options.models)
+    study, box, height = fitted.study, fitted.box, stats.chi2.ppf(0.95, 1)
+    ours, both = timed(study.uncalibrated_cost.fitted, study.setup, Calibration(), height)
+    _, theirs = timed(pypesto.profile.parameter_profile, problem, result, optimiser(), progress_bar=False)
+    rows = []
+    for index in problem.x_free_indices:
+        own = result.profile_result.list[0][index]
+        rows.append(
+            pypesto.profile.calculate_approximate_ci(own.x_path[index], own.ratio_path, np.exp(-height / 2))
+        )
+    table = pd.DataFrame(
+        np.vstack(
+            [box.values_of(ours.profiles.ends.T.clip(box.low, box.high)), box.values_of(np.transpose(rows))]
+        ).T,
+        box.names,
+        ["low", "high", "pypesto_low", "pypesto_high"],
+    )
+    for side, sign in (("low", -1), ("high", 1)):
+        table[f"{side}_further"] = sign * (table[side] / table[f"pypesto_{side}"] - 1)
+    print(table.to_string(float_format="{:.4g}".format))
+    print(f"Profiles: {both - searching:.1f} s, against {theirs:.1f} s.")
+
+
+def posterior(path, options):
+    import arviz
+
+    fitted, _, problem, result = prepared(path, options.models)
+    runs, seconds = timed(
+        lambda: [viaspace.posterior(fitted, seed=n).draws.points.to_numpy() for n in range(RUNS)]
+    )
+    ours = np.vstack(runs)
+    each_run = np.median(ours.var(axis=0) / np.var([each.mean(axis=0) for each in runs], axis=0, ddof=1))
+    effective = min(RUNS * each_run, len(ours))
+    sampler = pypesto.sample.AdaptiveParallelTemperingSampler(
+        pypesto.sample.AdaptiveMetropolisSampler(), n_chains=4, options={"show_progress": False}
+    )
+    _, spent = timed(pypesto.sample.sample, problem, options.iterations, sampler, result=result)
+    theirs = result.sample_result.trace_x[0, options.iterations // 5 :]
+    peer = np.median([float(arviz.ess(column[None])) for column in theirs.T])
+    gaps = [stats.ks_2samp(*pair).statistic for pair in zip(ours.T, theirs.T, strict=True)]
+    print(
+        f"Effective samples a second: {effective / seconds:.3g}, against {peer / spent:.3g} ({peer:.0f} in all)."
+    )
+    print(
+        "Largest gap between the distribution functions:",
+        dict(zip(fitted.box.names, np.round(gaps, 2).tolist(), strict=True)),
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("answer", choices=["profiles", "posterior"])
+    parser.add_argument("models", type=Path)
+    parser.add_argument("problem", type=Path)
+    parser.add_argument("--iterations", type=int, default=50_000)
+    given = parser.parse_args()
+    Execution.__post_init__ = lambda self: vars(self).update(inline=True, workers=1)
+    {"profiles": profiles, "posterior": posterior}[given.answer](given.problem, given)
