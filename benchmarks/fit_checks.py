@@ -82,7 +82,7 @@ def models(rng, folder):
 
 
 def suggestions(rng, folder):
-    """The divergence of the posterior from that before three more measurements, averaged over their outcomes."""
+    """How far three more measurements move the posterior, as a divergence averaged over their outcomes."""
     times = np.array([4.0, 8.0])
     _, data, study = simulated(rng, folder, "C", times)
     found = viaspace.suggest(viaspace.posterior(study), 3, absolute_noise=SIGMA)

@@ -3,14 +3,13 @@
     python benchmarks/fit_peer.py {profiles,posterior} MODELS PROBLEM.yaml [--iterations N]
 
 MODELS keeps AMICI's compiled models. Both tools start from viaspace's best fit, and times are CPU seconds of
-one process. Effective samples are ArviZ's, for the median parameter; for viaspace, whose samples are shuffled,
-they come from how the means of several runs scatter. `fit_search.py` uses the search of this module.
+one process. Effective samples are ArviZ's, for the median parameter; for viaspace, whose samples are
+shuffled, they come from how the means of several runs scatter. `fit_search.py` uses this module's search.
 """
 
 import argparse
 import logging
 import os
-
 import warnings
 from pathlib import Path
 
@@ -109,9 +108,7 @@ def posterior(path, options):
     theirs = result.sample_result.trace_x[0, options.iterations // 5 :]
     peer = np.median([float(arviz.ess(column[None])) for column in theirs.T])
     gaps = [stats.ks_2samp(*pair).statistic for pair in zip(ours.T, theirs.T, strict=True)]
-    print(
-        f"Effective samples a second: {effective / seconds:.3g}, against {peer / spent:.3g} ({peer:.0f} in all)."
-    )
+    print(f"Effective samples/s: {effective / seconds:.3g}, against {peer / spent:.3g} ({peer:.0f} in all).")
     print(
         "Largest gap between the distribution functions:",
         dict(zip(fitted.box.names, np.round(gaps, 2).tolist(), strict=True)),

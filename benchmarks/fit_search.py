@@ -3,8 +3,8 @@
     python benchmarks/fit_search.py FOLDER ... [--only NAME ...] [--limit SECONDS] [--pypesto MODELS]
 
 A search ends when it is within 0.5 of the negative log-likelihood at the nominal values, or at the limit, or
-by its own rule. With --whole it goes on until that rule ends it. Times are CPU seconds of one process, without
-loading and compiling. --pypesto runs pyPESTO with AMICI and fides as well, and keeps its models in a folder.
+by its own rule. With --whole it goes on until that rule ends it. Times are CPU seconds of one process,
+without loading and compiling. --pypesto runs pyPESTO with AMICI and fides too, and keeps its models there.
 """
 
 import argparse

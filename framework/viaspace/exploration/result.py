@@ -34,7 +34,7 @@ _PLAIN_FIELDS = (
     "name", "rule", "threshold", "settings", "ending", "log_fraction", "rel_error", "fraction_bound",
     "best_cost", "outcomes", "failed_share", "doubts", "remarks", "rule_shift",
 )  # fmt: skip
-_LATER_FIELDS = ("simulator", "agreement", "estimator", "log_lower_bound", "may_be_larger")
+_LATER_FIELDS = ("simulator", "agreement", "estimator", "log_lower_bound", "may_be_larger", "prior")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -93,6 +93,8 @@ class Exploration(RunResult):
     """The estimator's bound on `log_fraction`, which holds even where its error is in doubt."""
     may_be_larger: bool = False
     """Whether the estimate was still rising or in doubt, so that its error gives no upper bound."""
+    prior: dict[str, float] | None = None
+    """With priors: the `log_fraction` of their probability that is viable, and its `rel_error`."""
 
     @cached_property
     def values(self) -> pd.DataFrame:
@@ -103,11 +105,16 @@ class Exploration(RunResult):
 
     @property
     def fraction(self) -> float:
-        return math.exp(self.log_fraction)
+        """The viable share of the box; with priors, the prior probability of being viable."""
+        return math.exp(self.prior["log_fraction"] if self.prior else self.log_fraction)
 
     @property
     def fraction_error(self) -> float:
-        return self.fraction * self.rel_error if self.fraction else 0.0
+        return (
+            self.fraction * (self.prior["rel_error"] if self.prior else self.rel_error)
+            if self.fraction
+            else 0.0
+        )
 
     @property
     def volume(self) -> float:
@@ -203,7 +210,8 @@ class Exploration(RunResult):
         """The result in a sentence, after the estimates if it fits data."""
         from viaspace.exploration.fit_section import estimates
 
-        return " ".join([*estimates(self.cost_tables), self._volume_in_words()])
+        chance = f"Its probability under the priors is {self.fraction:.3g} ± {self.fraction_error:.2g}."
+        return " ".join([*estimates(self.cost_tables), self._volume_in_words(), *[chance] * bool(self.prior)])
 
     def _volume_in_words(self) -> str:
         if math.isfinite(self.log_fraction) and self.ending != "converged":
@@ -215,8 +223,8 @@ class Exploration(RunResult):
         if math.isfinite(self.log_fraction):
             return (
                 f"The viable volume of {self.name} is {self.volume:.4g} ± {self.volume_error:.2g} "
-                f"({self.rel_error:.1%}, one standard error), a fraction {self.fraction:.3g} of the box "
-                f"of its {self.box.dimension} parameters."
+                f"({self.rel_error:.1%}, one standard error), a fraction {math.exp(self.log_fraction):.3g} "
+                f"of the box of its {self.box.dimension} parameters."
             )
         if self.best_cost < self.threshold:
             return f"{self.name} has viable points, but the run ended before their volume was measured."

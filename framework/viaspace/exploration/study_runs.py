@@ -20,6 +20,7 @@ from viaspace.driver import Cluster, Driver, Execution, Journal, OutOfTime, Task
 from viaspace.errors import UserError, command
 from viaspace.exploration.agreement import REFERENCE, agreement, more_careful
 from viaspace.exploration.pipeline import execution_for, explore_problem
+from viaspace.exploration.prior_probability import with_prior_probability
 from viaspace.exploration.problem import Problem, known_points
 from viaspace.exploration.result import Exploration
 from viaspace.exploration.settings import CHANGEABLE, ExploreSettings
@@ -207,6 +208,7 @@ def _explored(
                 careful = _begun_again(study, more_careful(study, has_tightened), settings, folder)
                 return _explored(careful, name, settings, execution, folder, has_tightened=True)
             result = replace(result, agreement=checked._asdict())
+        result = with_prior_probability(result, problem, settings, execution, folder)
         result = result if result.ending == "wall time" else _kind().complete(result, execution)
     except OutOfTime:
         result = replace(result, ending="wall time")

@@ -38,6 +38,10 @@ MOST_STARTS = 200
 FURTHER = 20.0  # above the threshold, an optimum could still hold some of the posterior if it were wide
 
 
+class NoSamples(UserError):
+    """A limit was reached before the first estimate."""
+
+
 def posterior(
     source: StudySource | Fit | Exploration,
     *,
@@ -116,10 +120,10 @@ def _study_of(source: Any, settings: Mapping[str, Any] | None) -> tuple[Study, n
         if source.folder is None:
             raise UserError(f"{source.name} is a function, and no likelihood of measurements. Give a study.")
         study = study_runs.stored_study(RunFolder.open(source.folder))
-    is_searched = isinstance(source, Fit) and all(key.startswith("explore.") for key in settings or {})
+    is_searched = all(key.startswith("explore.") for key in settings or {})
     filled = source.calibration if isinstance(source, Fit) else {}
     study = replace(load_study(study, {**filled, **(settings or {})}), name=source.name, final_cost=None)
-    if not is_searched:
+    if not (is_searched and isinstance(source, Fit)):
         return study, None
     cost = study.uncalibrated_cost
     return replace(study, final_cost=cost), _optima(source.descents, source.ends, cost.threshold)
@@ -197,14 +201,15 @@ def _sampled(
         work=work,
         weighted=True,
     )
-    # The search has found the optima, so no sampler needs to.
-    only_known = settings.model_copy(update={"sampler": [{"use": "chains", "chains": 0}]})
-    draws = explore_problem(problem, only_known, execution, folder)
+    methods: dict[str, Any] = {"sampler": [{"use": "chains", "chains": 0}]}  # the optima are known
+    if not settings.volume_estimator().takes_weights:  # the study chose it for its region
+        methods["estimator"] = "auto"
+    draws = explore_problem(problem, settings.model_copy(update=methods), execution, folder)
     if not len(draws.points):
-        run = folder.path if folder else "RUN"
-        raise UserError(
-            f"The {draws.ending} ended before there were samples. Raise it in [explore], or go on with "
-            f"{command('resume', run, '--set', 'explore.budget=N')}."
+        more = ["--set", "explore.budget=N"] * (draws.ending == "budget")
+        remedy = f"{command('resume', folder.path, *more)} goes on." if folder else "Raise it in [explore]."
+        raise NoSamples(
+            f"The {draws.ending} ended before the posterior of {study.name} had samples. {remedy}"
         )
     remarks = cost.remarks(study.setup, box.values_of(known[0]))
     if (gain := best.value - best.reference - draws.best_cost) > 1:

@@ -41,8 +41,9 @@ def facts_of(result: Exploration) -> dict[str, Any]:
     if later := Region(result).stored("rule", build("analysis", "check-rule").finding_class()):
         shift = later.summary()
     return {key: getattr(result, key) for key in _MEASURED.split()} | {
+        **(result.prior or {}),
         "ranges": _ranges(result.box),
-        "range_exponent": shape.range_exponent if len(shape.weights) else math.nan,
+        "range_exponent": shape.range_exponent if len(shape.weights) and not result.prior else math.nan,
         "rule_shift": shift.get("shift", math.nan),
         "rule_shift_error": shift.get("error", math.nan),
         "warnings": [each for each in result.warnings if each not in shape.warnings],
@@ -101,7 +102,7 @@ class Comparison(Finding):
 
     @property
     def _has_evidence(self) -> bool:
-        return "log_evidence" in self.structures[0]
+        return "probability" in self.structures[0]
 
     def structure_runs(self) -> list[str]:
         """The run folders of the structures that have points to predict from, the best first."""
@@ -165,7 +166,7 @@ class Comparison(Finding):
 
     def answer(self) -> str:
         facts, sentences = self._facts, [self._ranking()]
-        if not self._has_evidence and len(doubtful := self._doubtful):
+        if len(doubtful := self._doubtful):
             sentences.append(
                 f"The simulation failed so often for {listing(doubtful)} that the order is not known."
             )
@@ -180,6 +181,8 @@ class Comparison(Finding):
     def _doubtful(self) -> list[str]:
         """The structures that would rank first if their failed evaluations were viable."""
         facts = self._facts
+        if self._has_evidence:
+            return [f"'{name}'" for name in facts["name"][facts["ending"] == "failed"]]
         is_first = (facts.index == 0) & (facts["fraction"] > 0)
         lead = np.nan_to_num(facts["fraction"][0])
         would_lead = (
@@ -220,7 +223,7 @@ class Comparison(Finding):
             "estimated from the density at the faces of the box."
         )
         first, second = [*self.structures, {"fraction": 0}][:2]
-        if not second["fraction"] > 0:
+        if not second["fraction"] > 0 or math.isnan(first["range_exponent"] + second["range_exponent"]):
             return general
         gap = first["log_fraction"] - second["log_fraction"]
         slope = second["range_exponent"] - first["range_exponent"]
@@ -232,7 +235,7 @@ class Comparison(Finding):
 
     @property
     def warnings(self) -> list[str]:
-        facts, notes = self._facts, []
+        facts, notes = self._facts, evidence.doubts(self.structures)
         if len({each.get("comparable_rule", each["rule"]) for each in self.structures} - {""}) > 1:
             notes.append(
                 "The structures were not held to the same rule, so their fractions may not be comparable."
@@ -245,8 +248,9 @@ class Comparison(Finding):
             notes.append(
                 f"The range of {listing(unequal)} differs between structures, which alone moves a fraction."
             )
+        own = [f"{each['name']}: {note}" for each in self.structures for note in each["warnings"]]
         if self._has_evidence:
-            return notes + evidence.warnings(self.structures)
+            return notes + own
         shifted = facts["fraction"] * (1 + facts["rule_shift"].fillna(0))
         if shifted.max() > shifted[0]:
             notes.append(f"Under the stricter rule, '{facts['name'][shifted.idxmax()]}' would rank first.")
@@ -256,7 +260,7 @@ class Comparison(Finding):
                 f"No viable point was found for {listing(open_cases)}. They rank last, but their upper "
                 "bounds do not rule out a region as large as a measured one."
             )
-        return notes + [f"{each['name']}: {note}" for each in self.structures for note in each["warnings"]]
+        return notes + own
 
     def method(self) -> str:
         if self._has_evidence:

@@ -59,7 +59,10 @@ def evidence_facts(
     log.info("The evidence for %s", entry["name"])
     place = folder and Path(POSTERIORS, entry["stem"])
     out = folder.path / place if folder and place else None
-    found = sampling.sampled_in(out, study, workers, executor, seed=entry["seed"], settings=settings)
+    try:
+        found = sampling.sampled_in(out, study, workers, executor, seed=entry["seed"], settings=settings)
+    except sampling.NoSamples:
+        return {"sampling_ending": "no samples"}
     facts = {key: each for key, each in found.summary().items() if key in COLUMNS}
     return facts | {
         "posterior": place and place.as_posix(),
@@ -71,7 +74,7 @@ def evidence_facts(
 def with_probabilities(structures: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The likeliest first, each with its probability if all were equally likely before the data."""
     logs = np.array([each.get("log_evidence", -math.inf) for each in structures])
-    if not np.isfinite(logs).any():
+    if any("fits" in each and "log_evidence" not in each for each in structures) or logs.max() == -math.inf:
         return structures
     shares = np.exp(logs - np.logaddexp.reduce(logs)).tolist()
     return [structures[n] | {"probability": shares[n]} for n in np.argsort(-logs, kind="stable")]
@@ -79,12 +82,12 @@ def with_probabilities(structures: list[dict[str, Any]]) -> list[dict[str, Any]]
 
 def ranking(structures: Sequence[Mapping[str, Any]]) -> str:
     first, second = structures[:2]
+    if "log_evidence" not in second:
+        return f"Of {len(structures)} structures, only '{first['name']}' has a likelihood."
     answer = (
         f"Of {len(structures)} structures, '{first['name']}' has the highest evidence, and a probability of "
         f"{'over 99.9%' if first['probability'] > 0.999 else format(first['probability'], '.1%')}."
     )
-    if "log_evidence" not in second:
-        return answer
     gap = first["log_evidence"] - second["log_evidence"]
     error = math.hypot(first["log_evidence_error"], second["log_evidence_error"])
     answer += f" Its log evidence is {gap:.2f} ± {error:.2f} above that of '{second['name']}'."
@@ -94,15 +97,13 @@ def ranking(structures: Sequence[Mapping[str, Any]]) -> str:
     return answer
 
 
-def warnings(structures: Sequence[Mapping[str, Any]]) -> list[str]:
-    notes = [f"{each['name']}: {note}" for each in structures for note in each["warnings"]]
-    if names := [
-        each["name"] for each in structures if each.get("sampling_ending", "converged") != "converged"
-    ]:
-        notes.insert(
-            0, f"The evidence for {listing(names)} has not converged. Resume with a larger explore.budget."
-        )
-    return notes
+def doubts(structures: Sequence[Mapping[str, Any]]) -> list[str]:
+    names = [each["name"] for each in structures if each.get("sampling_ending", "converged") != "converged"]
+    instead = "" if "probability" in structures[0] else ", so the ranking is by viable fraction"
+    note = (
+        f"The evidence for {listing(names)} has not converged{instead}. Resume with a larger explore.budget."
+    )
+    return [note] * bool(names)
 
 
 def figure(facts: pd.DataFrame, ax: Axes | None) -> Figure:

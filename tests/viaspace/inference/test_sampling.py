@@ -90,6 +90,7 @@ def test_knock_outs_are_ranked_by_their_evidence(study_of, line, tmp_path, no_re
         abs(best["log_evidence"] - log_evidence(line, [0, 1], [6, 3])) < 4 * best["log_evidence_error"] + 0.01
     )
     assert best["bic"] == pytest.approx(line.deviance + 2 * math.log(12), abs=0.01)
+    assert full["aic"] == pytest.approx(full["best_fit"] + 2 * 3)
     assert best["probability"] == pytest.approx(
         1 / (1 + math.exp(full["log_evidence"] - best["log_evidence"]))
     )

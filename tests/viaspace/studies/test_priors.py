@@ -60,3 +60,18 @@ def test_a_prior_is_stored_with_its_study():
 def test_a_faulty_prior_is_named(prior, message):
     with pytest.raises(viaspace.UserError, match=message):
         study({"range": [0.1, 10], "prior": prior})
+
+
+def test_a_volume_stays_a_volume_and_the_fraction_is_a_probability(inline, tmp_path, no_report):
+    keys = {
+        "model": "-> P; k; P -> ; P; P = 0; k = 2",
+        "parameters": {"k": {"range": [0.01, 100], "prior": {"median": 2, "factor": 2}}},
+        "cost": {"use": "steady-state", "variable": "P", "range": [1, 10]},
+        "analyses": {"rule": {"share": 0}},
+    }
+    viaspace.run(keys, out=tmp_path / "run")
+    found = viaspace.open_run(tmp_path / "run")
+    assert abs(found.volume - 1) < 4 * found.volume_error
+    assert abs(found.fraction - np.diff(stats.norm.cdf(np.log2([0.5, 5])))[0]) < 4 * found.fraction_error
+    assert found.points["k"].mean() == pytest.approx(0.5, abs=0.04)
+    assert "under the priors" in found.answer()

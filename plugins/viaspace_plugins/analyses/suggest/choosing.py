@@ -100,7 +100,7 @@ def _models(region: Region, rivals: list[str]) -> tuple[list[Region], np.ndarray
         raise UserError("A fit and a plain viable region cannot be weighed against each other.")
     if rivals and not others:
         raise UserError("No rival has a viable point, so there is no choice between models left to make.")
-    logs = np.array([each.result.log_fraction for each in (region, *others)])
+    logs = np.array([(each.result.prior or vars(each.result))["log_fraction"] for each in (region, *others)])
     order = np.argsort(-logs[1:], kind="stable")[:MOST_RIVALS]
     kept = [0, *(n + 1 for n in order if n == order[0] or logs[n + 1] > logs.max() + np.log(LEAST_CHANCE))]
     odds = np.exp(logs[kept] - logs.max()).clip(1e-12)

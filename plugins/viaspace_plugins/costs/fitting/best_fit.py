@@ -21,7 +21,8 @@ FORESIGHT = 5  # a descent goes on if so many more legs like its last would put 
 PARENTS = 8
 SAME, NEAR = 0.1, 1.0
 RECURRENCES = 3
-PATIENCE = 30  # descents for each parameter of the model, if only mixtures return to the best value
+PATIENCE = {"independent": 6, "mixtures": 20, "rare": 60}  # descents for each parameter of the model
+RARE = 0.125
 RANDOM_SHARE = 0.4
 RANDOM_DRAWS, MIXED_DRAWS = 32, 6
 SPREADS = (0.1, 0.2, 1.0)  # around the middle of the box, as ranges are set around what is plausible
@@ -140,13 +141,15 @@ def _parents(descents: list[Descent]) -> list[Descent]:
 
 
 def _has_recurred(ends: list[Descent], best: float, width: int, difficulty: int) -> bool:
-    """A mixture may just fall back to its parent, so it counts for less than a random start."""
+    """A mixture may just fall back to its parent, so it counts for less than a random start. And where few
+    descents reach the best value, the landscape is rugged, and a better one may be rarer still."""
     hits = [number for number, each in enumerate(ends, 1) if each.cost < best + NEAR]
     if len(hits) < RECURRENCES:
         return False
-    if sum(ends[number - 1].origin != "mixture" for number in hits) >= RECURRENCES:
-        return len(ends) >= max(2 * hits[0], hits[0] + width, 2 * width, 6 * difficulty)
-    return len(ends) >= max(3 * hits[0], 2 * width, PATIENCE * difficulty)
+    is_rare = len(hits) < RARE * (len(ends) - hits[0])
+    is_independent = sum(ends[number - 1].origin != "mixture" for number in hits) >= RECURRENCES
+    patience = PATIENCE["rare" if is_rare else "independent" if is_independent else "mixtures"]
+    return len(ends) >= max(2 * hits[0], hits[0] + width, 2 * width, patience * difficulty)
 
 
 def _begun(parents: list[Descent], dimension: int, is_rough: bool, rng: np.random.Generator) -> Descent:
