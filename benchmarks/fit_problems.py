@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import yaml
 
 import viaspace
 
@@ -24,7 +25,7 @@ def nominal_value(path):
 def hidden(path, folder):
     """A copy in which each estimated parameter's nominal value is the middle of its range."""
     copy = Path(shutil.copytree(path.parent, Path(folder, path.stem), copy_function=shutil.copyfile))
-    (file,) = copy.glob("parameters_*.tsv")
+    file = copy / yaml.safe_load(path.read_text("utf-8"))["parameter_file"]
     table = pd.read_csv(file, sep="\t")
     low, high = table["lowerBound"], table["upperBound"]
     middle = np.where(table["parameterScale"] == "lin", (low + high) / 2, np.sqrt(np.abs(low * high)))
