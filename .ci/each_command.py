@@ -37,6 +37,7 @@ explore gene.toml --out run
 resume run --set explore.points=50
 report run
 geometry run
+dispensable run --points 10
 extent run
 robustness run --points 2 --walks 2 --sigma 0.2
 classify run --part basal=k_basal --points 10

@@ -95,6 +95,7 @@ def sources(tmp_path_factory):
         cost = { use = "python", file = "reaches.py", options = { horizon = 1 } }
         explore = { sampler = { use = "uniform", points = 20 }, estimator = "uniform", rel_error = 0.03 }
         analyses.rule.share = 0
+        analyses.dispensable.share = 0
         """
     )
     return folder / "sources.toml"

@@ -26,6 +26,7 @@ from .analyses import bands as bands
 from .analyses import check_rule as check_rule
 from .analyses import classify as classify
 from .analyses import connectivity as connectivity
+from .analyses import dispensable as dispensable
 from .analyses import extent as extent
 from .analyses import geometry as geometry
 from .analyses import knockouts as knockouts

@@ -178,6 +178,13 @@ class Region:
         """How many evaluations have ended in each `Status` so far."""
         return sum((each.counts for each in self._drivers), np.zeros(len(Status), int))
 
+    def counted(self) -> Exploration:
+        """The result with these evaluations among its own, for a step that follows a run unasked."""
+        outcomes, spent = self.result.outcomes, self.counts
+        return replace(
+            self.result, outcomes={way: n + int(spent[Status[way.upper()]]) for way, n in outcomes.items()}
+        )
+
     def run(self, analysis: Any) -> Any:
         """Carry out an `Analysis`, and keep its finding in the run folder, if there is one."""
         before = self.counts

@@ -104,7 +104,8 @@ def study_of(structure: Structure, full: Study) -> Study:
         "fixed": setup.fixed,
         "cost": pinned_cost(full),
         "explore": {key: value for key, value in table.get("explore", {}).items() if key != "start"},
-        "analyses": {key: each for key, each in full.table.get("analyses", {}).items() if key == "rule"},
+        "analyses": {key: each for key, each in full.table.get("analyses", {}).items() if key == "rule"}
+        | {"dispensable": {"share": 0}},
     }
     return Study(structure.name, table, setup)
 

@@ -18,6 +18,7 @@ from viaspace.errors import command
 from viaspace.exploration.contracts import Estimate
 from viaspace.runs import RunResult
 from viaspace.studies.box import Box
+from viaspace.studies.constraints import Constraints
 from viaspace.studies.points import points_table
 from viaspace.studies.shape import Shape, effective_size
 
@@ -34,7 +35,9 @@ _PLAIN_FIELDS = (
     "name", "rule", "threshold", "settings", "ending", "log_fraction", "rel_error", "fraction_bound",
     "best_cost", "outcomes", "failed_share", "doubts", "remarks", "rule_shift",
 )  # fmt: skip
-_LATER_FIELDS = ("simulator", "agreement", "estimator", "log_lower_bound", "may_be_larger", "prior")
+_LATER_FIELDS = (
+    "simulator", "agreement", "estimator", "log_lower_bound", "may_be_larger", "prior", "dispensable",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -95,6 +98,8 @@ class Exploration(RunResult):
     """Whether the estimate was still rising or in doubt, so that its error gives no upper bound."""
     prior: dict[str, float] | None = None
     """With priors: the `log_fraction` of their probability that is viable, and its `rel_error`."""
+    dispensable: dict[str, Any] | None = None
+    """The `reactions`, each with the share of viable points that work without it, and a `sentence`."""
 
     @cached_property
     def values(self) -> pd.DataFrame:
@@ -165,6 +170,23 @@ class Exploration(RunResult):
     def shape(self) -> Shape:
         """The weighted points, with their quantiles and principal axes."""
         return Shape(self.box, self.weighted_points, self.weights / self.weights.sum())
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        """The `ranking` of the parameters that matter, and the `trade_offs` between pairs."""
+        return Constraints(self.shape)
+
+    def _what_matters(self) -> list[str]:
+        reactions = [self.dispensable["sentence"]] if self.dispensable else []
+        return [*self.constraints.sentences(), *reactions] if len(self.weights) else []
+
+    def _what_matters_tables(self) -> dict[str, pd.DataFrame]:
+        if not len(self.weights):
+            return {}
+        tables = {"ranking": self.constraints.ranking, "trade_offs": self.constraints.trade_offs}
+        return tables | (
+            {"reactions": pd.DataFrame(self.dispensable["reactions"])} if self.dispensable else {}
+        )
 
     @property
     def effective_points(self) -> float:
@@ -252,6 +274,7 @@ class Exploration(RunResult):
             self.answer(),
             f"Viable means that {self.rule}.",
             *([self.rule_shift["sentence"]] if self.rule_shift else []),
+            *self._what_matters(),
             f"{self.evaluations:,} evaluations, {self.failures:,} failed{f' ({failed})' if failed else ''}; "
             f"{len(self.points):,} uniform viable points.",
             *self._simulator_lines(),
@@ -311,7 +334,7 @@ class Exploration(RunResult):
         sections = self.sections()
         if len(self.weights):
             picture = Picture("marginals", self.figure(), "Each parameter's viable values.")
-            sections.insert(1, Section("", [picture]))
+            sections.insert(1, Section("", [*self._what_matters(), picture]))
         return fragment(answer, sections, self.warnings)
 
     def summary(self) -> dict[str, Any]:
@@ -324,12 +347,14 @@ class Exploration(RunResult):
             "parameters": self.box.names,
             "uniform_points": len(self.points),
             "seed": self.settings["seed"],
+            **dict.fromkeys(["ranking", "trade_offs", "reactions"]),
+            **{name: table.to_dict("records") for name, table in self._what_matters_tables().items()},
         }
         return {key: getattr(self, key) for key in keys.split()} | extra
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """`points`, `values`, and those of the cost."""
-        own = {"points": self.points, "values": self.values}
+        """`points`, `values`, the `ranking`, `trade_offs` and `reactions`, and those of the cost."""
+        own = {"points": self.points, "values": self.values} | self._what_matters_tables()
         return own | {_unused(name, own): table for name, table in self.cost_tables.items()}
 
     @property

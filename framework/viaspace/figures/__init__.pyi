@@ -5,6 +5,7 @@ from .findings import exit_times as exit_times
 from .findings import line_graph as line_graph
 from .findings import ranking as ranking
 from .findings import time_courses as time_courses
+from .parameters import constraints as constraints
 from .parameters import directions as directions
 from .parameters import marginals as marginals
 from .planes import density as density

@@ -11,23 +11,48 @@ from matplotlib.figure import Figure
 
 from viaspace.figures import style
 from viaspace.figures.style import CHARACTER, COLOURS, FONT, INK, WIDTH
+from viaspace.studies.box import Box
+from viaspace.studies.constraints import Constraints
+from viaspace.studies.shape import Shape
 
+FEWEST_RANKED, MOST_RANKED = 12, 30
 MOST_DIRECTIONS = 24
 MOST_LOADINGS = 50
 
 
+def constraints(run: Any, *, ax: Axes | None = None) -> Figure:
+    """The share of its range that each of the most constrained parameters can take, alone and in all."""
+    found = Constraints(style.shape_of(run))
+    table = found.ranking.head(int(np.clip(len(found.constrained), FEWEST_RANKED, MOST_RANKED)))
+    alone, room = table["room_alone"].to_numpy(), table["room"].to_numpy()
+    return style.share_bars(table["parameter"].tolist(), alone, (alone, room), ax)
+
+
 def marginals(run: Any, *, ax: Axes | None = None) -> Figure:
-    """The distribution of each parameter over its range, for an exploration or its run folder."""
+    """The distribution of each parameter over its range, with a band of two standard errors.
+
+    Of many parameters, the most constrained come first.
+    """
     shape = style.shape_of(run)
+    if shape.box.dimension > MOST_RANKED:
+        names = Constraints(shape).ranking["parameter"]
+        box = Box({name: shape.box.parameters[name] for name in names})
+        shape = Shape(box, shape.points[:, [shape.column(name) for name in names]], shape.weights)
     height = 0.5 if shape.box.dimension <= 24 else 0.32
     figure, axes, corners, width = style.strips(shape.box, height, ax=ax)
-    across = np.concatenate([[0, 0], (np.arange(100) + 0.5) / 100, [1, 1]])
+    across = np.concatenate([[0], (np.arange(100) + 0.5) / 100, [1]]) * width
     low, _, median, _, high = shape.box.to_cube(shape.quantiles) * width
-    hills = []
+    hills, bands = [], []
     for column, (left, base) in enumerate(corners):
-        rise = np.pad(np.pad(style.profile(shape.cube[:, column], shape.weights), 1, "edge"), 1)
-        hills.append(np.column_stack([left + across * width, base - 0.92 * height * rise]))
-    axes.add_collection(PolyCollection(hills, facecolors="#a8cbe6", edgecolors=COLOURS[0], linewidths=0.8))
+        density, error = style.density_with_error(shape.cube[:, column], shape.weights)
+        curves = np.pad((density + np.c_[[-2, 0, 2]] * error).clip(0), ((0, 0), (1, 1)), "edge")
+        under, hill, over = (
+            np.column_stack([left + across, y]) for y in base - height * curves / curves.max()
+        )
+        hills.append(np.vstack([[left, base], hill, [left + width, base]]))
+        bands.append(np.vstack([under, over[::-1]]))
+    axes.add_collection(PolyCollection(hills, facecolors="#cfe2f1", edgecolors=COLOURS[0], linewidths=0.8))
+    axes.add_collection(PolyCollection(bands, facecolors=COLOURS[0], alpha=0.3, linewidths=0))
     style.bars(axes, corners[:, 0] + low, corners[:, 0] + high, corners[:, 1], INK, 2)
     axes.plot(corners[:, 0] + median, corners[:, 1], "o", color=INK, markersize=4)
     for side, marker in enumerate("<>"):

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from viaspace.figures import style
 from viaspace.figures.style import CHARACTER, FONT, GREY, INK, PALE, WIDTH
+from viaspace.studies.constraints import MOST_PAIRS_NAMED, Constraints
 
 MOST_PARAMETERS, CHOSEN_OF_MORE = 12, 8
 MOST_POINTS = 1500
@@ -21,14 +22,12 @@ BINS = 80
 def pair_plot(
     run: Any, parameters: Sequence[str] | None = None, classes: Any = None, *, ax: Axes | None = None
 ) -> Figure:
-    """Uniform viable points in every plane of `parameters`, by default all or, of many, the most confined."""
+    """Uniform viable points in every plane of `parameters`, by default all or, of many, the most telling."""
     result = style.measured(run)
     shape, box = result.shape, result.box
     if parameters is None:
-        most = MOST_PARAMETERS if box.dimension <= MOST_PARAMETERS else CHOSEN_OF_MORE
-        columns = np.sort(np.argsort(np.diag(shape.covariance), kind="stable")[:most]).tolist()
-    else:
-        columns = [shape.column(name) for name in parameters]
+        parameters = box.names if box.dimension <= MOST_PARAMETERS else _most_telling(result.constraints)
+    columns = [shape.column(name) for name in parameters]
     points = (result.points.to_numpy() if classes is None else classes.points)[:MOST_POINTS]
     labels = np.zeros(len(points), int) if classes is None else classes.labels[:MOST_POINTS]
     low, high = style.view(box, np.vstack([shape.points, points]))
@@ -88,6 +87,13 @@ def pair_plot(
     if classes is not None:
         style.legend(axes, classes.classes, "Essential", loc="upper right")
     return figure
+
+
+def _most_telling(constraints: Constraints) -> list[str]:
+    """The parameters of the closest trade-offs, and then the most constrained."""
+    paired = constraints.trade_offs[["first", "second"]].head(MOST_PAIRS_NAMED).to_numpy().ravel()
+    ranked = constraints.ranking["parameter"].head(max(len(constraints.constrained), 2))
+    return list(dict.fromkeys([*paired, *ranked]))[:CHOSEN_OF_MORE]
 
 
 def density(run: Any, x: str, y: str, *, ax: Axes | None = None) -> Figure:

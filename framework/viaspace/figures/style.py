@@ -24,7 +24,7 @@ from viaspace.studies.shape import Shape
 WIDTH = 9.6  # inches; the report's column
 FONT = 9
 CHARACTER = 0.075  # inches, at that size
-INK, GREY, PALE = "#1c2430", "#7b8594", "#f1f4f8"
+INK, GREY, PALE, LIGHT = "#1c2430", "#7b8594", "#f1f4f8", "#a8cbe6"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's, for any eye
 LONGEST_LABEL = 26
 
@@ -133,9 +133,19 @@ def smoothing(bins: int, width: float) -> np.ndarray:
 
 def profile(shares: np.ndarray, weights: np.ndarray, bins: int = 100) -> np.ndarray:
     """The smoothed density of values in [0, 1], with a peak of 1."""
-    counts = np.histogram(shares, bins, (0, 1), weights=weights)[0]
-    density = smoothing(bins, bins * bandwidth(shares, weights, 1)) @ counts
+    density = density_with_error(shares, weights, bins)[0]
     return density / density.max()
+
+
+def density_with_error(
+    shares: np.ndarray, weights: np.ndarray, bins: int = 100
+) -> tuple[np.ndarray, np.ndarray]:
+    """The smoothed share of the weight in each bin of [0, 1], and its standard error."""
+    weights = weights / weights.sum()
+    counts, squares = (np.histogram(shares, bins, (0, 1), weights=each)[0] for each in (weights, weights**2))
+    kernel = smoothing(bins, bins * bandwidth(shares, weights, 1))
+    density = kernel @ counts
+    return density, np.sqrt((kernel - density[:, None]) ** 2 @ squares)
 
 
 def bandwidth(values: np.ndarray, weights: np.ndarray, dimension: int) -> float:
@@ -176,6 +186,25 @@ def strips(
         axes.text(left, base + 0.05, f"{low:.3g}", ha="left", va="top", size=FONT - 1, color=GREY)
         axes.text(left + width, base + 0.05, f"{high:.3g}", ha="right", va="top", size=FONT - 1, color=GREY)
     return figure, axes, corners, width
+
+
+def share_bars(
+    names: Sequence[str], shares: np.ndarray, spans: tuple[np.ndarray, np.ndarray], ax: Axes | None = None
+) -> Figure:
+    """A labelled bar from 0 to 100% for each name, and a line over its span. Many go in two columns."""
+    labels, columns, pitch = [short(name) for name in names], 1 + (len(names) > 5), 0.24
+    margin, rows = 0.3 + CHARACTER * max(map(len, labels)), -(-len(names) // columns)
+    figure, axes = sheet(WIDTH, rows * pitch + 0.1, ax)
+    column, row = np.divmod(np.arange(len(names)), rows)
+    left, y, width = column * WIDTH / 2 + margin, 0.05 + (row + 0.5) * pitch, WIDTH / 2 - margin - 0.6
+    bars(axes, left, left + width, y, PALE, 12)
+    bars(axes, left, left + width * shares, y, LIGHT, 12)
+    bars(axes, left + width * spans[0], left + width * spans[1], y, INK, 1)
+    for label, share, x, height in zip(labels, shares, left, y, strict=True):
+        axes.text(x - 0.1, height, label, ha="right", va="center", size=FONT, color=INK)
+        percent = f"{share:.0%}" if share >= 0.01 else f"{100 * share:.1g}%"
+        axes.text(x + width + 0.08, height, percent, ha="left", va="center", size=FONT, color=GREY)
+    return figure
 
 
 def bars(

@@ -11,6 +11,7 @@ from viaspace.studies.box import Box
 EDGE = 0.05  # of a range
 DENSE = 0.25  # the density at a face, as a share of that of a parameter that does not matter
 MOST_MISSED = 7  # a gap this empty arises by chance once in a thousand
+MOST_NAMED = 4  # parameters in a warning; the table of ranges has them all
 
 
 def effective_size(weights: np.ndarray) -> float:
@@ -84,14 +85,17 @@ class Shape:
         if not len(self.weights):
             return []
         lower, upper = self.pressed
-        groups = {
-            "the lower bound": lower & ~upper,
-            "the upper bound": upper & ~lower,
-            "both bounds": lower & upper,
-        }
-        names = np.array(self.box.names)
-        faces = [f"{face} of {listing(names[chosen])}" for face, chosen in groups.items() if chosen.any()]
-        return [
-            f"The region reaches {'; '.join(faces)}. The volume holds for these ranges only; widen them if "
-            "more is plausible."
-        ] * bool(faces)
+        if (count := np.count_nonzero(lower | upper)) > MOST_NAMED:
+            which = "every parameter" if count == len(lower) else f"{count} of the {len(lower)} parameters"
+            faces = [f"a bound of {which}"]
+        else:
+            groups = {
+                "the lower bound": lower & ~upper,
+                "the upper bound": upper & ~lower,
+                "both bounds": lower & upper,
+            }
+            names = np.array(self.box.names)
+            faces = [f"{face} of {listing(names[chosen])}" for face, chosen in groups.items() if chosen.any()]
+        if not faces:
+            return []
+        return [f"The region reaches {'; '.join(faces)}, so the volume holds for these ranges only."]

@@ -11,21 +11,49 @@ from viaspace.analyses.finding import Finding
 from viaspace.errors import UserError
 from viaspace.exploration.result import Exploration
 from viaspace.exploration.study_runs import stored_table
-from viaspace.figures.planes import CHOSEN_OF_MORE, MOST_PARAMETERS
+from viaspace.figures.parameters import FEWEST_RANKED
+from viaspace.figures.planes import MOST_PARAMETERS
 from viaspace.plugins import installed
 from viaspace.reports import Page, Picture, Section, references, software
 from viaspace.runs import RunFolder
+
+MOST_PAIRS_SHOWN = 10
 
 
 def page(result: Exploration, folder: RunFolder) -> Page:
     found = findings(result)
     rule = found.get("rule")
-    sections = [*result.sections(), *_region(result, found)]
-    sections += [each.section() for name, each in found.items() if name != "geometry"]
+    sections = [*_what_matters(result, found), *result.sections(), *_region(result, found)]
+    sections += [each.section() for name, each in found.items() if name not in ("geometry", "dispensable")]
     sections += [_evaluations(result), _methods(result, folder, found)]
     answer = " ".join([result.answer(), *([rule.answer()] if rule else [])])
     warnings = dict.fromkeys([*result.warnings, *(note for each in found.values() for note in each.warnings)])
     return Page(f"Viable space of {result.name}", answer, sections, list(warnings))
+
+
+def _what_matters(result: Exploration, found: Mapping[str, Finding]) -> Iterator[Section]:
+    """The three answers in words, and then the figures behind them."""
+    if not len(result.weights):
+        return
+    constraints, reactions = result.constraints, found.get("dispensable")
+    caption = (
+        "The share of its range that a parameter can take while the others keep their values. The line goes "
+        "on to the share that it can take if the others may make up for it."
+    )
+    if result.box.dimension > FEWEST_RANKED:
+        caption += f" The file ranking.csv has all {result.box.dimension} parameters."
+    content: list[str | pd.DataFrame | Picture] = [
+        *constraints.sentences(),
+        *([reactions.answer()] if reactions else []),
+        Picture("constraints", figures.constraints(result), caption),
+    ]
+    if len(pairs := constraints.trade_offs):
+        content += [
+            "The closest trade-offs. The slope is the change in the second parameter that goes with a unit "
+            "of the first. On log scales, 1 means that their ratio is kept, and −1 their product.",
+            pairs.head(MOST_PAIRS_SHOWN).round({"correlation": 2}),
+        ]
+    yield Section("What matters", [*content, *(reactions.content() if reactions else [])])
 
 
 def _region(result: Exploration, found: Mapping[str, Finding]) -> Iterator[Section]:
@@ -34,10 +62,12 @@ def _region(result: Exploration, found: Mapping[str, Finding]) -> Iterator[Secti
     classes, dimension = found.get("classify"), result.box.dimension
     content = [found["geometry"].answer(), *found["geometry"].content()]
     if dimension > 1 and (len(result.points) or classes):
-        which = f"of the {CHOSEN_OF_MORE} most confined " * (dimension > MOST_PARAMETERS)
+        which = "two parameters"
+        if dimension > MOST_PARAMETERS:
+            which += " that trade off most closely or are most constrained"
         caption = (
-            f"Uniform viable points in every plane of two {which}parameters. An axis shows the whole range, "
-            "unless the region fills less than half of it."
+            f"Uniform viable points in every plane of {which}. An axis shows the whole range, unless the "
+            "region fills less than half of it."
         )
         pairs = figures.pair_plot(result, classes=classes)
         content.insert(1, Picture("pairs", pairs, caption))
@@ -54,6 +84,8 @@ def _evaluations(result: Exploration) -> Section:
         "evaluations": result.outcomes.values(),
     }
     text = f"{result.failures:,} of {result.evaluations:,} evaluations failed, and count as not viable."
+    if result.dispensable and result.dispensable["failures"]:
+        text += f" {result.dispensable['failures']:,} of those had a reaction turned off."
     if len(result.weights):
         text += f" While measuring, there were {result.failed_share:.2g} failures for each viable point."
     return Section("Failures", [text, pd.DataFrame(outcomes)])

@@ -40,7 +40,10 @@ def intervention(setup: Setup, names: Sequence[str]) -> Intervention:
     columns |= {name: [*varied, *further].index(handle) for name, handle in handles.items()}
     wider = Box(box.parameters | dict.fromkeys(further, Parameter(range=(0, 1), scale="linear")))
     widened = replace(setup, model=edited, box=wider)
-    return Intervention(box, widened, _own_values(replace(setup, model=edited), further), columns)
+    values, is_own = np.ones(len(further)), ~np.isin(further, list(switches.values()))
+    if is_own.any():
+        values[is_own] = _own_values(setup, np.array(further)[is_own].tolist())
+    return Intervention(box, widened, values, columns)
 
 
 def _own_values(setup: Setup, names: list[str]) -> np.ndarray:

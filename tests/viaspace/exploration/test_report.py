@@ -61,8 +61,8 @@ def test_hostile_names_stay_text_in_every_file(tmp_path):
     html = (run / "report.html").read_text("utf-8")
     assert re.search(r'<p class="answer">(.*?)</p>', html)[1] == result.answer()
     headings = re.findall(r"<h2.*?>(.*?)</h2>", html)
-    assert headings[1:] == [
-        "Shape of the region", "Convergence", "Essential parts", "Connectivity",
+    assert headings == [
+        "What matters", "The rule", "Shape of the region", "Convergence", "Essential parts", "Connectivity",
         "Local robustness", "Failures", "Methods",
     ]  # fmt: skip
     assert "Dayarian A" in html
@@ -118,3 +118,9 @@ def test_a_report_names_its_simulator_and_shows_the_experiment_of_its_study(tmp_
     assert shown.times[-1] == 3
     expected = 10**shown.points * (2 - np.exp(-shown.times))
     assert shown.courses[0, :, :, 0] == pytest.approx(expected, rel=1e-3)
+
+
+def test_the_band_of_a_marginal_is_the_scatter_between_samples():
+    values = np.random.default_rng(0).random((200, 500))
+    curves = np.array([figures.style.density_with_error(each, 0.2 + each) for each in values])
+    assert curves[:, 1].mean(axis=0) == pytest.approx(curves[:, 0].std(axis=0), rel=0.2)

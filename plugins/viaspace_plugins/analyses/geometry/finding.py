@@ -110,8 +110,9 @@ class Geometry(Shape, Finding):
             Picture(
                 "marginals",
                 self.figure(),
-                "Each parameter's viable values over its whole range. The bar holds the central 95%; a "
-                "mark at an end shows that the region reaches that bound.",
+                "Each parameter's viable values over its whole range. The band around a curve is two "
+                "standard errors, so a bump within it is noise. The bar holds the central 95%; a mark at an "
+                "end shows that the region reaches that bound.",
             ),
             self.ranges,
             *["`least` and `most` are those of the sample; `viaspace extent` finds the true ones."]

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, FiniteFloat
 
 import viaspace
-from viaspace.driver import OutOfTime, Status, Task
+from viaspace.driver import OutOfTime, Task
 from viaspace_plugins.analyses.rule.misses import kept_misses, priorities, priority_sample
 
 if TYPE_CHECKING:
@@ -99,9 +99,8 @@ class CheckRule(viaspace.Analysis):
             found = region.run(self)
         except OutOfTime:
             return result
-        outcomes = {name: n + int(region.counts[Status[name.upper()]]) for name, n in result.outcomes.items()}
         facts = {key: getattr(found, key) for key in ("shift", "error", "lost", "evaluations")}
-        return replace(result, outcomes=outcomes, rule_shift=facts | {"sentence": found.answer()})
+        return replace(region.counted(), rule_shift=facts | {"sentence": found.answer()})
 
     def _count(self, region: viaspace.Region) -> int:
         return self.points or max(round(self.share * region.result.evaluations), FEWEST)
