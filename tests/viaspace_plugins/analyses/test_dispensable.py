@@ -6,7 +6,8 @@ import viaspace
 from viaspace_plugins.analyses.dispensable.finding import Dispensable
 
 STUDY = {
-    "model": "first: -> P; a\nsecond: -> P; b\nloss: P -> ; 20 * P\nidle: -> Q; a\nP = 0; Q = 0; a = 1; b = 1",
+    "model": "first: -> P; a\nsecond: -> P; b\nloss: P -> ; 20 * P\nidle: -> Q; a\n"
+    "P = 0; Q = 0; a = 1; b = 1",
     "parameters": {"a": {"range": [0, 1], "scale": "linear"}, "b": {"range": [0, 2], "scale": "linear"}},
     "cost": {
         "use": "features",

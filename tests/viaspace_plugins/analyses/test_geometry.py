@@ -27,7 +27,7 @@ def test_pressing_names_the_faces(measured):
         lambda p: 2 * np.abs((p - [0, 1, 0, 0.5]) * [1, 1, 0, 2]).max(axis=-1), bounds, rel_error=0.01
     )
     (warning,) = pressing(result)
-    assert "reaches the lower bound of low; the upper bound of high; both bounds of free." in warning
+    assert "reaches the lower bound of low; the upper bound of high; both bounds of free," in warning
     # Widening at both ends keeps the viable half of low and high, and all of free.
     assert geometry(result).range_exponent == pytest.approx(-1, abs=0.15)
 
