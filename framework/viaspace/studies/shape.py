@@ -98,4 +98,7 @@ class Shape:
             faces = [f"{face} of {listing(names[chosen])}" for face, chosen in groups.items() if chosen.any()]
         if not faces:
             return []
-        return [f"The region reaches {'; '.join(faces)}, so the volume holds for these ranges only."]
+        return [
+            f"The region reaches {'; '.join(faces)}, so the volume holds for these ranges only; widen them "
+            "if more is plausible."
+        ]
