@@ -23,7 +23,7 @@ def test_every_run_says_which_reactions_are_dispensable(tmp_path):
     result = viaspace.run(STUDY, workers=1, out=tmp_path / "run")
     plain = viaspace.run(STUDY, workers=1, settings={"analyses.dispensable.share": 0})
     assert plain.summary()["reactions"] is None
-    assert result.evaluations == plain.evaluations + 4 * 10
+    assert result.evaluations == plain.evaluations + 4 * int(0.03 * plain.evaluations / 4)
     assert [row["reaction"] for row in result.summary()["reactions"]] == ["idle", "first", "second", "loss"]
     assert "Needed at all of them: second, loss." in viaspace.open_run(tmp_path / "run").describe()
     assert all((tmp_path / f"run/{name}.csv").exists() for name in ("ranking", "trade_offs", "reactions"))
