@@ -9,7 +9,7 @@ from viaspace_plugins.estimators.importance.estimator import Importance
 
 FEW = 8  # parameters, up to which `importance` is done before a bridge has its first estimate
 SEVERAL = 12  # parameters, up to which it needs about a tenth of a bridge's evaluations
-CHEAP = 5e-5  # seconds of work, a tenth of what it spends on each evaluation itself
+CHEAP = 1e-4  # seconds of work, well below what it spends on each evaluation itself
 LEAST_BUDGET = 300_000  # of a bridge
 
 

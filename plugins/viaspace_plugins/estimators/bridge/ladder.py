@@ -17,22 +17,35 @@ FEWEST_DRAWS = 1500
 KEPT = 0.15  # the share of them that sets the next level
 REMEMBERED = 6  # rungs whose draws are learnt from, and over which progress is judged
 LEAST_PROGRESS = 0.1  # of the way that is left
+REACHES = (1, 1 / 8, 1 / 32, 1 / 256)
 MOST_RUNGS = 100
 STEPS = 50
 
 
 class Arrival(NamedTuple):
     points: np.ndarray
-    """Viable points, repeated by their weights; none if the ladder got stuck."""
+    """Viable points, repeated by their weights."""
     costs: np.ndarray
-    density: Density | None
+    density: Density
 
 
-def descend(
-    dimension: int, threshold: float, rng: np.random.Generator
-) -> Generator[np.ndarray, np.ndarray, Arrival]:
+def arrive(
+    known: np.ndarray, threshold: float, rng: np.random.Generator
+) -> Generator[np.ndarray, np.ndarray, Arrival | None]:
+    """From the whole cube or, if the cost leads elsewhere, from ever smaller boxes around a viable point."""
+    for reach in REACHES:
+        low, high = np.maximum(known - reach, 0), np.minimum(known + reach, 1)
+        if arrival := (yield from _descend(low, high, threshold, rng)):
+            return arrival
+    return None
+
+
+def _descend(
+    low: np.ndarray, high: np.ndarray, threshold: float, rng: np.random.Generator
+) -> Generator[np.ndarray, np.ndarray, Arrival | None]:
+    dimension, density = len(low), None
     count = max(DRAWS * dimension, FEWEST_DRAWS)
-    points, logs, density = rng.random((count, dimension)), np.zeros(count), None
+    points, logs = rng.uniform(low, high, (count, dimension)), np.full(count, -np.log(high - low).sum())
     rungs, levels = deque[tuple[np.ndarray, ...]](maxlen=REMEMBERED), [np.inf]
     for _ in range(MOST_RUNGS):
         rungs.append((points, (latest := (yield points)), -logs))
@@ -42,12 +55,12 @@ def descend(
         if len(kept) < 5 * dimension + 20 or _is_stuck([*levels, level], threshold):
             break
         chosen = rng.choice(kept, count, p=_tempered(log_weights[kept]))
-        if levels[-1] == threshold:
+        if density and levels[-1] == threshold:
             return Arrival(points[chosen], costs[chosen], density)
         levels.append(level)
         density = refitted(density, points[chosen], STEPS, rng)
         points, logs = density.points_at(rng.random((dimension, count)))
-    return Arrival(np.empty((0, dimension)), np.empty(0), None)
+    return None
 
 
 def _is_stuck(levels: list[float], threshold: float) -> bool:

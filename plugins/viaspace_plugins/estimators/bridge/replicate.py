@@ -6,7 +6,7 @@ import numpy as np
 
 from viaspace import Requests, Search
 from viaspace_plugins.estimators.bridge.density import SPARSITY
-from viaspace_plugins.estimators.bridge.ladder import descend
+from viaspace_plugins.estimators.bridge.ladder import arrive
 from viaspace_plugins.estimators.bridge.mixture import Mixture
 from viaspace_plugins.estimators.bridge.population import Draws, Population
 
@@ -29,20 +29,20 @@ class Replicate:
     def start(self, known: np.ndarray, known_costs: np.ndarray) -> Requests:
         """Scouts start at the known viable points, and so do the others if the ladder does not arrive."""
         search, rng, chains = self._search, self._rng, self._chains
-        points, costs, density = yield from descend(search.dimension, search.threshold, rng)
+        arrival = yield from arrive(known[known_costs.argmin()], search.threshold, rng)
         scouts = min(SCOUTS_A_POINT * len(known), chains // CHAINS_A_SCOUT)
         own = np.resize(_far_apart(known, chains // CHAINS_A_SCOUT, rng), chains + scouts)[::-1]
         starts, start_costs = known[own], known_costs[own]
-        if density:
-            arrivals = rng.integers(len(points), size=chains)
-            starts[:chains], start_costs[:chains] = points[arrivals], costs[arrivals]
+        if arrival:
+            rows = rng.integers(len(arrival.points), size=chains)
+            starts[:chains], start_costs[:chains] = arrival.points[rows], arrival.costs[rows]
         self.population = Population(starts, start_costs, chains, search, rng)
-        states, moves = [], (1 if density else 3) * search.dimension + 20
+        states, moves = [], (1 if arrival else 3) * search.dimension + 20
         for _ in range(moves):
             yield from self.population.move_one_parameter()
             states.append(self.population.points.copy())
         self.density = Mixture.fitted(
-            np.array(states[moves // 2 :]), [density] if density else [], STEPS, SPARSITY, rng
+            np.array(states[moves // 2 :]), [arrival.density] if arrival else [], STEPS, SPARSITY, rng
         )
 
     def sweep(self) -> Generator[np.ndarray, np.ndarray, Draws]:
