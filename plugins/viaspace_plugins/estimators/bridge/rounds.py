@@ -25,18 +25,18 @@ SNAPSHOTS = 8  # of the chains, which are the points that an estimate hands on
 TOO_LARGE = 0.25  # a sign of this size is no longer an error, but a doubt of the whole estimate
 CERTAIN = 3.0  # standard errors
 MISS_SWEEPS = 40
-TRIAL, AMPLE = 2000, 0.01  # if a larger share of so many uniform draws is viable, counting is quicker
+TRIAL, AMPLE = 10_000, 0.001  # if a larger share of so many uniform draws is viable, counting is quicker
 
 
 def estimates(search: Search, chains: int) -> Estimates:
     chains = GROUPS * math.ceil(max(chains, search.batch_size / 2) / GROUPS)
+    is_viable = search.costs < search.threshold
+    known = search.points[is_viable], search.costs[is_viable]
+    search.forget()
     if not search.is_weighted:
         trial = yield search.rng.random((TRIAL, search.dimension))
         if (trial < search.threshold).mean() > AMPLE:
             yield from Uniform().estimate(search)
-    is_viable = search.costs < search.threshold
-    known = search.points[is_viable], search.costs[is_viable]
-    search.forget()
     pair = [Replicate(search, chains, rng) for rng in search.rng.spawn(2)]
     yield from _together([each.start(*known) for each in pair])
     rounds, ends, snapshots = list[list[Round]](), [0], list[np.ndarray]()

@@ -71,7 +71,7 @@ def test_it_grows_from_a_known_point_where_no_cost_shows_the_way(dimension):
 def test_an_ample_region_is_counted():
     result = explored(lambda points: (points**2).sum(axis=1), [(-2, 2)] * 2)
     assert_agrees(result, math.pi)
-    assert result.evaluations < 6000
+    assert result.evaluations < 15_000
 
 
 def test_a_run_that_is_cut_short_gives_bounds_and_goes_on_to_the_unbroken_result(tmp_path):
