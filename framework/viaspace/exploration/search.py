@@ -33,7 +33,7 @@ class Search:
         self.evaluations = 0
         """How many points are kept: all that were evaluated, unless `forget` was called."""
         self._is_forgetting = False
-        self.viable_count = 0
+        self.viable_count = self.failure_count = 0
         self.best_point, self.best_cost = np.full(dimension, np.nan), math.inf
         self._samplers, self._rows = samplers, np.empty((1024, dimension + 1))
 

@@ -35,8 +35,9 @@ class Session:
         if cube.ndim != 2 or cube.shape[1] != self.box.dimension or not Search.contains(cube).all():
             raise ValueError(f"{asker} must yield rows of {self.box.dimension} numbers between 0 and 1.")
         self._afford(len(cube))
-        costs = costs_of(self.driver.map(self.box.from_cube(cube)))
-        self.search.record(cube, costs)
+        evaluations = self.driver.map(self.box.from_cube(cube))
+        self.search.record(cube, costs := costs_of(evaluations))
+        self.search.failure_count += int(np.count_nonzero(evaluations.status))
         return costs
 
     def serve(self, requests: Generator[Any, Any, T], asker: str) -> Generator[Estimate, None, T]:

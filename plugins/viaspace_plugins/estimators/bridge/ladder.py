@@ -30,10 +30,10 @@ class Arrival(NamedTuple):
 
 
 def arrive(
-    known: np.ndarray, threshold: float, rng: np.random.Generator
+    known: np.ndarray, stays_near: bool, threshold: float, rng: np.random.Generator
 ) -> Generator[np.ndarray, np.ndarray, Arrival | None]:
     """From the whole cube or, if the cost leads elsewhere, from ever smaller boxes around a viable point."""
-    for reach in REACHES:
+    for reach in REACHES[stays_near:]:
         low, high = np.maximum(known - reach, 0), np.minimum(known + reach, 1)
         if arrival := (yield from _descend(low, high, threshold, rng)):
             return arrival

@@ -12,6 +12,7 @@ from viaspace_plugins.estimators.bridge.population import Draws, Population
 
 MOVES = "obbbd"  # between a move of one parameter and a jump
 SCOUTS_A_POINT, CHAINS_A_SCOUT = 4, 6  # at most, and at least
+FORGOTTEN = 0.5  # the first share of the run, whose states are not learnt from
 MOST_LEARNT = 40_000  # states
 OVERFIT = 0.05  # for each parameter, by which the log density may be higher at the states that it learnt
 STEPS = 16  # of training, for each sweep
@@ -26,10 +27,10 @@ class Replicate:
         self._states = dict[int, np.ndarray]()
         self._sweeps, self._sparsity = 0, SPARSITY
 
-    def start(self, known: np.ndarray, known_costs: np.ndarray) -> Requests:
+    def start(self, known: np.ndarray, known_costs: np.ndarray, stays_near: bool) -> Requests:
         """Scouts start at the known viable points, and so do the others if the ladder does not arrive."""
         search, rng, chains = self._search, self._rng, self._chains
-        arrival = yield from arrive(known[known_costs.argmin()], search.threshold, rng)
+        arrival = yield from arrive(known[known_costs.argmin()], stays_near, search.threshold, rng)
         scouts = min(SCOUTS_A_POINT * len(known), chains // CHAINS_A_SCOUT)
         own = np.resize(_far_apart(known, chains // CHAINS_A_SCOUT, rng), chains + scouts)[::-1]
         starts, start_costs = known[own], known_costs[own]
@@ -58,7 +59,7 @@ class Replicate:
 
         The better the density fits its own states than `unseen` ones, the simpler it is kept.
         """
-        oldest = min(self._sweeps // 2, self._sweeps - sweeps)
+        oldest = min(int(self._sweeps * FORGOTTEN), self._sweeps - sweeps)
         self._states = {sweep: states for sweep, states in self._states.items() if sweep > oldest}
         states, earlier = np.array([*self._states.values()]), self.density.densities
         self.density = Mixture.fitted(states, earlier, STEPS * sweeps, self._sparsity, self._rng)

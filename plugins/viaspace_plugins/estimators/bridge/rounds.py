@@ -25,7 +25,9 @@ SNAPSHOTS = 8  # of the chains, which are the points that an estimate hands on
 TOO_LARGE = 0.25  # a sign of this size is no longer an error, but a doubt of the whole estimate
 CERTAIN = 3.0  # standard errors
 MISS_SWEEPS = 40
-TRIAL, AMPLE = 10_000, 0.001  # if a larger share of so many uniform draws is viable, counting is quicker
+TRIALS = (100, 900, 9000)  # uniform draws
+AMPLE = 10  # viable ones among them, from which counting is quicker than a bridge
+OFTEN = 0.05  # the share of them that may fail; a failure takes far longer than any other evaluation
 
 
 def estimates(search: Search, chains: int) -> Estimates:
@@ -33,12 +35,11 @@ def estimates(search: Search, chains: int) -> Estimates:
     is_viable = search.costs < search.threshold
     known = search.points[is_viable], search.costs[is_viable]
     search.forget()
-    if not search.is_weighted:
-        trial = yield search.rng.random((TRIAL, search.dimension))
-        if (trial < search.threshold).mean() > AMPLE:
-            yield from Uniform().estimate(search)
+    is_ample, often_fails = yield from _tried_uniformly(search)
+    if is_ample and not search.is_weighted:
+        yield from Uniform().estimate(search)
     pair = [Replicate(search, chains, rng) for rng in search.rng.spawn(2)]
-    yield from _together([each.start(*known) for each in pair])
+    yield from _together([each.start(*known, often_fails) for each in pair])
     rounds, ends, snapshots = list[list[Round]](), [0], list[np.ndarray]()
     recent = deque[Draws](maxlen=MISS_SWEEPS)
     while True:
@@ -55,6 +56,20 @@ def estimates(search: Search, chains: int) -> Estimates:
         yield from _together([each.jump(both, both.log_density(each.sample[0])) for each in populations])
         for each, other in itertools.permutations(pair):
             each.learn(sweeps, other.population.sample[0])
+
+
+def _tried_uniformly(search: Search) -> Generator[np.ndarray, np.ndarray, tuple[bool, bool]]:
+    """Whether much of the cube is viable, and whether much of it fails."""
+    hits, failures = search.viable_count, search.failure_count
+    for count, drawn in zip(TRIALS, itertools.accumulate(TRIALS), strict=True):
+        yield search.rng.random((count, search.dimension))
+        is_ample, often_fails = (
+            search.viable_count - hits >= AMPLE,
+            search.failure_count - failures > OFTEN * drawn,
+        )
+        if is_ample or often_fails:
+            break
+    return is_ample, often_fails
 
 
 def _round(

@@ -98,7 +98,7 @@ class VectorModel(CompiledModel):
             part = rows[first : first + size]
             records = Records(kernel, len(part), settings, self._expected, in_step=group > 1)
             results[part] = observe(VectorRuns(self.model, records, part, values[part]))
-            status[part] = records[kernel.layout.status]
+            status[part] = records.outcomes()
             count_work(records.work)
         return results, status
 

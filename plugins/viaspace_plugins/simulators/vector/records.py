@@ -17,6 +17,7 @@ from viaspace_plugins.simulators.vector.outputs import Output
 from viaspace_plugins.simulators.vector.program import Array, position
 
 EMPTY = 1e-60  # no unit makes a real amount this small
+OVERFLOWING = 1e140  # nor this large; the product of two such amounts is about to overflow
 SHARE = 0.1  # of what a state reaches in one run, which leaves room for others
 FAR_BELOW = 1e-4  # of its expected size, where the default tolerances leave a state four digits
 RESIZINGS = 4
@@ -59,6 +60,14 @@ class Records:
         """A run keeps the status of its first failure."""
         before = self[self._layout.status]
         self[self._layout.status] = np.where(which & (before == Status.RUNNING), status, before)
+
+    def outcomes(self) -> np.ndarray:
+        """Each run's status. No solver would finish a run that was given up as its numbers overflowed."""
+        status = self[self._layout.status]
+        if not status.any():
+            return status
+        has_overflowed = (self[self._layout.largest] > OVERFLOWING).any(axis=1)
+        return np.where((status == Status.GAVE_UP) & has_overflowed, Status.FAILED, status)
 
     def work(self) -> float:
         """Roughly the seconds that these runs took, from their steps and the size of the equations."""
