@@ -1,6 +1,7 @@
-"""nautilus and dynesty as volume estimators. Each takes a cost of rows in the unit cube, viable below 1."""
+"""Other tools as volume estimators. Each takes a cost of rows in the unit cube, viable below 1."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 
@@ -13,10 +14,7 @@ def nautilus(cost, dimension, seed, budget, live_points):
     """
     from nautilus import Sampler
 
-    def log_likelihood(points):
-        costs = cost(np.atleast_2d(points))
-        return np.where(costs < 1, 0.0, -50 * (1 + np.log(np.maximum(costs, 1))))
-
+    log_likelihood = partial(_log_likelihood, cost)
     sampler = Sampler(
         lambda cube: cube, log_likelihood, n_dim=dimension, n_live=live_points, vectorized=True, seed=seed
     )
@@ -44,3 +42,19 @@ def dynesty(cost, dimension, seed, budget, live_points):
             if step.loglstar > 0:
                 return step.logvol, np.sqrt(-step.logvol / live_points)
     return -np.inf, np.inf
+
+
+def pocomc(cost, dimension, seed, budget, live_points):
+    """With the likelihood of `nautilus` above, and its own defaults. It has no budget."""
+    from pocomc import Prior, Sampler
+    from scipy.stats import uniform
+
+    prior = Prior([uniform(0, 1)] * dimension)
+    sampler = Sampler(prior, partial(_log_likelihood, cost), vectorize=True, random_state=seed)
+    sampler.run(progress=False)
+    return sampler.evidence()
+
+
+def _log_likelihood(cost, points):
+    costs = cost(np.atleast_2d(points))
+    return np.where(costs < 1, 0.0, -50 * (1 + np.log(np.maximum(costs, 1))))

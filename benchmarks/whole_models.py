@@ -10,6 +10,7 @@ main process and of the workers, which hold on a busy machine too. `--python` na
 """
 
 import argparse
+import itertools
 import json
 import math
 import resource
@@ -18,6 +19,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -44,9 +46,7 @@ def measured(command: list[str]) -> tuple[dict, float, float, float]:
 
 
 def reach(arguments: argparse.Namespace) -> None:
-    print(
-        "| Model | Constants | Seed | Ending | log10 fraction | Error | Evaluations | Wall s | Main s | Workers s |"
-    )
+    print("| Model | Constants | Seed | Ending | log10 | Error | Evaluations | Wall s | Main s | Workers s |")
     print("|---" * 10 + "|")
     for file in arguments.files:
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
@@ -75,26 +75,25 @@ def reach(arguments: argparse.Namespace) -> None:
 
 
 def against_peers(arguments: argparse.Namespace) -> None:
-    for file in arguments.files:
-        study = viaspace.load_study(file)
+    for study, peer in itertools.product(map(viaspace.load_study, arguments.files), arguments.peers):
+        began = time.process_time()
+        cost = partial(cost_until, study, began + 60 * arguments.minutes)
+        try:
+            found, error = getattr(peers, peer)(cost, study.box.dimension, arguments.first_seed, 10**8, 1000)
+            answer = f"log10 fraction {found / math.log(10):.3f} ± {error:.1%}"
+        except TimeoutError:
+            answer = "no answer"
+        print(study.name, peer, answer, f"in {time.process_time() - began:.0f} CPU s", flush=True)
 
-        def cost(cube: np.ndarray, study: viaspace.Study = study) -> np.ndarray:
-            if time.process_time() > began + 60 * arguments.minutes:
-                raise TimeoutError
-            return study.costs(study.box.from_cube(cube)) / study.threshold
 
-        for peer in (peers.nautilus, peers.pocomc):
-            began = time.process_time()
-            try:
-                log_fraction, error = peer(cost, study.box.dimension, arguments.first_seed, 10**8, 1000)
-                answer = f"log10 fraction {log_fraction / math.log(10):.3f} ± {error:.1%}"
-            except (TimeoutError, ImportError) as reason:
-                answer = f"no answer ({type(reason).__name__})"
-            print(file.stem, peer.__name__, answer, f"{time.process_time() - began:.0f} CPU s", flush=True)
+def cost_until(study: viaspace.Study, deadline: float, cube: np.ndarray) -> np.ndarray:
+    if time.process_time() > deadline:
+        raise TimeoutError
+    return study.costs(study.box.from_cube(cube)) / study.threshold
 
 
 def memory(arguments: argparse.Namespace) -> None:
-    """Ten of 50 parameters are confined to a tenth of their range."""
+    """Ten of 50 parameters are confined to a tenth of their range, so the fraction is 1e-10."""
     with tempfile.TemporaryDirectory() as scratch:
         for budget in (arguments.evaluations, arguments.evaluations + 500_000):
             began = time.process_time()
@@ -110,7 +109,7 @@ def memory(arguments: argparse.Namespace) -> None:
             )
             disk = sum(file.stat().st_size for file in result.folder.rglob("*"))
             print(
-                f"{result.evaluations:,} evaluations: {result.fraction:.4g} ± {result.rel_error:.1%} (1e-10), "
+                f"{result.evaluations:,} evaluations: {result.fraction:.4g} ± {result.rel_error:.1%}, "
                 f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:.0f} MB, "
                 f"{disk / 1e6:.0f} MB on disk, {time.process_time() - began:.0f} CPU s",
                 flush=True,
@@ -127,6 +126,7 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--first-seed", type=int, default=1)
     parser.add_argument("--set", action="append", default=[], help="a key of [explore], as KEY=VALUE")
+    parser.add_argument("--peers", nargs="+", default=["nautilus", "pocomc"])
     parser.add_argument("--python", default=sys.executable)
     parser.add_argument("--evaluations", type=int, default=20_000_000)
     chosen = parser.parse_args()

@@ -41,8 +41,7 @@ class Population:
     ) -> None:
         self.points, self.costs, self.jumpers = points, costs, jumpers
         self._log_target, self._ceiling = search.log_target, search.log_ceiling
-        self._rng, self._chains, dimension = rng, np.arange(len(points)), points.shape[1]
-        self._strides, self._latent_strides = np.full(dimension, 0.05), np.ones(dimension)
+        self._rng, self._strides = rng, np.full(points.shape[1], 0.05)
         self._blend, self._drift = 0.5, 0.15
 
     @property
@@ -52,31 +51,29 @@ class Population:
 
     def move_one_parameter(self) -> Requests:
         """It needs no density, so it reaches places that the density knows nothing of."""
-        which, steps = self._single_steps(self._strides)
-        points = self.points.copy()
-        points[self._chains, which] = np.abs((points[self._chains, which] + steps + 1) % 2 - 1)
-        taken = yield from self._try(points, np.zeros(len(points)))
-        self._strides = _adapted(self._strides, which, taken).clip(1e-14, 1)
+        rng, points, (count, dimension) = self._rng, self.points.copy(), self.points.shape
+        chains, which = np.arange(count), rng.integers(dimension, size=count)
+        steps = self._strides[which] * rng.normal(size=count) * np.exp(0.7 * rng.normal(size=count))
+        points[chains, which] = np.abs((points[chains, which] + steps + 1) % 2 - 1)  # reflected at the faces
+        taken = yield from self._try(points, np.zeros(count))
+        surplus = np.bincount(which, taken - SINGLE, dimension) / (
+            np.bincount(which, minlength=dimension) + 2
+        )
+        self._strides = (self._strides * np.exp(2 * surplus)).clip(1e-14, 1)
 
     def walk(self, density: Mixture, moves: str) -> Generator[np.ndarray, np.ndarray, Draws]:
         """Some `moves` in the coordinates in which the density is the standard normal, and then a jump.
 
         "b" blends each point with a draw (Cotter et al. 2013), which is quick where the density is right.
-        "d" drifts in all coordinates, and "o" in one. They are not drawn back from where it is too thin.
+        "d" drifts. That is slower, but is not drawn back from wings where the density is too thin.
         """
         rng = self._rng
         parts, quantiles, logs = density.encode(self.points, rng)
         normal = ndtri(quantiles)
         for move in moves:
             sizes = np.exp(0.4 * rng.normal(size=len(logs)))
-            if move == "o":
-                which, steps = self._single_steps(self._latent_strides)
-                moved = normal.copy()
-                moved[which, self._chains] += steps
-            elif move == "d":
-                moved = normal + self._drift * sizes * self._latent_strides[:, None] * rng.normal(
-                    size=normal.shape
-                )
+            if move == "d":
+                moved = normal + self._drift * sizes * rng.normal(size=normal.shape)
             else:
                 sizes = np.minimum(self._blend * sizes, 1)
                 moved = np.sqrt(1 - sizes**2) * normal + sizes * rng.normal(size=normal.shape)
@@ -85,9 +82,7 @@ class Population:
             odds[np.maximum(np.abs(normal), np.abs(moved)).max(axis=0) > FURTHEST] = -np.inf
             taken = yield from self._try(points, odds)
             normal[:, taken], logs[taken] = moved[:, taken], proposed[taken]
-            if move == "o":
-                self._latent_strides = _adapted(self._latent_strides, which, taken).clip(1e-3, 2.5)
-            elif move == "d":
+            if move == "d":
                 self._drift = min(max(self._drift * np.exp(taken.mean() - BLENDED), 1e-3), 1.0)
             else:
                 self._blend = min(max(self._blend * np.exp(taken.mean() - BLENDED), 1e-3), 1.5)
@@ -98,11 +93,6 @@ class Population:
         points, proposed = density.draw(self.jumpers, self._rng)
         costs = yield points
         return Draws(points, costs, proposed, self._take(points, costs, self._marks(logs - proposed)))
-
-    def _single_steps(self, strides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rng, count = self._rng, len(self.points)
-        which = rng.integers(len(strides), size=count)
-        return which, strides[which] * rng.normal(size=count) * np.exp(0.7 * rng.normal(size=count))
 
     def _try(self, points: np.ndarray, log_odds: np.ndarray) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
         """A Metropolis step. What no cost could get accepted is not evaluated."""
@@ -121,8 +111,3 @@ class Population:
         rows = np.flatnonzero(taken)
         self.points[rows], self.costs[rows] = points[rows], costs[rows]
         return taken
-
-
-def _adapted(strides: np.ndarray, which: np.ndarray, taken: np.ndarray) -> np.ndarray:
-    tries = np.bincount(which, minlength=len(strides))
-    return strides * np.exp(2 * np.bincount(which, taken - SINGLE, len(strides)) / (tries + 2))

@@ -10,9 +10,9 @@ from viaspace_plugins.estimators.bridge.ladder import arrive
 from viaspace_plugins.estimators.bridge.mixture import Mixture
 from viaspace_plugins.estimators.bridge.population import Draws, Population
 
-MOVES = "obbbd"  # between a move of one parameter and a jump
+MOVES = "ddbdd"  # between a move of one parameter and a jump
 SCOUTS_A_POINT, CHAINS_A_SCOUT = 4, 6  # at most, and at least
-FORGOTTEN = 0.5  # the first share of the run, whose states are not learnt from
+FORGOTTEN = 0.25  # the first share of the run, whose states are not learnt from
 MOST_LEARNT = 40_000  # states
 OVERFIT = 0.05  # for each parameter, by which the log density may be higher at the states that it learnt
 STEPS = 16  # of training, for each sweep
@@ -50,12 +50,12 @@ class Replicate:
         yield from self.population.move_one_parameter()
         draws = yield from self.population.walk(self.density, MOVES)
         self._sweeps += 1
-        if self._sweeps % (1 + self._chains * self._sweeps // (2 * MOST_LEARNT)) == 0:
+        if self._sweeps % (1 + self._chains * self._sweeps // MOST_LEARNT) == 0:
             self._states[self._sweeps] = self.population.points.copy()
         return draws
 
     def learn(self, sweeps: int, unseen: np.ndarray) -> None:
-        """From the later half of the run, with as much training as so many new sweeps are worth.
+        """From the states so far, with as much training as so many new sweeps are worth.
 
         The better the density fits its own states than `unseen` ones, the simpler it is kept.
         """

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from viaspace.equations import Node, ordered
-from viaspace_plugins.simulators.vector.integration import STIFF
+from viaspace_plugins.simulators.vector.control import STIFF
 from viaspace_plugins.simulators.vector.kernel import Kernel
 from viaspace_plugins.simulators.vector.layout import Status
 from viaspace_plugins.simulators.vector.outputs import Output
