@@ -2,7 +2,7 @@
 
 python benchmarks/identify.py [PART ...] [--seeds 20] [--methods ...]
 
-The parts are the keys of EIGHT, random, gillespie and speed.
+The parts are the keys of EIGHT, random, two-drivers, unrelated, gillespie and speed.
 """
 
 import argparse
@@ -12,7 +12,16 @@ from collections.abc import Iterable
 
 import numpy as np
 from identify_peers import seconds_by_integration, sindy
-from identify_problems import STRUCTURES, Problem, eight, gillespie, key, random_equation
+from identify_problems import (
+    STRUCTURES,
+    Problem,
+    eight,
+    gillespie,
+    key,
+    random_equation,
+    two_drivers,
+    unrelated,
+)
 
 import viaspace
 from viaspace.identification import fit_waveform
@@ -91,6 +100,44 @@ def _by_sindy(problem: Problem, tally: dict) -> None:
             tally[name, "first"].append(FAMILY.get(found) == FAMILY[truth])
 
 
+def with_two_drivers(seeds: range) -> None:
+    """The best equation over all 15 choices of one or two drivers, with every setting at its default."""
+    tally, began = defaultdict(list), time.process_time()
+    for seed in seeds:
+        table, truth, drivers = two_drivers(0.03, seed)
+        leaders = viaspace.identify(table, primary="x", max_drivers=2, workers=1).leaders("x", each=5)
+
+        def named(structure, names):
+            return {term.written("1", dict(zip("yz", names, strict=False))) for term in structure.terms}
+
+        is_true = [
+            any(named(one, each.drivers) == named(truth, drivers) for one in (each.structure, *each.twins))
+            for each in leaders[:5]
+        ]
+        tally["the true drivers first"].append(set(leaders[0].drivers) == set(drivers))
+        tally["those, and accepted"].append(tally["the true drivers first"][-1] and leaders[0].accepted)
+        tally["the true structure first"].append(is_true[0])
+        tally["among the first five"].append(any(is_true))
+    for what, hits in tally.items():
+        print(f"two drivers: {what:26} {100 * np.mean(hits):5.1f}% of {len(hits)}")
+    print(f"two drivers: {(time.process_time() - began) / len(seeds):.1f} CPU s for each table", flush=True)
+
+
+def false_discoveries(seeds: range) -> None:
+    """Every accepted pair is false here, so the false-discovery rate is the share of tables that have one."""
+    for noise in (0.03, 0.1):
+        tables = [viaspace.identify(unrelated(noise, seed), workers=1).pairs for seed in seeds]
+        accepted, chances = (
+            [(each["accepted"] > 0).sum() for each in tables],
+            np.hstack([each["chance"] for each in tables]),
+        )
+        print(
+            f"unrelated, {noise:.0%}: {np.count_nonzero(accepted)} of {len(tables)} tables accept a pair; "
+            f"{sum(accepted)} of {len(chances)} pairs; {np.mean(chances <= 0.05):.1%} have chance ≤ 0.05",
+            flush=True,
+        )
+
+
 def speed(seed: int) -> None:
     table = eight("smooth", 0.06, seed).table
     times, x, y = (table[name].to_numpy() for name in ("time", "x5", "x4"))
@@ -108,7 +155,9 @@ def speed(seed: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=[*EIGHT, "random", "gillespie", "speed"])
+    parser.add_argument(
+        "parts", nargs="*", default=[*EIGHT, "random", "two-drivers", "unrelated", "gillespie", "speed"]
+    )
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
@@ -123,6 +172,10 @@ def main() -> None:
         for noise in (0.0, 0.03):
             problems = (random_equation(noise, seed) for seed in range(first, first + 3 * given.seeds))
             measure(f"random, {noise:.0%}", problems, methods)
+    if "two-drivers" in given.parts:
+        with_two_drivers(seeds)
+    if "unrelated" in given.parts:
+        false_discoveries(seeds)
     if "gillespie" in given.parts:
         for cycles in (2, 20):
             measure(f"Gillespie, {cycles} cycles", gillespie(cycles, given.seeds), methods)

@@ -12,6 +12,7 @@ from viaspace_models.eight_signals import TRUE_TERMS, VARIANTS, eight_signals
 from viaspace_plugins.enumerators.two_term import TwoTerm
 
 STRUCTURES = tuple(TwoTerm().structures())
+TWO_DRIVERS = tuple(TwoTerm(max_drivers=2).structures())[len(STRUCTURES) :]
 Key = frozenset[tuple[int | None, int, int]]
 
 
@@ -62,41 +63,82 @@ def _driver(rng: np.random.Generator) -> np.ndarray:
     return (1 + (fold - 1) * (shape - shape.min()) / np.ptp(shape)) * 10 ** rng.uniform(-1, 2)
 
 
-def random_equation(noise: float, seed: int) -> Problem:
-    """A structure drawn evenly from the 507, kept if it settles on a positive cycle of 1.5-fold or more.
+def _driven(structure: Structure, cycles: np.ndarray, noise: float, rng: np.random.Generator, sign: int = 0):
+    """The times, x with each of `cycles`, and k and K; None unless x settles on a positive cycle of 1.5-fold.
 
-    Records hold 60 to 150 points over 2.3 to 6.7 cycles.
+    Records hold 60 to 150 points over 2.3 to 6.7 cycles. `sign` is that of the first term; 0 draws it.
     """
+    drivers = tuple(cycles[: structure.driver_count])
+    period, level = 10 ** rng.uniform(0, 2), 10 ** rng.uniform(-1, 2)
+    K = [
+        tuple(
+            np.median(term.scale_of(level, drivers, name)) * np.exp(rng.uniform(-1, 1))
+            for name in term.scales or [None]
+        )
+        for term in structure.terms
+    ]
+    speed = level * 2 * np.pi / period * np.exp(rng.uniform(-1, 1)) * (sign or rng.choice([-1, 1]))
+    k = [
+        s * speed / np.mean(t(level, drivers, c)) for s, t, c in zip((1, -1), structure.terms, K, strict=True)
+    ]
+    grid = np.linspace(0, period, cycles.shape[1])
+    if not structure.rate(1.01 * level, drivers, k, K).mean() < -1e-4 * abs(speed):
+        return None
+
+    def rate(x, t):
+        now = tuple(np.interp(t % period, grid, each) for each in drivers)
+        return structure.rate(x[0], now, k, K) if 0 < x[0] < 100 * level else 0.0
+
+    points = rng.integers(60, 151)
+    times = np.arange(points) * rng.uniform(2.3, 6.7) * period / points
+    asked = np.r_[0, 11 * period, 12 * period + times]
+    x = odeint(rate, [level], asked, rtol=1e-6, hmax=period / 20, mxstep=100_000)[1:, 0]
+    if not (x.min() > 0.02 * level and 1.5 * x.min() < x.max() < 50 * level and abs(x[0] / x[1] - 1) < 1e-3):
+        return None
+    values = np.array([x[1:], *(np.interp(times % period, grid, each) for each in cycles)])
+    return times, values * (1 + noise * rng.standard_normal(values.shape)), k, K
+
+
+def random_equation(noise: float, seed: int) -> Problem:
+    """A structure drawn evenly from the 507."""
     rng = np.random.default_rng([seed, 1])
     while True:
-        structure, cycle = STRUCTURES[rng.integers(len(STRUCTURES))], _driver(rng)
-        period, level = 10 ** rng.uniform(0, 2), 10 ** rng.uniform(-1, 2)
-        K = [np.median(term.scale_of(level, cycle)) * np.exp(rng.uniform(-1, 1)) for term in structure.terms]
-        speed = level * 2 * np.pi / period * np.exp(rng.uniform(-1, 1)) * rng.choice([-1, 1])
-        k = [
-            s * speed / np.mean(t(level, cycle, c))
-            for s, t, c in zip((1, -1), structure.terms, K, strict=True)
-        ]
-        grid = np.linspace(0, period, len(cycle))
-        if not structure.rate(1.01 * level, cycle, k, K).mean() < -1e-4 * abs(speed):
-            continue
-
-        def rate(x, t, structure=structure, k=k, K=K, grid=grid, cycle=cycle, level=level):
-            inside = 0 < x[0] < 100 * level
-            return structure.rate(x[0], np.interp(t % grid[-1], grid, cycle), k, K) if inside else 0.0
-
-        points = rng.integers(60, 151)
-        times = np.arange(points) * rng.uniform(2.3, 6.7) * period / points
-        asked = np.r_[0, 11 * period, 12 * period + times]
-        x = odeint(rate, [level], asked, rtol=1e-6, hmax=period / 20, mxstep=100_000)[1:, 0]
-        if x.min() > 0.02 * level and 1.5 * x.min() < x.max() < 50 * level and abs(x[0] / x[1] - 1) < 1e-3:
-            values = np.array([x[1:], np.interp(times % period, grid, cycle)])
-            values *= 1 + noise * rng.standard_normal(values.shape)
-            table = pd.DataFrame({"time": times, "x": values[0], "y": values[1]})
-            terms, pair = structure.terms, ("x", "y")
-            constants = [(term.scale, c) for term, c in zip(terms, K, strict=True) if term.scale]
+        structure = STRUCTURES[rng.integers(len(STRUCTURES))]
+        if driven := _driven(structure, _driver(rng)[None], noise, rng):
+            (times, (x, y), k, K), terms, pair = driven, structure.terms, ("x", "y")
+            constants = [(term.scale, c) for term, (c,) in zip(terms, K, strict=True) if term.scale]
             rates = {(term.type, term.r, term.s): each for term, each in zip(terms, k, strict=True)}
+            table = pd.DataFrame({"time": times, "x": x, "y": y})
             return Problem(table, {pair: key(structure)}, {pair: constants}, {pair: rates})
+
+
+def two_drivers(noise: float, seed: int) -> tuple[pd.DataFrame, Structure, tuple[str, str]]:
+    """x is made by one of five other signals, and removed or repressed by another; with those two.
+
+    Production is y^s or y^s/(K + y^s). Three times in four, removal is a term of type 4, 8, 10 or 12 in z;
+    otherwise z represses production, and x decays by itself.
+    """
+    rng = np.random.default_rng([seed, 3])
+    removed = [
+        each for each in TWO_DRIVERS if each.terms[0].type in (3, 11) and each.terms[1].type in (4, 8, 10, 12)
+    ]
+    repressed = [each for each in TWO_DRIVERS if each.terms[1].type in (13, 14)]
+    kind = removed if rng.random() < 0.75 else repressed
+    while True:
+        structure, cycles = kind[rng.integers(len(kind))], np.array([_driver(rng) for _ in range(5)])
+        if table := _driven(structure, cycles, noise, rng, 1 if kind is removed else -1):
+            names = rng.permutation(list("abcde"))
+            times, (x, *others) = table[:2]
+            signals = dict(sorted(zip(names, others, strict=True)))
+            return pd.DataFrame({"time": times, "x": x} | signals), structure, (names[0], names[1])
+
+
+def unrelated(noise: float, seed: int) -> pd.DataFrame:
+    """Five rhythms of one period and of independent shapes and phases, at 72 times over three cycles."""
+    rng, phases = np.random.default_rng([seed, 4]), np.arange(72) / 23.7 % 1
+    cycles = [np.interp(phases, np.linspace(0, 1, 2001), _driver(rng)) for _ in range(5)]
+    values = np.transpose(cycles) * rng.normal(1, noise, (72, 5))
+    return pd.DataFrame(values, columns=list("abcde")).assign(time=np.arange(72.0))
 
 
 def gillespie(cycles: int, seeds: int, volume: float = 50) -> Iterator[Problem]:

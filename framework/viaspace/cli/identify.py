@@ -49,12 +49,14 @@ def inspect_data(
     decimal: Decimal = None,
     sheet: Sheet = None,
     pool_repeats: PoolRepeats = False,
+    out: Annotated[Path | None, typer.Option(help="A CSV file to write the table of rhythms to.")] = None,
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show how a table of time series is read, and each signal's period and harmonics."""
+    """Show how a table of time series is read, and each signal's period, phase, amplitude and q-value."""
     options.show(
-        viaspace.inspect_data(table, settings=options.settings(assignments), **_given(context)), as_json
+        viaspace.inspect_data(table, out=out, settings=options.settings(assignments), **_given(context)),
+        as_json,
     )
 
 
@@ -65,6 +67,9 @@ def identify(
     period: Period = None,
     max_order: Annotated[
         int | None, typer.Option(help="The highest power of a signal; by default 2.")
+    ] = None,
+    max_drivers: Annotated[
+        int | None, typer.Option(help="The most drivers in one equation: 1, the default, or 2.")
     ] = None,
     primary: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A signal to explain; may be repeated.")
@@ -108,6 +113,7 @@ def identify(
     result = viaspace.identify(
         table,
         max_order=max_order,
+        max_drivers=max_drivers,
         seed=seed,
         workers=workers,
         executor=scheduler,

@@ -1,10 +1,12 @@
 from .api import identify as identify
 from .candidate import Candidate as Candidate
 from .enumerator import StructureEnumerator as StructureEnumerator
+from .equations import DRIVERS as DRIVERS
 from .equations import Structure as Structure
 from .equations import Term as Term
 from .exporting import Export as Export
 from .exporting import export as export
+from .identifier import Drivers as Drivers
 from .identifier import Fits as Fits
 from .identifier import Identifier as Identifier
 from .identifier import Verdict as Verdict

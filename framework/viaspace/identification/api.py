@@ -19,8 +19,9 @@ def identify(
     *,
     primary: str | Sequence[str] = (),
     driver: str | Sequence[str] = (),
-    pairs: str | Sequence[str | tuple[str, str]] = (),
+    pairs: str | Sequence[str | tuple[str, ...]] = (),
     max_order: int | None = None,
+    max_drivers: int | None = None,
     max_signals: int = 36,
     min_harmonics: int = 0,
     enumerator: Any = "two-term",
@@ -55,17 +56,19 @@ def identify(
     primary, driver : str or list of str
         The signals x to explain, and the signals y to try; by default all.
     pairs : list of str or of tuples
-        Only these pairs, each as "PRIMARY:DRIVER".
+        Only these pairs, each as "PRIMARY:DRIVER" or "PRIMARY:DRIVER&DRIVER".
     max_order : int, optional
         The highest power of a signal; by default 2.
+    max_drivers : int, optional
+        The most drivers in one equation: 1, the default, or 2.
     max_signals, min_harmonics : int
         Pair at most so many signals, those with most harmonics above the noise, and none with fewer.
     enumerator, identifier : str, dict or component
         The class of equations, and the procedure that ranks them.
     signs : dict, optional
-        The sign that k must have, by type of term, such as ``{2: "-"}``.
+        The sign that k is held to, by type of term, such as ``{2: "-"}``.
     ranges : dict, optional
-        The range of k or K, in all terms or in one type, such as ``{"K11": (1, 50)}``.
+        Where k or K is fitted, in all terms or in one type, such as ``{"K11": (1, 50)}``.
     surrogates : int
         Surrogate drivers for a pair's false-discovery estimate; 0 skips it.
     candidates : int
@@ -107,7 +110,8 @@ def identify(
     """
     fields = IdentifyOptions.model_fields
     given = {key: each for key, each in locals().items() if key in fields and each is not None}
-    settings = {**(settings or {}), **({} if max_order is None else {"enumerator.max_order": max_order})}
+    of_class = {"enumerator.max_order": max_order, "enumerator.max_drivers": max_drivers}
+    settings = {**(settings or {}), **{key: each for key, each in of_class.items() if each is not None}}
     for key in ("enumerator", "identifier"):
         if isinstance(given.get(key), Component) and any(name.startswith(f"{key}.") for name in settings):
             raise UserError(f"The {key} is given as an object, so set its options on that object.")

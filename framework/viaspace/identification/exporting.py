@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from viaspace.dynamics import survey
-from viaspace.errors import UserError, command
+from viaspace.dynamics import Behaviour, survey
+from viaspace.errors import SimulationFailed, UserError, command, listing
 from viaspace.identification.candidate import Candidate
-from viaspace.identification.identifier import Verdict
+from viaspace.identification.closing import System, can_simulate, systems
 from viaspace.identification.result import Identification
 from viaspace.identification.sbml import Written, write_sbml
 from viaspace.model import Model, Simulator
@@ -40,11 +41,14 @@ class Export(Result):
     """Whether a closed system keeps oscillating; None for a driven equation."""
     remark: str
     files: list[Path]
+    explained: dict[str, float] | None = None
+    """For a closed system, the share of each signal's variance that it follows."""
 
     def summary(self) -> dict[str, Any]:
         return {
             "equations": [each.equation for each in self.equations],
             "oscillates": self.oscillates,
+            "explained": self.explained,
             "remark": self.remark,
             "files": [str(file) for file in self.files],
         }
@@ -78,9 +82,9 @@ def export(
         What `identify` gave, or its run folder.
     primary : str, optional
         Export this signal's equation alone, driven by the fitted cycle of its driver. Without it, the model
-        is the closed system of the best equations of `signals`.
+        is a closed system of `signals`, with equations that work together, refitted to all of them.
     driver : str, optional
-        The driver of `primary`; by default the best.
+        The driver of `primary`, or two joined by "&"; by default the best.
     rank : int
         Which of that pair's equations.
     signals : list of str
@@ -108,29 +112,32 @@ def export(
         raise UserError(
             "Give --primary, with any --driver and --rank, for one equation; or --signal for a system."
         )
-    equations = _system(result, signals) if primary is None else [_ranked(result, primary, driver, rank)]
-    for each in equations:
-        if each.verdict == Verdict.NO_SOLUTION or (each.K <= 0).any() or not np.isfinite(each.k).all():
-            raise UserError(
-                f"The equation of '{each.primary}' cannot be simulated ({each.verdict}). Choose another."
-            )
-    starts = [np.nan_to_num(result.solution(each)[0], nan=each.start) for each in equations]
-    equations = [replace(each, start=start) for each, start in zip(equations, starts, strict=True)]
+    system = behaviour = None
+    if primary is None:
+        system, behaviour = _system(result, signals)
+        equations = system.equations
+    else:
+        equations = [_ranked(result, primary, driver, rank)]
     first = equations[0]
-    measured = {} if primary is None else {first.driver: result.cycle(first.driver)}
+    measured = {} if primary is None else {name: result.cycle(name) for name in first.drivers}
     written = write_sbml(f"Equations for {result.about['source']}", equations, measured)
     variable, period = written.species[first.primary], result.cycle(first.primary)[0]
-    name = "system" if primary is None else f"{variable}-by-{written.species[first.driver]}-{rank}"
+    name = (
+        "system"
+        if primary is None
+        else f"{variable}-by-{'-'.join(written.species[each] for each in first.drivers)}-{rank}"
+    )
     model, files, oscillates = (
         Model(name, written.sbml),
         {f"{name}.xml": written.sbml, f"{name}.toml": ""},
         None,
     )
-    if primary is None:
-        behaviour = survey(Simulator(model))
+    if system and behaviour:
         oscillates = behaviour.kind == "oscillates"
         keeps = "keeps oscillating" if oscillates else "does not keep oscillating"
         remark = f"The closed system {keeps}: it {behaviour.describe()}. The data's period is {period:.5g}."
+        explained = listing((f"{each:.0%} of {name}" for name, each in system.explained.items()), 40)
+        remark += f" Refitted together, the equations explain {explained}."
         cost = {"use": "period", "variable": variable, "range": [_short(0.9 * period), _short(1.1 * period)]}
     else:
         remark = f"{first.primary} is driven by the fitted cycle of {first.driver}."
@@ -143,22 +150,41 @@ def export(
         {"model": f"{name}.xml", "parameters": _ranges(written), "cost": cost}
     )
     paths = [] if out is None else write_new({Path(out, file): text for file, text in files.items()})
-    return Export(name, model, study, equations, oscillates, remark, paths)
-
-
-def _ranked(result: Identification, primary: str, driver: str | None, rank: int) -> Candidate:
-    candidates = result.candidates(primary, driver or result.best(primary).driver)
-    for each in candidates:
-        if each.rank == rank:
-            return each
-    raise UserError(
-        f"The run keeps no equation of rank {rank} for this pair. candidates.csv lists those it has."
+    return Export(
+        name, model, study, equations, oscillates, remark, paths, system.explained if system else None
     )
 
 
-def _system(result: Identification, signals: Sequence[str]) -> list[Candidate]:
+def _ranked(result: Identification, primary: str, driver: str | None, rank: int) -> Candidate:
+    candidates = result.candidates(primary, driver or result.best(primary).drivers)
+    if not (each := next((each for each in candidates if each.rank == rank), None)):
+        raise UserError(
+            f"The run keeps no equation of rank {rank} for this pair. candidates.csv lists those it has."
+        )
+    if not can_simulate(each):
+        raise UserError(
+            f"The equation of '{each.primary}' cannot be simulated ({each.verdict}). Choose another."
+        )
+    return replace(each, start=np.nan_to_num(result.solution(each)[0], nan=each.start))
+
+
+def _system(result: Identification, signals: Sequence[str]) -> tuple[System, Behaviour]:
+    """The system that fits best, of those that libRoadRunner does not see blow up."""
     names = [result.signals.names[result.signals.index(name)] for name in signals] or result.signals.names
-    return [result.best(name, among=names) for name in dict.fromkeys(names)]
+    found = []
+    for system in systems(result, list(dict.fromkeys(names))):
+        with suppress(SimulationFailed):
+            behaviour = survey(Simulator(Model("system", write_sbml("system", system.equations, {}).sbml)))
+            if behaviour.kind == "oscillates" and system.is_within_noise:
+                return system, behaviour
+            if behaviour.kind != "blows up":
+                found.append((system, behaviour))
+    if not found:
+        raise UserError(
+            "Every closed system of these equations blows up. Choose fewer signals with --signal, or export "
+            "one equation with --primary."
+        )
+    return min(found, key=lambda each: each[0].loss)
 
 
 def _measurements(result: Identification, signal: str, variable: str) -> str:

@@ -121,7 +121,8 @@ def _split(table: pd.DataFrame, signals: Signals, period: float) -> None:
     if len(rows) < 2:
         return
     records = Records(signals.times, signals.values[rows])
-    frequencies = 1 / records.own_periods(period)
+    # A signal that was kept without a rhythm has no claim to a period of its own.
+    frequencies = np.where(table["p_value"][rows] <= 0.01, 1 / records.own_periods(period), np.nan)
     if (shared := np.isnan(frequencies)).all():
         return
     if shared.any():

@@ -1,7 +1,8 @@
-"""The solution of one equation under a periodic driver."""
+"""The solution of one equation under periodic drivers."""
 
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from viaspace.identification.equations import Structure
 def integrate(
     structure: Structure,
     k: Sequence[float] | np.ndarray,
-    K: Sequence[float] | np.ndarray,
+    K: Sequence[Any] | np.ndarray,
     driver: np.ndarray,
     period: float,
     start: float,
@@ -19,15 +20,16 @@ def integrate(
 ) -> np.ndarray:
     """x at `times`, from `start` at the first of them; NaN if the solution runs away.
 
-    `driver` holds y at even steps over one period from time 0.
+    `driver` holds y at even steps over one period from time 0, or a row for each driver.
     """
     # libRoadRunner would compile a model for each equation, which takes far longer than this solution.
     from scipy.integrate import ODEintWarning, odeint
 
-    grid, closed = np.linspace(0, period, len(driver) + 1), np.append(driver, driver[0])
+    closed = [np.append(each, each[0]) for each in np.atleast_2d(driver)]
+    grid = np.linspace(0, period, len(closed[0]))
 
     def rate(x: np.ndarray, time: float) -> float:
-        return structure.rate(x[0], np.interp(time % period, grid, closed), k, K)
+        return structure.rate(x[0], tuple(np.interp(time % period, grid, each) for each in closed), k, K)
 
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("error", ODEintWarning)

@@ -1,6 +1,5 @@
 """The options of `inspect_data` and `identify`."""
 
-import re
 from typing import Any, Literal
 
 from pydantic import Field, FiniteFloat, NonNegativeInt, field_validator
@@ -31,8 +30,8 @@ class IdentifyOptions(DataOptions):
 
     primary: tuple[str, ...] = Field((), description="The signals to explain; by default all.")
     driver: tuple[str, ...] = Field((), description="The signals to try as drivers; by default all.")
-    pairs: tuple[str | tuple[str, str], ...] = Field(
-        (), description="Only these pairs, each as PRIMARY:DRIVER."
+    pairs: tuple[str | tuple[str, ...], ...] = Field(
+        (), description="Only these pairs, each as PRIMARY:DRIVER or PRIMARY:DRIVER&DRIVER."
     )
     max_signals: int = Field(36, ge=2, description="Of more rhythmic signals, use those with most harmonics.")
     min_harmonics: NonNegativeInt = Field(
@@ -60,12 +59,8 @@ class IdentifyOptions(DataOptions):
 
     @field_validator("ranges")
     @classmethod
-    def _named_and_ascending(cls, ranges: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
+    def _ascending(cls, ranges: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
         for key, (low, high) in ranges.items():
-            if not re.fullmatch(r"[kK]\d*", key):
-                raise ValueError(
-                    f"'{key}' is no parameter. Write k or K, with or without the type of its term."
-                )
             if not low < high:
                 raise ValueError(f"the range of {key} is empty. Put the lower bound first.")
         return ranges

@@ -50,7 +50,7 @@ class Records:
     def resolved(self, period: float, times: np.ndarray) -> int:
         """How many harmonics the sampling resolves while leaving room to judge the noise."""
         by_rate = int((period / self.step - 0.5) / 2)
-        by_count = min((len(np.unique(times)) - 2 - self._degree(period)) // 2, (len(times) - 2) // 3)
+        by_count = min((len(np.unique(times)) - 2 - self.degree(period)) // 2, (len(times) - 2) // 3)
         return max(1, min(by_rate, by_count, MOST_HARMONICS))
 
     def best_period(self, longest: float) -> float:
@@ -92,7 +92,7 @@ class Records:
         periods = 1 / (1 / period + shifts[1 / period + shifts > 1.5 / self.span])
         for rows, times, values in self._blocks() if len(periods) else ():
             designs = [self._design(times, each, period) for each in (period, *periods)]
-            shared, *others = (_nested_squares(each, values, self._degree(period))[-1] for each in designs)
+            shared, *others = (_nested_squares(each, values, self.degree(period))[-1] for each in designs)
             least, spare = np.min(others, axis=0), len(times) - designs[0].shape[1]
             is_better = (least < shared / 4) & (spare * np.log(shared / least) > 3 * DECISIVE)
             own[rows[is_better]] = periods[np.argmin(others, axis=0)][is_better]
@@ -127,7 +127,10 @@ class Records:
         """The frequency at which the samples come in bunches, as by day; 0 if they do not."""
         times = np.unique(self.times[np.isfinite(self.measured).any(axis=0)])
         rates = np.arange(1, min(0.5 * self.span / self.step, MOST_CYCLES), 0.05) / self.span
-        bunching = np.array([abs(np.exp(2j * np.pi * rate * times).mean()) for rate in rates])
+        parts = np.array_split(rates, 1 + len(rates) * len(times) // 10**5)
+        bunching = np.concatenate(
+            [abs(np.exp(2j * np.pi * each[:, None] * times).mean(axis=1)) for each in parts]
+        )
         is_bunched = len(rates) and bunching.max() > max(0.4, np.sqrt(PEAK / 2 / len(times)))
         return float(rates[bunching.argmax()]) if is_bunched else 0.0
 
@@ -145,7 +148,7 @@ class Records:
         count = len(self.values)
         result = Rhythmicity(np.zeros(count), np.zeros(count), np.zeros(count, bool))
         for rows, times, values in self._blocks():
-            design, trend = self._design(times, period), self._degree(period)
+            design, trend = self._design(times, period), self.degree(period)
             squares = _nested_squares(design, values, trend)
             noise = squares[-1] / max(len(times) - design.shape[1], 1)
             result.explained[rows] = np.maximum(1 - noise * (len(times) - trend - 1) / squares[0], 0)
@@ -170,7 +173,7 @@ class Records:
         counts = np.zeros(len(self.values), int)
         for rows, present in self._patterns:
             design = self._design(self.times[present], period)
-            counts[rows] = [self._peaks(row, design, self._degree(period)) for row in rows]
+            counts[rows] = [self._peaks(row, design, self.degree(period)) for row in rows]
         return counts
 
     def _peaks(self, row: int, design: np.ndarray, trend: int) -> int:
@@ -200,7 +203,7 @@ class Records:
         blocks = sorted(self._blocks(), key=lambda block: -len(block[0]))[:100]
         return [(times, values[:, :: 1 + len(rows) // 3000]) for rows, times, values in blocks]
 
-    def _degree(self, period: float) -> int:
+    def degree(self, period: float) -> int:
         """Of the trend beside a period: with fewer bends than cycles, it leaves the rhythm alone."""
         return max(1, min(int(self.span / period) - 1, int(self.span / self.step / 12), 5))
 
@@ -223,13 +226,13 @@ class Records:
     def _design(self, times: np.ndarray, period: float, like: float | None = None) -> np.ndarray:
         """A trend, a constant, then the harmonics: as many of each as suit the period `like`."""
         waves = fourier_basis(2 * np.pi * times / period, self.resolved(like or period, times))
-        return np.hstack([self._trend(times, self._degree(like or period))[:, 1:], waves])
+        return np.hstack([self._trend(times, self.degree(like or period))[:, 1:], waves])
 
     def _gains(self, period: float, like: float) -> np.ndarray:
         """The fall in BIC that each signal's best number of harmonics brings."""
         gains = []
         for times, values in self._sample:
-            squares = _nested_squares(self._design(times, period, like), values, self._degree(like))
+            squares = _nested_squares(self._design(times, period, like), values, self.degree(like))
             added, count = 2 * np.arange(len(squares))[:, None], len(times)
             # The second part corrects BIC for short records.
             penalty = added * np.log(count) + 2 * added * (added + 1) / np.maximum(count - added - 3, 1)
@@ -237,7 +240,7 @@ class Records:
         return np.concatenate(gains)
 
     def _periodogram(self, frequencies: np.ndarray) -> np.ndarray:
-        power, degrees = np.zeros(len(frequencies)), np.array([self._degree(1 / f) for f in frequencies])
+        power, degrees = np.zeros(len(frequencies)), np.array([self.degree(1 / f) for f in frequencies])
         for times, values in self._sample:
             for degree in np.unique(degrees):
                 trend, chosen = np.linalg.qr(self._trend(times, degree))[0], np.flatnonzero(degrees == degree)

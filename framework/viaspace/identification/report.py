@@ -20,7 +20,7 @@ def page(result: Identification) -> Page:
 def _equations(result: Identification) -> Section:
     pairs, rows = result.pairs.set_index(["primary", "driver"]), []
     for best in result.best_of_each()[:MOST_PANELS]:
-        for each in result.candidates(best.primary, best.driver)[:3]:
+        for each in result.candidates(best.primary, best.drivers)[:3]:
             about = assessment(pairs.loc[each.primary, each.driver]) if each.rank == 1 else ""
             rows.append((each.rank, each.equation, each.estimates, each.score, str(each.verdict), about))
     table = pd.DataFrame(
@@ -56,8 +56,13 @@ def _network(result: Identification) -> Section:
             rotation_mode="anchor",
         )
     leading = set(linked.drop_duplicates("primary").index)
-    for pair in linked.head(MOST_PAIRS).itertuples():
-        ends = [(places[name].real, places[name].imag) for name in (pair.driver, pair.primary)]
+    links = [
+        (pair, driver)
+        for pair in linked.head(MOST_PAIRS).itertuples()
+        for driver in result.candidates(pair.primary, pair.driver)[0].drivers
+    ]
+    for pair, driver in links:
+        ends = [(places[name].real, places[name].imag) for name in (driver, pair.primary)]
         colour, width = (FIT, 1.8) if pair.Index in leading else (DATA, 0.6)
         style = "-" if pair.testable and not pair.false_discovery > 0.2 else ":"
         axes.add_artist(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -13,8 +15,10 @@ from viaspace.errors import UserError, listing
 from viaspace.identification.detrending import detrended
 from viaspace.identification.grouping import LEAST_CYCLES, RHYTHMIC, group_by_period
 from viaspace.identification.options import DataOptions
+from viaspace.identification.own_rhythms import FAINT, SIGNIFICANT, with_own_rhythms
 from viaspace.identification.periods import Records
-from viaspace.runs import Result
+from viaspace.runs import Result, csv_text
+from viaspace.runs.files import write_new
 from viaspace.settings import overridden
 from viaspace.tables import Layout, Signals, read_signals
 
@@ -23,7 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_SHOWN = 40
-LEFT_OUT = ("empty", "constant", "too short", "arrhythmic")
+LEFT_OUT = ("empty", "constant", "too short", "arrhythmic", FAINT)
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,7 +37,7 @@ class Rhythms(Result):
     signals: Signals
     """After any inverse transform and detrending."""
     table: pd.DataFrame
-    """For each signal: status, period, harmonics above the noise, explained variance and p-value."""
+    """For each signal: its status, its own rhythm with a q-value, and how it fits the period it shares."""
     warnings: list[str]
 
     def summary(self) -> dict[str, Any]:
@@ -67,13 +71,20 @@ class Rhythms(Result):
         return over_data(panels, "time", ax)
 
     def describe(self) -> str:
-        shown = self.table if len(self.table) <= MOST_SHOWN else by_harmonics(self.table).head(MOST_SHOWN)
-        lines = [f"Read as: {'; '.join(self.signals.notes)}.", ""]
-        if len(shown) < len(self.table):
-            lines.append(
-                f"Of {(self.table['status'] == RHYTHMIC).sum()} rhythmic signals, the {len(shown)} with most "
-                "harmonics:"
-            )
+        table = self.table.drop(columns=["p_value", "explained"])
+        shown = (
+            table
+            if len(table) <= MOST_SHOWN
+            else table.loc[self.table["p_value"].nsmallest(MOST_SHOWN).index]
+        )
+        lines = [
+            f"Read as: {'; '.join(self.signals.notes)}.",
+            f"{(table['q_value'] <= SIGNIFICANT).sum():,} of {len(table):,} signals have a rhythm at a "
+            f"false-discovery rate of {SIGNIFICANT:.0%}.",
+            "",
+        ]
+        if len(shown) < len(table):
+            lines.append(f"The {len(shown)} clearest follow; --out writes them all.")
         if len(shown):
             lines.append(shown.to_string(index=False, na_rep="", float_format="{:.4g}".format))
         return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings])
@@ -93,9 +104,10 @@ def inspect_data(
     decimal: Literal["point", "comma"] | None = None,
     sheet: str | None = None,
     pool_repeats: bool = False,
+    out: str | os.PathLike[str] | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Rhythms:
-    """Read a table of time series, and find each signal's period and harmonics.
+    """Read a table of time series, and find each signal's period, phase, amplitude and q-value.
 
     Parameters
     ----------
@@ -111,6 +123,8 @@ def inspect_data(
         Leave out a signal whose rhythm has a larger p-value; 1 keeps all.
     signals_in, time_column, time_step, dot, decimal, sheet, pool_repeats : optional
         Answers for a table that can be read in more than one way; see `viaspace.tables.read_signals`.
+    out : str or path, optional
+        A new CSV file for the table of rhythms.
     settings : dict, optional
         The same options by name, as for `--set`.
 
@@ -129,7 +143,10 @@ def inspect_data(
     """
     given = {key: each for key, each in locals().items() if key in DataOptions.model_fields}
     options = DataOptions.parse(overridden(given, settings or {}))
-    return find_rhythms(read(table, options), options)
+    rhythms = find_rhythms(read(table, options), options)
+    if out is not None:
+        write_new({Path(out): csv_text(rhythms.table)})
+    return rhythms
 
 
 def read(table: Any, layout: Layout) -> Signals:
@@ -159,6 +176,7 @@ def find_rhythms(signals: Signals, options: DataOptions) -> Rhythms:
             values[i] = detrended(signals.times, values[i], periods[i], min(harmonics, 6))
         signals = replace(signals, values=values, notes=[*signals.notes, "drift and damping removed"])
         table, doubts = group_by_period(signals, options)
+    table = with_own_rhythms(table, signals, options.period)
     return Rhythms(signals, table.drop(columns="irregular"), doubts + _warnings(signals, table, options))
 
 
@@ -180,7 +198,7 @@ def _warnings(signals: Signals, table: pd.DataFrame, options: DataOptions) -> li
 
     for status in LEFT_OUT:
         warn(table["status"] == status, f"Left out as {status}: {{}}.")
-    if table["status"].isin(LEFT_OUT).all() and not options.period:
+    if table["status"].isin(LEFT_OUT[:-1]).all() and not options.period:
         warnings.append("No period stands out from the noise. If you know it, give --period.")
     warn(
         (signals.values < 0).any(axis=1),
@@ -197,7 +215,7 @@ def _warnings(signals: Signals, table: pd.DataFrame, options: DataOptions) -> li
         "Only a sinusoid stands above the noise in {}. "
         "Many equations fit one, and the data cannot tell them apart.",
     )
-    periods, times = table["period"].dropna().unique(), np.unique(signals.times)
+    periods, times = table["shared_period"].dropna().unique(), np.unique(signals.times)
     if len(periods) > 1:
         warnings.append(
             f"The signals have the periods {listing(f'{p:.4g}' for p in periods)}. "

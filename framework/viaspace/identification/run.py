@@ -5,9 +5,7 @@ import json
 import logging
 import math
 import os
-import zlib
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
@@ -15,10 +13,12 @@ import xarray as xr
 
 from viaspace.driver import Driver, Execution, Task
 from viaspace.errors import UserError
-from viaspace.identification.equations import Structure
+from viaspace.identification.candidate import JOINER
 from viaspace.identification.grouping import false_discovery_rates
-from viaspace.identification.identifier import Fits, Identifier, Verdict
+from viaspace.identification.identifier import Verdict
+from viaspace.identification.limits import limited
 from viaspace.identification.options import IdentifyOptions
+from viaspace.identification.pair_task import PLAIN_CHANCE, PairTask, row_of
 from viaspace.identification.pairing import choose_pairs
 from viaspace.identification.replicates import followed_replicates, merged
 from viaspace.identification.result import Identification
@@ -33,8 +33,8 @@ log = logging.getLogger("viaspace")
 BLOCK = 48
 LARGE = 200
 """From this many pairs on, the time is projected from the first block."""
-PLAIN_CHANCE = 3
-"""Once this many surrogates have done as well as the driver, more change nothing."""
+LEAST_PROMISING = 60
+"""Structures that are fitted where chance explains a pair, or three for each candidate that is kept."""
 MOST_SURROGATES = 20_000
 DOUBTFUL = 0.2
 """A false-discovery estimate that is warned of, where the identifier sets no limit."""
@@ -42,35 +42,6 @@ REQUEST = "request.json"
 
 Columns = dict[str, np.ndarray]
 """The candidates of one pair."""
-
-
-@dataclass(frozen=True)
-class _PairTask:
-    """The fits of one pair, then the share of surrogate drivers that do as well as the measured one.
-
-    A row holds the primary, the driver and, if it is not the usual one, the number of surrogates.
-    """
-
-    identifier: Identifier
-    structures: Sequence[Structure]
-    waveforms: dict[int, Waveform]
-    names: list[str]
-    surrogates: int
-    seed: int
-
-    def __call__(self, row: np.ndarray) -> np.ndarray:
-        i, j, surrogates, *_ = *map(int, row), self.surrogates
-        primary, driver = self.waveforms[i], self.waveforms[j]
-        # Seeded by name, so that a pair's result does not depend on which others are tested.
-        rng = np.random.default_rng([self.seed, *(zlib.crc32(self.names[n].encode()) for n in (i, j))])
-        fits = self.identifier.fit(primary, driver, self.structures, rng)
-        tried = as_good = 0
-        while tried < surrogates and as_good < PLAIN_CHANCE:
-            count = min(40 if tried else 19, surrogates - tried)
-            drivers = [driver, *(driver.surrogate(rng) for _ in range(count))]
-            scores = self.identifier.best_scores(primary, drivers, self.structures, rng)
-            tried, as_good = tried + count, as_good + int((~(scores[1:] > scores[0])).sum())
-        return np.append(fits.flat(), (as_good + 1) / (tried + 1) if tried else np.nan)
 
 
 class Job:
@@ -91,9 +62,23 @@ class Job:
             raise UserError(
                 f"The enumerator '{self.enumerator.name}' yields no structure. Allow more types of term."
             )
-        self.shortlist = Shortlister(self.structures, options)
+        counts, within = (
+            np.array([each.driver_count for each in self.structures]),
+            limited(self.structures, options.signs, options.ranges),
+        )
+        self.places = {count: np.flatnonzero(counts == count) for count in sorted(set(counts.tolist()))}
+        """Of the structures with each number of drivers."""
+        if counts.max() > 1 and not self.identifier.takes_several_drivers():
+            raise UserError(
+                f"The identifier '{self.identifier.name}' takes one driver, but some equations have "
+                f"{counts.max()}. Choose the identifier 'ranking', or leave out --max-drivers."
+            )
+        self.limited = {count: tuple(within[i] for i in places) for count, places in self.places.items()}
+        self.shortlists = {
+            count: Shortlister(each, options.candidates) for count, each in self.limited.items()
+        }
         self.rhythms = find_rhythms(signals, options)
-        self.pairs, self.notes = choose_pairs(self.rhythms, options)
+        self.pairs, self.notes = choose_pairs(self.rhythms, options, self.places)
 
     def new_folder(self, out: str | os.PathLike[str]) -> RunFolder:
         components = {"identifier": self.identifier.table(), "enumerator": self.enumerator.table()}
@@ -126,20 +111,25 @@ class Job:
         if len(self.pairs) <= 6 and workers is None:
             workers = 1  # starting processes would take longer
         execution = Execution(workers, executor, timeout=None, inline=True)
-        waveforms, blank = self._waveforms(), Fits.blank(self.structures)
-        function = _PairTask(
+        waveforms, width = (
+            self._waveforms(),
+            1 + max(len(each.blank.flat()) for each in self.shortlists.values()),
+        )
+        function = PairTask(
             self.identifier,
-            self.structures,
+            dict(self.limited),
             waveforms,
             self.signals.names,
             self.options.surrogates,
+            max(LEAST_PROMISING, 3 * self.options.candidates),
             self.seed,
+            width,
         )
-        task, journal = Task(function, len(blank.flat()) + 1), folder.journal() if folder else None
+        task, journal = Task(function, width), folder.journal() if folder else None
         with Driver(
             task, execution, journal=journal, label="Pairs", total=len(self.pairs), block=BLOCK
         ) as pool:
-            lists, counts, chance = self._fitted(pool, blank)
+            lists, counts, chance = self._fitted(pool)
             self._mark_outdone(lists, counts)
             self._draw_more_surrogates(pool, counts, chance)
         warnings = self.rhythms.warnings + self.notes + self._mark_chance(lists, counts, chance)
@@ -155,28 +145,38 @@ class Job:
 
     def _waveforms(self) -> dict[int, Waveform]:
         signals = merged(self.rhythms.signals, followed_replicates(self.rhythms.signals))
-        times, periods, waveforms = signals.times - signals.times[0], self.rhythms.table["period"], {}
+        times, periods, waveforms = signals.times - signals.times[0], self.rhythms.table["shared_period"], {}
         for row in sorted({row for pair in self.pairs for row in pair}):
             present = np.isfinite(signals.values[row])
             waveforms[row] = fit_waveform(times[present], signals.values[row, present], periods[row])
         return waveforms
 
-    def _fitted(self, pool: Driver, blank: Fits) -> tuple[list[Columns], np.ndarray, np.ndarray]:
+    def _fitted(self, pool: Driver) -> tuple[list[Columns], np.ndarray, np.ndarray]:
         """For each pair: its candidates, its count of each verdict, and its share of surrogates."""
         lists, chances, is_projected = [], [], len(self.pairs) < LARGE
         for first in range(0, len(self.pairs), BLOCK):
-            evaluated = pool.map(self.pairs[first : first + BLOCK])
-            for values, ok in zip(evaluated.values, evaluated.ok, strict=True):
-                lists.append(self.shortlist(blank.refilled(values[:-1] if ok else blank.flat())))
-                chances.append(values[-1])
+            pairs = self.pairs[first : first + BLOCK]
+            evaluated = pool.map([row_of(pair, max(self.places)) for pair in pairs])
+            for pair, values, ok in zip(pairs, evaluated.values, evaluated.ok, strict=True):
+                lists.append(self._shortlisted(len(pair) - 1, values[1:] if ok else None))
+                chances.append(values[0])
             if not is_projected and (is_projected := pool.seconds_each > 0):
                 minutes = pool.seconds_each * len(self.pairs) / pool.worker_count / 60
                 log.info(f"{len(self.pairs):,} pairs: projected time about {minutes:.2g} minutes.")
         return [columns for columns, _ in lists], np.array([counts for _, counts in lists]), np.array(chances)
 
+    def _shortlisted(self, drivers: int, flat: np.ndarray | None) -> tuple[Columns, np.ndarray]:
+        shortlist, places = self.shortlists[drivers], self.places[drivers]
+        empty = shortlist.blank.flat()
+        columns, counts = shortlist(shortlist.blank.refilled(empty if flat is None else flat[: len(empty)]))
+        columns["structure"] = places[columns["structure"]]
+        columns["twins"][:] = [" ".join(map(str, places[each])) for each in columns["twins"]]
+        return columns, counts
+
     def _false_discovery(self, counts: np.ndarray, chance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Whether each pair can be told from chance, and its estimate."""
-        has_harmonics = self.rhythms.table["harmonics"].to_numpy()[np.array(self.pairs)].min(axis=1) > 1
+        harmonics = self.rhythms.table["harmonics"].tolist()
+        has_harmonics = np.array([min(harmonics[row] for row in pair) > 1 for pair in self.pairs])
         is_fitted, rates = counts[:, : Verdict.UNTESTABLE].any(axis=1), np.full(len(chance), np.nan)
         for among in (is_fitted, is_fitted & has_harmonics):  # sinusoids do not dilute the others
             estimated = among & np.isfinite(chance)
@@ -194,7 +194,9 @@ class Job:
                 return
             needed = PLAIN_CHANCE * np.isfinite(rates).sum() / limit / len(rows)
             drawn = min(max(math.ceil(needed), 2 * drawn), MOST_SURROGATES)
-            chance[rows] = pool.map([(*self.pairs[row], drawn) for row in rows]).values[:, -1]
+            chance[rows] = pool.map(
+                [row_of(self.pairs[row], max(self.places), drawn) for row in rows]
+            ).values[:, 0]
 
     def _mark_chance(self, lists: list[Columns], counts: np.ndarray, chance: np.ndarray) -> list[str]:
         """Withdraw the acceptance of pairs that chance explains, or else warn of them."""
@@ -219,7 +221,7 @@ class Job:
     def _mark_outdone(self, lists: list[Columns], counts: np.ndarray) -> None:
         accepted = [each["verdict"] == Verdict.ACCEPTED for each in lists]
         scores = [each["score"][rows].min(initial=np.inf) for each, rows in zip(lists, accepted, strict=True)]
-        primaries, best = np.array(self.pairs)[:, 0], np.full(len(self.signals.names), np.inf)
+        primaries, best = np.array([pair[0] for pair in self.pairs]), np.full(len(self.signals.names), np.inf)
         np.minimum.at(best, primaries, scores)
         for i in np.flatnonzero(scores > best[primaries] + self.identifier.driver_margin()):
             _withdraw(lists[i], counts[i], Verdict.OUTDONE)
@@ -235,14 +237,15 @@ class Job:
         }
 
     def _of_pairs(self, counts: np.ndarray, chance: np.ndarray) -> dict[str, Any]:
-        names = self.rhythms.table["signal"].to_numpy()[np.array(self.pairs)]
+        names = [[self.signals.names[row] for row in pair] for pair in self.pairs]
         testable, rates = self._false_discovery(counts, chance)
         columns = {
-            "primary": names[:, 0],
-            "driver": names[:, 1],
+            "primary": np.array([each[0] for each in names], object),
+            "driver": np.array([JOINER.join(each[1:]) for each in names], object),
             "accepted": counts[:, Verdict.ACCEPTED],
             "consistent": counts[:, : Verdict.CHANCE + 1].sum(axis=1),
             "untestable_structures": counts[:, Verdict.UNTESTABLE],
+            "screened_out": counts[:, Verdict.SCREENED_OUT],
             "testable": testable,
             "chance": chance,
             "false_discovery": rates,
@@ -259,6 +262,9 @@ class Job:
             "enumerator": self.enumerator.table(),
             "surrogates": self.options.surrogates,
             "seed": self.seed,
+            "signs": self.options.signs,
+            "ranges": self.options.ranges,
+            "drivers": [[self.signals.names[row] for row in pair[1:]] for pair in self.pairs],
             "terms": [asdict(term) for term in terms],
             "structures": [[places[term] for term in structure.terms] for structure in self.structures],
             "rhythms": self.rhythms.table.to_dict("records"),
@@ -273,9 +279,18 @@ def _withdraw(columns: Columns, counts: np.ndarray, verdict: Verdict) -> None:
 
 
 def _of_candidates(lists: list[Columns]) -> dict[str, Any]:
-    joined = {name: np.concatenate([each[name] for each in lists]) for name in lists[0]}
-    joined["of_pair"] = np.repeat(np.arange(len(lists)), [len(each["rank"]) for each in lists])
-    return {
-        name: (("candidate", "role" if name == "background" else "term")[: values.ndim], values)
-        for name, values in joined.items()
+    """Pairs with fewer drivers, terms or constants than others are filled up with NaN."""
+    variables: dict[str, Any] = {
+        "of_pair": (("candidate",), np.repeat(np.arange(len(lists)), [len(each["rank"]) for each in lists]))
     }
+    for name in lists[0]:
+        parts = [each[name] for each in lists]
+        if shape := tuple(np.max([part.shape for part in parts], axis=0)[1:]):
+            ends = ([(0, 0), *((0, n) for n in np.subtract(shape, part.shape[1:]))] for part in parts)
+            parts = [
+                np.pad(part, each, constant_values=np.nan) for part, each in zip(parts, ends, strict=True)
+            ]
+        if 0 not in shape:
+            dimensions = ("candidate", "role" if name == "background" else "term", "constant")
+            variables[name] = dimensions[: 1 + len(shape)], np.concatenate(parts)
+    return variables

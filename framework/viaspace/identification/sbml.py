@@ -8,6 +8,7 @@ import libsbml
 import numpy as np
 
 from viaspace.identification.candidate import Candidate
+from viaspace.identification.equations import DRIVERS
 
 _RESERVED = {
     "time",
@@ -34,9 +35,16 @@ class Written:
 
 
 def write_sbml(
-    name: str, equations: Sequence[Candidate], measured: Mapping[str, tuple[float, np.ndarray]]
+    name: str,
+    equations: Sequence[Candidate],
+    measured: Mapping[str, tuple[float, np.ndarray]],
+    ranges: Mapping[str, tuple[float, float]] | None = None,
 ) -> Written:
-    """Each primary follows its equation, and each `measured` signal its period and cycle."""
+    """Each primary follows its equation, and each `measured` signal its period and cycle.
+
+    With each signal's lowest value and a ceiling in `ranges`, the model is one to fit: it cannot blow up, and
+    a primary may have several equations.
+    """
     document = libsbml.SBMLDocument(3, 2)
     model = _made(document.createModel(), Id="identified", Name=name)
     _made(model.createCompartment(), Id="cell", Size=1.0, SpatialDimensions=3, Constant=True)
@@ -65,22 +73,28 @@ def write_sbml(
         _made(model.createParameter(), Id=key, Value=float(value), Constant=True)
         return key
 
-    for equation in equations:
-        own, names = ids[equation.primary], {}
-        for symbol, signal, background in zip(
-            "xy", (equation.primary, equation.driver), equation.background, strict=True
-        ):
-            names[symbol] = ids[signal]
-            if background:
-                names[symbol] = f"max({ids[signal]} - {parameter(f'b{symbol}__{own}', background)}, 0)"
+    def level(signal: str, background: float, key: str) -> str:
+        if background:
+            return f"max({ids[signal]} - {parameter(key, background)}, 0)"
+        return f"max({ids[signal]}, 0)" if ranges and ranges[signal][0] > 0 else ids[signal]
+
+    for number, equation in enumerate(equations):
+        own = ids[equation.primary]
+        tag = f"{own}__{number}" if ranges else own
+        signals = zip(
+            ("x", *DRIVERS), (equation.primary, *equation.drivers), equation.background, strict=False
+        )
+        names = {
+            symbol: level(signal, background, f"b{symbol}__{tag}") for symbol, signal, background in signals
+        }
         for i, term in enumerate(equation.structure.terms):
-            k, names["K"] = f"k{i + 1}__{own}", f"K{i + 1}__{own}"
-            estimates[parameter(k, abs(equation.k[i]))] = abs(equation.k[i]), equation.k_error[i]
-            if term.has_constant:
-                estimates[parameter(names["K"], equation.K[i])] = equation.K[i], equation.K_error[i]
+            for place, name in enumerate(term.coefficients):
+                value = abs(equation.values[i, place])
+                names[name] = parameter(f"{name}{i + 1}__{tag}", value)
+                estimates[names[name]] = value, equation.errors[i, place]
             makes = bool(equation.k[i] > 0)
             reaction = _made(
-                model.createReaction(), Id=f"{'gain' if makes else 'loss'}{i + 1}__{own}", Reversible=False
+                model.createReaction(), Id=f"{'gain' if makes else 'loss'}{i + 1}__{tag}", Reversible=False
             )
             _made(
                 reaction.createProduct() if makes else reaction.createReactant(),
@@ -88,9 +102,11 @@ def write_sbml(
                 Stoichiometry=1.0,
                 Constant=True,
             )
-            if term.is_driven:
-                _made(reaction.createModifier(), Species=ids[equation.driver])
-            law = f"cell * ({term.written(k, names)})".replace("**", "^")
+            for place in term.drivers:
+                _made(reaction.createModifier(), Species=ids[equation.drivers[place]])
+            law = f"cell * ({term.written(names['k'], names)})".replace("**", "^")
+            if ranges:
+                law += f" / (1 + ({own} / {float(ranges[equation.primary][1])!r})^8)"
             _made(reaction.createKineticLaw(), Math=libsbml.parseL3Formula(law))
     return Written(libsbml.writeSBMLToString(document), ids, estimates)
 

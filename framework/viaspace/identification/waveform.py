@@ -120,15 +120,15 @@ def fit_waveform(times: np.ndarray, values: np.ndarray, period: float) -> Wavefo
     base = 0.0 if 0 < lowest < 10 * span else bases[2]
     fit = trial(base, values - base, values, _SPECTRA[[1, 4, 9]])
     level = level_of(base, fit)
-    noise = _noise_law(values - level, level)
+    noise = noise_law(values - level, level)
     trials = {base: trial(base, noise, level, _SPECTRA[[1, 4, 9]]) for base in bases}
     base = min(trials, key=lambda each: trials[each].deviance - 4 * (each == 0))
     level = level_of(base, trials[base])
-    fit = trial(base, _noise_law(values - level, level), level, _SPECTRA)
+    fit = trial(base, noise_law(values - level, level), level, _SPECTRA)
     return Waveform(times, values, period, base, fit.coefficients, fit.covariance, fit.resolution)
 
 
-def _noise_law(residuals: np.ndarray, level: np.ndarray) -> np.ndarray:
+def noise_law(residuals: np.ndarray, level: np.ndarray) -> np.ndarray:
     """The likeliest noise, up to a factor, that grows in a straight line with the level."""
     above, span = level - level.min(), np.ptp(level) or 1.0
     laws = [above + span * share for share in np.geomspace(0.003, 3, 13)]

@@ -4,7 +4,7 @@ Time is phase here: one cycle lasts 2π.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -85,30 +85,71 @@ class Library:
     terms: list[Term]
     members: np.ndarray
     """(structures, terms of the longest): indices into `terms`, or -1."""
-    has_constant: np.ndarray
+    scales: list[tuple[Term, str]]
+    """For each distinct scale, a term and a constant that have it."""
+    constants: np.ndarray
+    """(terms and one more for none, constants of the richest term): indices into `scales`, or -1."""
+    limits: np.ndarray
+    """The lowest and the highest value × the same terms × (k, then each log K)."""
     intricacy: np.ndarray
     """For each structure, its constants plus the amount by which its powers exceed 1."""
+    parameters: np.ndarray
 
     @classmethod
-    @lru_cache(maxsize=4)
     def of(cls, structures: Sequence[Structure]) -> "Library":
-        terms = list(dict.fromkeys(term for structure in structures for term in structure.terms))
+        if (known := _LIBRARIES.get(id(structures))) is None:
+            if len(_LIBRARIES) >= 8:
+                _LIBRARIES.clear()
+            known = structures, cls._built(structures)
+            if isinstance(structures, tuple):
+                _LIBRARIES[id(structures)] = known
+        return known[1]
+
+    @classmethod
+    @np.errstate(divide="ignore")
+    def _built(cls, structures: Sequence[Structure]) -> "Library":
+        places = {
+            term: i for i, term in enumerate(dict.fromkeys(t for each in structures for t in each.terms))
+        }
         members = np.full((len(structures), max(len(structure.terms) for structure in structures)), -1)
         for row, structure in zip(members, structures, strict=True):
-            row[: len(structure.terms)] = [terms.index(term) for term in structure.terms]
-        constant = np.array([term.has_constant for term in terms] + [False])
-        orders = np.array([max(term.r - 1, 0) + max(term.s - 1, 0) for term in terms] + [0])
-        return cls(terms, members, constant[members], (orders + constant)[members].sum(axis=1))
+            row[: len(structure.terms)] = [places[term] for term in structure.terms]
+        scales = {scale: (term, name) for term in places for name, scale in term.scales.items()}
+        constants = np.full((len(places) + 1, max(1, *(len(term.scales) for term in places))), -1)
+        limits = np.multiply.outer([-np.inf, np.inf], np.ones((len(constants), 1 + constants.shape[1])))
+        for term, i in places.items():
+            constants[i, : len(term.scales)] = [list(scales).index(each) for each in term.scales.values()]
+            limits[:, i, 0] = term.limit("k")
+            for place, name in enumerate(term.scales, 1):
+                limits[:, i, place] = np.log(term.limit(name))
+        counts = (constants >= 0).sum(axis=1)
+        orders = np.array([max(term.r - 1, 0) + max(term.s - 1, 0) for term in places] + [0])
+        sizes = (orders + counts)[members].sum(axis=1), (counts[members] + (members >= 0)).sum(axis=1)
+        return cls(list(places), members, list(scales.values()), constants, limits, *sizes)
 
-    def constant_priors(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Centre and width of log K for each term: it shapes a term where it is near the term's scale."""
-        centre, width = np.zeros((2, *x.shape[:-1], len(self.terms) + 1))
-        found = {}
-        for i, term in enumerate(self.terms):
-            if term.scale not in found:
-                scale = np.abs(term.scale_of(x, y)) + np.zeros_like(x)
-                logs = np.log(scale + 1e-3 * scale.mean(axis=-1, keepdims=True))
-                found[term.scale] = logs.mean(axis=-1), np.hypot(logs.std(axis=-1), CONSTANT_WIDTH)
-            centre[..., i], width[..., i] = found[term.scale]
+    @lru_cache(maxsize=8)  # noqa: B019 (few libraries exist, and the trials are cached by the result)
+    def per_radian(self, period: float) -> "Library":
+        """With the limits of each k in the unit of the fits."""
+        if not self.is_limited:
+            return self
+        limits = self.limits.copy()
+        limits[..., 0] *= period / (2 * np.pi)
+        return replace(self, limits=limits)
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(np.isfinite(self.limits).any())
+
+    def constant_priors(self, x: np.ndarray, ys: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """Centre and width of log K for each scale, and last for none: K shapes a term near its scale."""
+        centre, width = np.zeros((2, *x.shape[:-1], len(self.scales) + 1))
+        for i, (term, name) in enumerate(self.scales):
+            scale = np.abs(term.scale_of(x, ys, name)) + np.zeros_like(x)
+            logs = np.log(scale + 1e-3 * scale.mean(axis=-1, keepdims=True))
+            centre[..., i], width[..., i] = logs.mean(axis=-1), np.hypot(logs.std(axis=-1), CONSTANT_WIDTH)
         width[..., -1] = 1
         return centre, width
+
+
+# By the identity of the structures, which are kept alive: hashing a thousand takes longer than a screening.
+_LIBRARIES: dict[int, tuple[Sequence[Structure], Library]] = {}

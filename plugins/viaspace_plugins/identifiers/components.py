@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from viaspace.identification import Fits, Identifier, Structure, Waveform
+from viaspace.identification import Drivers, Fits, Identifier, Structure, Waveform
 
 
 class Ranking(Identifier):
-    """Rank equations by their evidence, with noise in both signals, and accept them by χ²."""
+    """Rank equations by their evidence, with noise in all signals, and accept them by χ²."""
 
     name = "ranking"
     level: float = Field(
@@ -31,12 +31,22 @@ class Ranking(Identifier):
     def false_discovery_limit(self) -> float:
         return self.false_discovery
 
-    def fit(
-        self, primary: Waveform, driver: Waveform, structures: Sequence[Structure], rng: np.random.Generator
+    def fit_jointly(
+        self, primary: Waveform, drivers: Drivers, structures: Sequence[Structure], rng: np.random.Generator
+    ) -> Fits:
+        return self.fit_promising(primary, drivers, structures, rng, len(structures))
+
+    def fit_promising(
+        self,
+        primary: Waveform,
+        drivers: Drivers,
+        structures: Sequence[Structure],
+        rng: np.random.Generator,
+        count: int,
     ) -> Fits:
         from viaspace_plugins.identifiers.ranking import rank
 
-        return rank(primary, driver, structures, self.level, self.background)
+        return rank(primary, drivers, structures, self.level, self.background, count)
 
     def best_scores(
         self,
@@ -45,9 +55,18 @@ class Ranking(Identifier):
         structures: Sequence[Structure],
         rng: np.random.Generator,
     ) -> np.ndarray:
+        return self.best_joint_scores(primary, [[driver] for driver in drivers], structures, rng)
+
+    def best_joint_scores(
+        self,
+        primary: Waveform,
+        sets: Sequence[Drivers],
+        structures: Sequence[Structure],
+        rng: np.random.Generator,
+    ) -> np.ndarray:
         from viaspace_plugins.identifiers.ranking import best_scores
 
-        return best_scores(primary, drivers, structures, self.background)
+        return best_scores(primary, sets, structures, self.background)
 
 
 class ModeDecomposition(Identifier):

@@ -1,10 +1,11 @@
 """Errors-in-variables fits of many structures at once, by the Gauss–Helmert method.
 
 Each step linearises the equation around the current curves, minimises rᵀC⁻¹r over the parameters, and
-moves both curves to the likeliest ones that obey the equation. At convergence the primary is the
+moves all curves to the likeliest ones that obey the equation. At convergence the primary is the
 equation's periodic solution, so this is a fit in the time domain that needs no integrator.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,8 @@ LONGEST_STEP = 1.2
 """In log K and in the logit of a background."""
 MARGIN = 25.0
 """A fit that cannot come this close to the best χ², nor be accepted, is given up."""
+FIRMLY = 1e8
+"""How much more a limit weighs than all else that bears on its parameter."""
 
 
 @dataclass(frozen=True)
@@ -50,23 +53,31 @@ class _State:
     size: np.ndarray | None
     """Each k times the mean of its term. Unlike k, it changes little with K."""
     shape: np.ndarray
-    """Each log K, then the logits of the two backgrounds."""
+    """Each log K, then the logits of the backgrounds."""
     u: np.ndarray
     v: np.ndarray
 
 
 def refine(
-    library: Library, x: Curve, y: Curve, guesses: Guesses, contests: np.ndarray, steps: int, tolerated: float
+    library: Library,
+    x: Curve,
+    ys: Sequence[Curve],
+    guesses: Guesses,
+    contests: np.ndarray,
+    steps: int,
+    tolerated: float,
 ) -> Refined:
     """Fit each guess. Rows of one contest compete; a χ² up to `tolerated` is always fitted to the end."""
-    count, terms = guesses.k.shape
-    shape = np.hstack([guesses.log_constant, logit(np.clip(guesses.background, 0.05, 0.99))])
+    count = len(guesses.k)
+    shape = np.hstack(
+        [guesses.log_constant.reshape(count, -1), logit(np.clip(guesses.background, 0.05, 0.99))]
+    )
     state = _State(np.arange(count), None, shape, np.tile(x.guess, (count, 1)), guesses.v)
-    arrays = [*np.zeros((5, count)), np.zeros((count, 2)), *np.zeros((4, count, terms))]
-    result = Refined(*arrays)
+    like = [guesses.background, guesses.k, guesses.k, guesses.log_constant, guesses.log_constant]
+    result = Refined(*np.zeros((5, count)), *(np.zeros(each.shape) for each in like))
     costs = np.full(count, np.inf)
     for step in range(steps):
-        rows, linear = state.rows, _Linearised(library, x, y, guesses, state)
+        rows, linear = state.rows, _Linearised(library, x, ys, guesses, state)
         settled = linear.is_full_step & (np.abs(linear.cost - costs[rows]) < 0.05 + 0.003 * linear.cost)
         costs[rows] = linear.cost
         best = np.full(contests.max() + 1, np.inf)
@@ -89,78 +100,132 @@ class _Linearised:
     The parameters θ are the sizes of the terms, then the shape parameters.
     """
 
-    def __init__(self, library: Library, x: Curve, y: Curve, guesses: Guesses, state: _State) -> None:
-        self.library, self.x, self.y, self.state = library, x, y, state
+    def __init__(
+        self, library: Library, x: Curve, ys: Sequence[Curve], guesses: Guesses, state: _State
+    ) -> None:
+        self.library, self.x, self.ys, self.state = library, x, ys, state
         self.guesses = guesses[state.rows]
         self.members = library.members[self.guesses.structure]
-        self.terms = self.members.shape[1]
+        self.terms, self.signals = self.members.shape[1], 1 + len(ys)
+        self.limits = library.limits[:, self.members]
         self._evaluate()
         self._solve(self._covariance(), *self._priors())
 
-    def _evaluate(self) -> None:
-        x, y, state, terms = self.x, self.y, self.state, self.terms
-        self.x_excess, self.y_excess = np.exp(state.u), np.exp(state.v)
-        shares = expit(state.shape[:, terms:])
-        self.has_background = self.guesses.background.any(axis=1, keepdims=True)
-        self.background = shares * [x.ceiling, y.ceiling] * self.has_background
-        self.pushes = -self.background * (1 - shares)
-        xs, ys = (
-            x.above(self.x_excess, self.background[:, :1]),
-            y.above(self.y_excess, self.background[:, 1:]),
-        )
-        self.level = np.abs(xs).mean(axis=1)
+    def _levels(self, u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each signal without its background, from exp(u) and exp(v)."""
+        curves = zip((self.x, *self.ys), (u, *v.swapaxes(0, 1)), self.background.T, strict=True)
+        return tuple(curve.above(excess, background[:, None]) for curve, excess, background in curves)
 
-        # Axes: the value and its slopes by x, y and log K; row; term; phase.
-        self.parts = parts = np.zeros((4, *self.members.shape, len(x.u)))
-        constants = np.exp(state.shape[:, :terms])
+    def _evaluate(self) -> None:
+        x, state, signals = self.x, self.state, self.signals
+        self.x_excess, self.y_excess = np.exp(state.u), np.exp(state.v)
+        shares = expit(state.shape[:, -signals:])
+        self.has_background = self.guesses.background.any(axis=1, keepdims=True)
+        self.background = shares * [each.ceiling for each in (x, *self.ys)] * self.has_background
+        self.pushes = -self.background * (1 - shares)
+        levels = np.array(self._levels(self.x_excess, self.y_excess))
+        self.level = np.abs(levels[0]).mean(axis=1)
+
+        # Axes: the value and its slopes by each signal and each log K; row; term; phase.
+        self.log_constant = (
+            state.shape[:, :-signals].reshape(*self.members.shape, -1).clip(*self.limits[..., 1:])
+        )
+        constants = np.exp(self.log_constant).transpose(2, 0, 1)[..., None]
+        self.parts = parts = np.zeros((1 + signals + len(constants), *self.members.shape, len(x.u)))
         for member in np.unique(self.members[self.members >= 0]):
             row, place = np.nonzero(self.members == member)
-            found = _with_slopes(self.library.terms[member], xs[row], ys[row], constants[row, place, None])
-            for part, each in zip(parts, found, strict=False):
-                part[row, place] = each
+            term = self.library.terms[member]
+            for part, each in _with_slopes(term, levels[:, row], constants[: len(term.scales), row, place]):
+                parts[part, row, place] = each
         self.means = np.abs(parts[0]).mean(axis=2) + 1e-300
-        self.size = self.guesses.k * self.means if state.size is None else state.size
-        self.k = self.size / self.means
+        self.k = (self.guesses.k if state.size is None else state.size / self.means).clip(
+            *self.limits[..., 0]
+        )
+        self.size = self.k * self.means
         weighted = parts * self.k[:, :, None]
-        rate, by_x, by_y = weighted[:3].sum(axis=2)
-        g = rate / self.x_excess
-        self.by_u, self.by_v = by_x - g, by_y * self.y_excess / self.x_excess
-        self.residual = x.slope - g - self.by_u * (x.u - state.u) - self.by_v * (self.guesses.v - state.v)
+        sums = weighted[: 1 + signals].sum(axis=2)
+        g = sums[0] / self.x_excess
+        self.by_u, self.by_v = sums[1] - g, sums[2:].swapaxes(0, 1) * self.y_excess / self.x_excess[:, None]
+        moved = (self.by_v * (self.guesses.v - state.v)).sum(axis=1)
+        self.residual = x.slope - g - self.by_u * (x.u - state.u) - moved
 
         # A shape parameter changes a term's form at a fixed size, so its effect on the mean is taken out.
         self.signs = np.sign(parts[0])
         self.drift = np.einsum("pbtm,btm->pbt", parts[1:], self.signs) / len(x.u) / self.means
         reshaping = weighted[1:] - weighted[0] * self.drift[..., None]
-        by_background = reshaping[:2].sum(axis=2).swapaxes(0, 1) * self.pushes[:, :, None]
+        by_background = reshaping[:signals].sum(axis=2).swapaxes(0, 1) * self.pushes[:, :, None]
+        by_constant = reshaping[signals:].transpose(1, 2, 0, 3).reshape(len(g), -1, len(x.u))
         by_size = parts[0] / self.means[:, :, None]
-        self.design = np.concatenate([by_size, reshaping[2], by_background], axis=1) / self.x_excess[:, None]
+        self.design = np.concatenate([by_size, by_constant, by_background], axis=1) / self.x_excess[:, None]
 
     def _covariance(self) -> np.ndarray:
-        """C = Jx Σx Jxᵀ + Jy Σy Jyᵀ, where Jx is d/dφ - ∂g/∂u and Jy is -∂g/∂v."""
-        x, a, b = self.x, self.by_u, self.by_v
-        covariance = a[:, :, None] * x.covariance
-        covariance -= x.cross_covariance
-        covariance *= a[:, None, :]
-        part = a[:, :, None] * x.cross_covariance.T
-        covariance -= part
-        np.multiply(b[:, :, None], self.y.covariance, out=part)
-        part *= b[:, None, :]
-        covariance += part
-        covariance += x.slope_covariance
-        np.einsum("bmm->bm", covariance)[:] *= 1.001  # the equation need not hold to the last digit
-        return covariance
+        """C = Jx Σx Jxᵀ + Jy Σy Jyᵀ for each driver, where Jx is d/dφ - ∂g/∂u and Jy is -∂g/∂v."""
+        x = self.x
+        result = np.empty((*self.by_u.shape, len(x.u)))
+        for rows in (slice(first, first + 32) for first in range(0, len(result), 32)):  # to stay in the cache
+            a = self.by_u[rows]
+            covariance = np.multiply(a[:, :, None], x.covariance, out=result[rows])
+            covariance -= x.cross_covariance
+            covariance *= a[:, None, :]
+            part = a[:, :, None] * x.cross_covariance.T
+            covariance -= part
+            for y, b in zip(self.ys, self.by_v[rows].swapaxes(0, 1), strict=True):
+                np.einsum("bm,bn->bmn", b, b, out=part)
+                part *= y.covariance
+                covariance += part
+            covariance += x.slope_covariance
+        np.einsum("bmm->bm", result)[:] *= 1.001  # the equation need not hold to the last digit
+        return result
 
     def _priors(self) -> tuple[np.ndarray, np.ndarray]:
         """Each parameter's distance from the centre of its prior, in widths, and those widths."""
-        terms, shape = self.terms, self.state.shape
-        xs = self.x.above(np.exp(self.x.guess), self.background[:, :1])
-        ys = self.y.above(np.exp(self.guesses.v), self.background[:, 1:])
-        centre, width = (np.take_along_axis(a, self.members, 1) for a in self.library.constant_priors(xs, ys))
-        constants = (shape[:, :terms] - centre) * self.library.has_constant[self.guesses.structure]
-        backgrounds = (shape[:, terms:] - BACKGROUND_CENTRE) * self.has_background
-        size_width = np.repeat(LARGEST_SIZE * self.level[:, None], terms, axis=1)
+        xs, *ys = self._levels(np.exp(self.x.guess), np.exp(self.guesses.v))
+        scales = self.library.constants[self.members].reshape(len(xs), -1)
+        centre, width = (
+            np.take_along_axis(a, scales, 1) for a in self.library.constant_priors(xs, tuple(ys))
+        )
+        constants = (self.log_constant.reshape(scales.shape) - centre) * (scales >= 0)
+        backgrounds = (self.state.shape[:, -self.signals :] - BACKGROUND_CENTRE) * self.has_background
+        size_width = np.repeat(LARGEST_SIZE * self.level[:, None], self.terms, axis=1)
         widths = np.hstack([size_width, width, np.full_like(backgrounds, BACKGROUND_WIDTH)])
         return np.hstack([self.size, constants, backgrounds]) / widths, widths
+
+    def _gradients(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Of each k and then each log K by θ: rows × coefficients × parameters."""
+        k, drift, terms, signals = self.k[rows], self.drift[:, rows], self.terms, self.signals
+        count, own = terms * (1 + len(drift) - signals), np.arange(terms)
+        gradients = np.tile(np.eye(count, count + signals), (len(k), 1, 1))
+        gradients[:, own, own] = 1 / self.means[rows]
+        for place, each in enumerate(drift[signals:]):
+            gradients[:, own, terms + own * (len(drift) - signals) + place] = -k * each
+        gradients[:, :terms, -signals:] = (
+            -k[:, :, None] * np.moveaxis(drift[:signals], 0, 2) * self.pushes[rows, None]
+        )
+        return gradients
+
+    def _within_limits(self, step: np.ndarray, pull: np.ndarray, widths: np.ndarray) -> np.ndarray:
+        """The best step that breaks no limit. The coefficient that is furthest beyond one is held first."""
+        now = np.hstack([self.k, self.log_constant.reshape(len(step), -1)])
+        low, high = (
+            np.hstack([each[..., 0], each[..., 1:].reshape(len(step), -1)]) - now for each in self.limits
+        )
+        gradients = np.nan_to_num(self._gradients(slice(None)) * widths[:, None]).clip(-1e100, 1e100)
+        lengths = np.linalg.norm(gradients, axis=2) + 1e-300
+        gradients, low, high = gradients / lengths[..., None], low / lengths, high / lengths
+        information, pull, is_free = self.information.copy(), pull.copy(), np.ones(now.shape, bool)
+        firmness = FIRMLY * np.einsum("bcp,bpq,bcq->bc", gradients, information, gradients)
+        for _ in range(now.shape[1]):
+            change = np.einsum("bcp,bp->bc", gradients, step)
+            allowed = change.clip(low, high)
+            excess = np.nan_to_num(np.abs(change - allowed)) * np.sqrt(firmness) * is_free
+            if not len(rows := np.flatnonzero(excess.any(axis=1))):
+                break
+            held = rows, excess[rows].argmax(axis=1)
+            firm, is_free[held] = firmness[held][:, None] * gradients[held], False
+            information[rows] += firm[:, :, None] * gradients[held][:, None]
+            pull[rows] += firm * allowed[held][:, None]
+            step[rows] = (np.linalg.pinv(information[rows], 1e-15, True) @ pull[rows, :, None])[:, :, 0]
+        return step
 
     def _solve(self, covariance: np.ndarray, offsets: np.ndarray, widths: np.ndarray) -> None:
         columns = np.concatenate([self.residual[:, None], self.design * widths[:, :, None]], axis=1)
@@ -177,6 +242,8 @@ class _Linearised:
         step = np.linalg.solve(self.information, pull[:, :, None])[:, :, 0]
         self.hope = products[:, 0, 0] + (offsets**2 - pull * step).sum(axis=1)
         """The cost after a step of any length."""
+        if self.library.is_limited:
+            step = self._within_limits(step, pull, widths)
         excess = np.abs(step * widths)[:, self.terms :].max(axis=1) / LONGEST_STEP
         step /= np.maximum(excess, 1)[:, None]
         mixture = np.hstack([np.ones((len(step), 1)), -step])
@@ -194,28 +261,26 @@ class _Linearised:
     def advanced(self, going: np.ndarray) -> _State:
         x, state, terms = self.x, self.state, self.terms
         u = x.u - self.multiplier @ x.cross_covariance + (self.by_u * self.multiplier) @ x.covariance
-        v = self.guesses.v + (self.by_v * self.multiplier) @ self.y.covariance
+        pulls = [(self.by_v[:, i] * self.multiplier) @ y.covariance for i, y in enumerate(self.ys)]
+        v = self.guesses.v + np.stack(pulls, axis=1)
         du, dv = np.clip(u - state.u, -1, 1), np.clip(v - state.v, -1, 1)
-        moved = self.parts[1] * (du * self.x_excess)[:, None] + self.parts[2] * (dv * self.y_excess)[:, None]
+        changes = np.concatenate([(du * self.x_excess)[:, None], dv * self.y_excess], axis=1)
+        moved = np.einsum("sbtm,bsm->btm", self.parts[1 : 1 + self.signals], changes)
         growth = np.clip((moved * self.signs).mean(axis=2) / self.means, -1, 1)
         size = (self.size + self.step[:, :terms]) * np.exp(growth)
-        arrays = state.rows, size, state.shape + self.step[:, terms:], state.u + du, state.v + dv
+        shape = np.hstack([self.log_constant.reshape(len(u), -1), state.shape[:, -self.signals :]])
+        arrays = state.rows, size, shape + self.step[:, terms:], state.u + du, state.v + dv
         return _State(*(array[going] for array in arrays))
 
     def record(self, done: np.ndarray, result: Refined) -> None:
         rows, terms, widths, k = self.state.rows[done], self.terms, self.widths[done], self.k[done]
         inverse = np.linalg.inv(self.information[done])
         covariance = inverse * widths[:, :, None] * widths[:, None, :]
-        own, gradient = np.arange(terms), np.zeros((len(rows), terms, widths.shape[1]))
-        gradient[:, own, own] = 1 / self.means[done]
-        gradient[:, own, terms + own] = -k * self.drift[2, done]
-        gradient[:, :, -2:] = (
-            -k[:, :, None] * np.moveaxis(self.drift[:2, done], 0, 2) * self.pushes[done, None]
-        )
-        result.k[rows] = k
-        result.k_error[rows] = np.sqrt(np.einsum("btp,bpq,btq->bt", gradient, covariance, gradient))
-        result.log_constant[rows] = self.state.shape[done, :terms]
-        result.log_constant_error[rows] = np.sqrt(np.einsum("bpp->bp", covariance)[:, terms:-2])
+        gradients = self._gradients(done)
+        errors = np.sqrt(((gradients @ covariance) * gradients).sum(axis=2))
+        result.k[rows], result.k_error[rows] = k, errors[:, :terms]
+        result.log_constant[rows] = self.log_constant[done]
+        result.log_constant_error[rows] = errors[:, terms:].reshape(self.log_constant[done].shape)
         result.background[rows] = self.background[done]
         result.start[rows] = self.x.base + self.x_excess[done, 0]
         result.determined[rows] = widths.shape[1] - np.einsum("bpp->b", inverse)
@@ -244,11 +309,13 @@ class _Linearised:
         return deviance, growth > slow / 2
 
 
-def _with_slopes(term: Term, x: np.ndarray, y: np.ndarray, K: np.ndarray) -> list[np.ndarray]:
-    """A term's value, and its derivatives by x, y and, if it has one, log K."""
-    step, value = 1e-6, term(x, y, K)
-    dx, dy = step * x, step * y
-    slopes = [(term(x + dx, y, K) - value) / dx, (term(x, y + dy, K) - value) / dy]
-    if term.has_constant:
-        slopes.append((term(x, y, K * (1 + step)) - value) / step)
-    return [value, *slopes]
+def _with_slopes(term: Term, signals: np.ndarray, constants: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """A term's value (0), and its derivatives by the signals that it holds (from 1 on) and by each log K."""
+    step, arguments, count = 1e-6, [*signals, *constants], len(signals)
+    function = term.function(count - 1)
+    value = function(*arguments)
+    yield 0, value
+    for place in (0, *(1 + each for each in term.drivers), *range(count, len(arguments))):
+        change, moved = step * arguments[place], arguments.copy()
+        moved[place] = moved[place] + change
+        yield 1 + place, (function(*moved) - value) / (change if place < count else step)

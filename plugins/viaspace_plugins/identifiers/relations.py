@@ -66,7 +66,9 @@ def is_solvable(structure: Structure) -> bool:
         x, y, K = np.array([0.7, 1.9]), np.array([1.3, 0.4]), np.array([[1.0], [2.0]])
         return bool(np.allclose(*term(x, y, K) * (K + term.scale_of(x, y))))
 
-    return len(structure.terms) == 2 and all(is_fraction(t) for t in structure.terms if t.has_constant)
+    return len(structure.terms) == 2 and all(
+        len(t.scales) == 1 and is_fraction(t) for t in structure.terms if t.has_constant
+    )
 
 
 def _parts(term: Term, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -102,7 +102,7 @@ def test_close_periods_are_not_given_one_between_them():
     times, rng = np.arange(120.0), np.random.default_rng(0)
     periods = {"a": 24, "b": 24, "c": 25.5, "d": 23}
     signals = {name: pulse(times, each) * rng.normal(1, 0.03, 120) for name, each in periods.items()}
-    found = inspect(times, **signals).table["period"]
+    found = inspect(times, **signals).table["shared_period"]
     np.testing.assert_allclose(found, list(periods.values()), rtol=0.003)
     assert found[0] == found[1]
 
@@ -136,4 +136,5 @@ def test_the_wild_type_keeps_its_period_when_pooled(shared):
     path = shared / "data" / "series" / "biodare2_data_in_cols.csv"
     table = viaspace.inspect_data(path, pool_repeats=True).table.set_index("signal")
     assert (table["status"] == "rhythmic").all()
-    assert table["period"]["WT TOC1"] == pytest.approx(24.45, abs=0.1)
+    assert table["shared_period"]["WT TOC1"] == pytest.approx(24.45, abs=0.1)
+    assert table["period"]["WT TOC1"] == pytest.approx(24.45, abs=0.5)

@@ -113,12 +113,47 @@ def test_unusable_signals_are_left_out_and_those_with_most_harmonics_are_chosen(
         viaspace.identify(table, primary="x9", **QUICK)
 
 
-@pytest.mark.parametrize("restriction", [{"signs": {3: "-"}}, {"ranges": {"k2": (-0.1, 0)}}])
-def test_restrictions_reject_and_demote(restriction):
-    candidates = viaspace.identify(chain(), candidates=60, **restriction, **QUICK).candidates("x3", "x2")
-    true = next(each for each in candidates if types(each) == {2, 3})
+def chain_equation(**limits):
+    candidates = viaspace.identify(chain(), candidates=60, **limits, **QUICK).candidates("x3", "x2")
+    return next(each for each in candidates if types(each) == {2, 3}), candidates
+
+
+def test_a_term_that_needs_the_other_sign_is_rejected_and_demoted():
+    true, candidates = chain_equation(signs={3: "-"})
     assert str(true.verdict) == "out of range"
     assert true.rank > max(each.rank for each in candidates if each.accepted)
+
+
+def test_a_range_constrains_the_fit():
+    held = chain_equation(ranges={"k2": (-0.19, 0)}, settings={"identifier.background": False})[0]
+    assert held.k[0] == pytest.approx(-0.19)
+    # Over a cycle, removal balances production, so production follows: the true ratio is 2.
+    assert held.k[1] == pytest.approx(0.095, rel=0.02)
+    np.testing.assert_allclose(chain_equation(ranges={"k2": (-1, 0)})[0].k, chain_equation()[0].k, rtol=1e-4)
+
+
+def test_every_fit_keeps_its_signs_and_ranges():
+    table, limits = eight_signals(noise=0.03), {"signs": {2: "-"}, "ranges": {"K": (5.5, 30)}}
+    candidates = viaspace.identify(table, pairs="x5:x4", candidates=60, **limits, **QUICK).candidates(
+        "x5", "x4"
+    )
+    assert (types(candidates[0]), candidates[0].K[1]) == ({2, 11}, pytest.approx(5.5))  # the true K is 5
+    for term in (term for each in candidates for term in each.summary()["terms"]):
+        assert term["K"] is None or 5.5 - 1e-6 < term["K"] < 30 + 1e-6
+        assert term["type"] != 2 or term["k"] <= 0
+
+
+@pytest.mark.parametrize(
+    ("limits", "message"),
+    [
+        ({"ranges": {"Km": (1, 2)}}, "'Km' is no parameter"),
+        ({"signs": {20: "+"}}, "No term has the type 20"),
+        ({"signs": {2: "+"}, "ranges": {"k2": (-2, -1)}}, "leave no value"),
+    ],
+)
+def test_limits_that_cannot_hold_are_named(limits, message):
+    with pytest.raises(viaspace.UserError, match=message):
+        viaspace.identify(chain(), **limits, **QUICK)
 
 
 def test_equivalent_structures_are_listed_once():
@@ -156,16 +191,16 @@ def test_another_enumerator_works_with_the_default_identifier():
 def test_an_interrupted_run_resumes_to_the_same_result(tmp_path, monkeypatch):
     table = eight_signals(noise=0.03)[["time", "x2", "x3"]].rename(columns={"x2": "=<b>$x_$"})
     options = QUICK | {"surrogates": 5, "ranges": {"K": (0, np.inf)}}
-    unbroken, fit = viaspace.identify(table, **options), run._PairTask.__call__
+    unbroken, fit = viaspace.identify(table, **options), run.PairTask.__call__
 
     def interrupted(task, row):
-        if row[0] == 1:
+        if row[1] == 1:
             raise KeyboardInterrupt
         return fit(task, row)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(run, "BLOCK", 1)
-        patch.setattr(run._PairTask, "__call__", interrupted)
+        patch.setattr(run.PairTask, "__call__", interrupted)
         viaspace.identify(table, out=tmp_path / "run", **options)
     monkeypatch.setattr(run, "BLOCK", 1)
     request = (tmp_path / "run" / "request.json").read_text()
@@ -227,3 +262,10 @@ def test_figures_are_drawn_into_given_axes():
     assert viaspace.identify(chain(), primary="x3", **QUICK).figure(ax=left) is figure
     assert viaspace.inspect_data(chain()[["time", "x2"]]).figure(ax=right) is figure
     assert (len(left.lines), len(right.lines)) == (3, 1)
+
+
+def test_where_chance_explains_a_pair_only_promising_structures_are_fitted():
+    result = viaspace.identify(eight_signals(noise=0.03), pairs=["x2:x8", "x3:x2"], workers=1, surrogates=19)
+    assert (result.pairs["screened_out"] > 0).tolist() == [True, False]
+    assert all(np.isfinite(each.score) for each in result.candidates("x2", "x8"))
+    assert "at least" in result.describe()

@@ -1,0 +1,71 @@
+"""The pictures on the method pages of `identify` and `metamodel`.
+
+python benchmarks/series_pictures.py docs/images
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import viaspace
+from viaspace.metamodelling.folding import Folding
+from viaspace.metamodelling.measuring import Noise, Schedule, measured
+from viaspace_models.eight_signals import eight_signals
+
+DATA, FIT, RIVAL = "0.45", "#1f5fa8", "#d9822b"
+
+
+def panels(*titles):
+    figure = Figure(figsize=(9.6, 2.9), layout="constrained")
+    for axes, title in zip(figure.subplots(1, 3), titles, strict=True):
+        axes.set_title(title, loc="left", size=10)
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, figure.axes
+
+
+def identify():
+    table = eight_signals(noise=0.03)
+    result = viaspace.identify(table, pairs="x5:x4", surrogates=0, candidates=507)
+    figure, (record, folded, scores) = panels(
+        "The measurements", "Solutions under x4", "The 40 best equations"
+    )
+    record.plot(table["time"], table[["x4", "x5"]], ".", ms=4, label=["x4, the driver", "x5, the primary"])
+    record.set(xlabel="time", ylim=(0, 1.4 * table["x5"].max()))
+    record.legend(frameon=False, fontsize=8, ncols=2)
+    candidates, (period, cycle) = result.candidates("x5", "x4"), result.cycle("x5")
+    linear = next(each for each in candidates if str(each.structure) == "k1*x + k2*y")
+    folded.plot(table["time"] % period, table["x5"], ".", color=DATA, ms=4)
+    for each, colour, label in ((candidates[0], FIT, "saturating"), (linear, RIVAL, "linear")):
+        folded.plot(
+            np.arange(len(cycle)) * period / len(cycle), result.solution(each), color=colour, label=label
+        )
+    folded.set(xlabel="time within the cycle", ylabel="x5")
+    folded.legend(frameon=False, fontsize=8)
+    best = candidates[:40]
+    scores.scatter(
+        [e.rank for e in best], [e.score for e in best], 12, [FIT if e.accepted else DATA for e in best]
+    )
+    scores.set(xlabel="rank (blue is accepted)", ylabel="score")
+    return figure
+
+
+def metamodel():
+    runs = viaspace.sweep("circadian-clock", workers=1, settings={"sweep.design": "sobol", "sweep.runs": 32})
+    cycles, names = runs.training.curves, ["MB", "MP"]
+    schedule = Schedule.stated(names, list(range(0, 73, 3)), is_cycle=True)
+    noise = Noise(np.full(2, 0.05), np.zeros(2), np.full(2, np.inf), np.zeros(2))
+    seen = measured(cycles.rows(slice(4)), schedule, noise, np.random.default_rng(0))
+    folded = Folding.of(cycles, schedule, noise)(seen)
+    figure, steps = panels("Four runs of a sweep", "Measured from a random phase", "Folded onto one cycle")
+    for axes, curves, style in zip(
+        steps, (cycles.rows(slice(4)), seen, folded), ("-", ".:", "-"), strict=True
+    ):
+        axes.plot(curves.times, curves.of(["MP"]).values[:, 0].T, style, lw=1.2)
+        axes.set(xlabel="hours" if curves is seen else "phase", ylabel="Per mRNA")
+    return figure
+
+
+for draw in (identify, metamodel):
+    draw().savefig(Path(sys.argv[1], f"{draw.__name__}.png"), dpi=110)
