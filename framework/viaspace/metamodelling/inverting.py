@@ -25,6 +25,7 @@ MOST_RUNS = (4096, 1024, 1024)  # to train on, to test on and to calibrate on
 MOST_TIMES = 400
 LONGEST = 12  # typical periods, at the end of a series, that are looked at
 MOST_KEPT = 8  # inverses that a metamodel remembers
+MOST_NOISE = 0.7  # of the variance of every variable; a rhythm with more is flagged
 UNSETTLED = 0.1  # of the swing; a series that may be further from its cycle is flagged
 log = logging.getLogger("viaspace")
 
@@ -154,6 +155,12 @@ def _of_experiment(metamodel: Trained, schedule: Schedule, seen: Curves) -> Esti
         doubts = ["has not settled on its cycle; give a longer series"] * len(doubts)
     elif stated.is_zero and np.isinf(noise.freedom).all():
         doubts = [each or "too few times to tell the noise; train with metamodel.noise" for each in doubts]
+    if inverse.folding is not None:
+        # A rhythm of another period, or in another unit of time, is fitted as noise.
+        variances = np.nanmean(np.square(noise.deviations(seen.values)), axis=2)
+        is_noise = (variances >= MOST_NOISE * np.nanvar(seen.values, axis=2)).all(axis=1)
+        for row in np.flatnonzero(is_noise):
+            doubts[row] = "no rhythm with a period of the sweep stands above the noise"
     return Estimates(points, doubts)
 
 

@@ -66,21 +66,25 @@ class Noise:
     def key(self) -> bytes:
         return np.array([self.relative, self.absolute, self.freedom, self.unsettled]).tobytes()
 
+    def deviations(self, values: np.ndarray) -> np.ndarray:
+        """Of runs × variables × times."""
+        return np.hypot(self.relative[:, None] * values, self.absolute[:, None])
+
     def added_to(self, curves: Curves, rng: np.random.Generator) -> Curves:
         """An estimated level is drawn anew for each run, so that intervals allow for its error."""
         if self.is_zero:
             return curves
-        values = np.empty_like(curves.values)
+        values = self.deviations(curves.values)
         for index, freedom in enumerate(self.freedom):
-            own = curves.values[:, index]
-            deviations = np.hypot(self.relative[index] * own, self.absolute[index])
+            own, deviations = curves.values[:, index], values[:, index]
             if freedom < np.inf:
                 inflation = np.sqrt(freedom / rng.chisquare(freedom, (len(own), 1)))
                 deviations *= np.minimum(inflation, MOST_INFLATION)
             values[:, index] = own + deviations * rng.standard_normal(own.shape)
         if (periods := curves.periods) is not None:
-            deviations = np.hypot(self.of_period[0] * periods, self.of_period[1])
-            periods = periods + deviations * rng.standard_normal(len(periods))
+            periods = periods + np.hypot(
+                self.of_period[0] * periods, self.of_period[1]
+            ) * rng.standard_normal(len(periods))
         return replace(curves, values=values, periods=periods)
 
 

@@ -111,6 +111,16 @@ def test_a_rhythm_that_still_grows_is_flagged(ring_model):
     assert "not settled" in ring_model.predict(circle(times, 0.1 * np.exp(times / 7))).note[0]
 
 
+@pytest.mark.parametrize("w", [0.05, 3.3, 24])
+def test_a_period_that_the_sweep_lacks_is_flagged(ring_model, w):
+    assert ring_model.predict(circle(np.arange(0, 20, 0.1), w=w, lag=1)).outside[0]
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_very_few_times_are_flagged(ring_model, count):
+    assert ring_model.predict(circle(np.arange(count) * 1.0, lag=1)).outside[0]
+
+
 @pytest.mark.parametrize("noise", [0, 0.03])
 def test_a_time_course_has_its_own_times_variables_and_noise(decay_model, noise):
     table = course(times=np.geomspace(0.13, 4.5, 25)).drop(columns="C")
