@@ -61,7 +61,7 @@ def own_study(study: Study, family: Family, index: int, starts: np.ndarray) -> S
 
     A network has no values of its own, so its model takes those of the first.
     """
-    structure, points = family.structure(index), study.box.from_cube(starts)
+    structure, points = family.structure(index), study.box.under_priors().from_cube(starts)
     if family.nodes and len(points):
         document = structure.model.document()
         values = zip(study.box.names, study.box.values_of(points[0]).tolist(), strict=True)

@@ -25,7 +25,7 @@ class Standings(NamedTuple):
     fractions: np.ndarray
     rel_errors: np.ndarray
     is_measured: np.ndarray
-    """Whether its figure rests on fresh draws or a run alone. The others were dropped."""
+    """Whether its figure rests on fresh draws or a converged run alone. The others were dropped."""
     order: np.ndarray
     """Not for each structure, but the structures from the best to the worst."""
 
@@ -72,9 +72,10 @@ def _standings(
     is_measured = fresh.rel_errors <= settings.rel_error
     for index, facts in runs.items():
         if facts["fraction"] > 0 and facts["rel_error"] < np.inf:
-            own = max(facts["rel_error"], 1e-6) ** -2
+            has_converged = facts["ending"] == "converged"
+            own = max(facts["rel_error"], 1e-6 if has_converged else TRUST) ** -2
             hits[index], draws[index] = hits[index] + own, draws[index] + own / facts["fraction"]
-            is_measured[index] = True
+            is_measured[index] |= has_converged
     walked = guesses.anchored(hits, draws)
     rough_hits = np.where(walked > 0, guesses.hits, survey.hits) * ~is_measured
     rough_draws = np.where(walked > 0, rough_hits / walked, survey.draws) * ~is_measured

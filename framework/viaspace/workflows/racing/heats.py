@@ -100,7 +100,7 @@ class Stages:
         self.study, self.family, self.settings, self.best_error = study, family, settings, best_error
         self.seed, self.execution, self.folder = seed, execution, folder
         self.size, self.threshold = len(family.names), study.threshold
-        self.costs = family_costs(study, family)
+        self.costs, self.box = family_costs(study, family), study.box.under_priors()
         self.effort, self.lowest = np.zeros((2, self.size), int), np.full(self.size, np.inf)
         # Where each structure must be compiled, that takes as long as the most draws do.
         share = SURVEY // self.size if family.switches else MOST_DRAWS
@@ -113,7 +113,7 @@ class Stages:
             first = self._stage("survey", driver, self._survey)
         survey = Tally(*first.pop("tally"))
         log.info("The survey of %s structures found %s viable.", f"{self.size:,}", _count(survey.hits))
-        with Driver(point_task(self.costs, self.study.box), self.execution) as driver:
+        with Driver(point_task(self.costs, self.box), self.execution) as driver:
             own = self._stage("own", driver, self._own_values)["starts"]
             walk = self._walk(driver, first, MOST_LEVELS if len(own) else PATIENCE)
         fractions, errors = walk["walked"]
@@ -143,10 +143,8 @@ class Stages:
         return arrays
 
     def _block_driver(self, label: str, total: int | None) -> Driver:
-        timeout = self.execution.timeout
-        execution = replace(self.execution, timeout=timeout and timeout * BLOCK**0.5)
-        task = block_task(self.costs, self.study.box, self.seed)
-        return Driver(task, execution, label=f"{label}, in hundreds of draws", total=total)
+        task = block_task(self.costs, self.box, self.seed)
+        return Driver(task, self.execution, label=f"{label}, in hundreds of draws", total=total)
 
     def _evaluate(self, driver: Driver, structures: np.ndarray, rest: np.ndarray) -> np.ndarray:
         """Rows × costs, which are infinite where the solver fails."""
@@ -187,7 +185,7 @@ class Stages:
 
     def _own_values(self, driver: Driver, _: np.random.Generator) -> dict[str, Any]:
         """The structures that work at the model's own values, however small their regions are."""
-        box, point = self.study.box, self.study.own_point()
+        box, point = self.box, self.study.own_point()
         if point is None or self.family.switches is None or self.family.nodes:
             return {"starts": np.empty((0, 1 + box.dimension))}
         rows = np.column_stack([np.arange(self.size), np.tile(box.to_cube(point), (self.size, 1))])
@@ -212,7 +210,7 @@ class Stages:
         chosen, bias, mass = walking.resampled(
             structures, np.ones(self.size), 1 / costs.shape[1], self.walkers, *self.shared_among, rng
         )
-        structures, draws, dimension = structures[chosen], draws[chosen], self.study.box.dimension
+        structures, draws, dimension = structures[chosen], draws[chosen], self.box.dimension
         cube = [
             block_of(self.seed, structure, draw // BLOCK, dimension)[draw % BLOCK].copy()
             for structure, draw in zip(structures.tolist(), draws.tolist(), strict=True)
@@ -223,7 +221,7 @@ class Stages:
         return walkers._asdict() | {"tally": tally, "level": level, "allowed": allowed}
 
     def _walk(self, driver: Driver, first: Arrays, patience: int) -> Arrays:
-        none = np.empty((0, 1 + self.study.box.dimension))
+        none = np.empty((0, 1 + self.box.dimension))
         outcome = {"walked": np.zeros((2, self.size)), "common_error": np.zeros(())}
         outcome |= dict.fromkeys(("starts", "inside", "outside"), none)
         if not first:
@@ -323,7 +321,7 @@ class Stages:
                 assert self.study.setup.solver is not None
                 setup = replace(self.study.setup, solver=self.study.setup.solver.model_copy(update=options))
                 study = replace(self.study, setup=setup, final_cost=self.study.calibrated_cost)
-                task = point_task(family_costs(study, self.family), study.box)
+                task = point_task(family_costs(study, self.family), self.box)
                 with Driver(task, self.execution, label="Checking against libRoadRunner") as driver:
                     differs[differs] = (driver.map(rows[differs]).values[:, 0] < self.threshold) != verdicts[
                         differs

@@ -254,6 +254,8 @@ class Race(Finding):
         return " ".join([*sentences, self._on_motifs()]).strip()
 
     def _figure_of(self, row: int) -> str:
+        if not self.is_measured[row]:
+            return f"roughly {self.fractions[row]:.1g}"
         return f"{self.fractions[row]:.3g} ± {self.fractions[row] * self.rel_errors[row]:.2g}"
 
     def _on_motifs(self) -> str:
