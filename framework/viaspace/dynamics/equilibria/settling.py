@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ EXTENSIONS = 3  # how often a run's end is put off before Newton's method is bel
 AT_REST, CREEPING = 1e-4, 1e-2  # late changes, as shares of the amount
 RESOLVED = 1e-10  # a motion that is so much slower than the fluxes it is left from drowns in their rounding
 PIECES_TO_REST = 7
+DAMPED = 0.9  # of its swing in one piece: a run that keeps more would still ring when the steps run out
 GLANCES = (150, 150)  # the first pieces where inputs never end: to a steady state, and away from it
 PATIENCE = 3  # pieces that ring: before an input, after it, and one to spare
 
@@ -60,18 +62,32 @@ def _come_to_rest(runs: Runs) -> np.ndarray:
 def rests_by(runs: Runs, until: float) -> np.ndarray:
     """Take each run on to `until`, and say whether its states have stood still since half of that time.
 
-    One that needs more steps than `come_to_rest` allows is ringing, and is left where it is.
+    One that rings without dying down, or needs more steps than `come_to_rest` allows, is left where it is.
     """
     rests, going = np.zeros(len(runs), bool), np.arange(len(runs))
     for end in (until / 2, until):
-        halfway, moving = runs.amounts(), going
-        for most in PIECES[:PIECES_TO_REST]:
-            if len(moving):
-                (part := runs.keep(moving)).steps(end, (), most)
-                moving = moving[~(part.has_reached(end) | part.failed)]
-        going = np.setdiff1d(going, moving, assume_unique=True)
+        halfway = runs.amounts()
+        if len(going):
+            (part := runs.keep(going)).steps(end, (), PIECES[0])
+            if (is_late := ~(part.has_reached(end) | part.failed)).any():
+                in_groups(part.keep(is_late), most_at_once(runs), partial(_followed_while_damped, until=end))
+            going = going[part.has_reached(end)]
     rests[going] = (np.abs(runs.amounts() - halfway) <= AT_REST * runs.scales()).all(axis=1)[going]
     return rests
+
+
+@np.errstate(all="ignore")
+def _followed_while_damped(runs: Runs, until: float) -> np.ndarray:
+    way, earlier = Way(runs, np.full(len(runs), until)), np.full(len(runs), np.inf)
+    for _ in range(sum(PIECES[:PIECES_TO_REST]) // PIECES[0]):
+        lowest, highest = (course := way.follow(PIECES[0])).extremes()
+        swing = ((highest - lowest) / way.sizes).max(axis=1)
+        is_undamped = way.rings(course) & (swing > DAMPED * earlier)
+        if not (goes_on := ~(way.has_arrived | way.runs.failed | is_undamped)).any():
+            break
+        way.keep(goes_on)
+        earlier = swing[goes_on]
+    return runs.failed
 
 
 class SteadyStates(NamedTuple):

@@ -22,8 +22,9 @@ _WORD = re.compile(r"(?<![\w.])([A-Za-z_]\w*)(\s*\()?")
 
 BUILT_IN: dict[str, dict[str, Any]] = {
     "enzymatic": {
-        "activation": "k * X * (1 - Y) / (1 - Y + K)",
-        "inhibition": "-k * X * Y / (Y + K)",
+        # The solver may leave an enzyme that has run out a little below 0, which would turn its links round.
+        "activation": "k * max(X, 0) * (1 - Y) / (1 - Y + K)",
+        "inhibition": "-k * max(X, 0) * Y / (Y + K)",
         "basal": 0.5,
         "parameters": {"k": [0.1, 10], "K": [0.001, 100]},
     },
