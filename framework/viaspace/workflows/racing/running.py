@@ -27,8 +27,9 @@ from viaspace.workflows.comparison import facts_of
 from viaspace.workflows.racing.drawing import Tally
 from viaspace.workflows.racing.entries import compare_settings, family_of, own_study
 from viaspace.workflows.racing.finals import finals
-from viaspace.workflows.racing.heats import STAGES, Disagreement, Heats, Stages, kept
+from viaspace.workflows.racing.heats import Disagreement, Heats, run_heats
 from viaspace.workflows.racing.result import Race
+from viaspace.workflows.racing.stages import STAGES, Stages, kept
 
 if TYPE_CHECKING:
     from viaspace.driver import Cluster
@@ -125,11 +126,7 @@ def _finished(
     log.info("Racing %s structures.", f"{len(family.names):,}")
 
     def staged() -> dict[str, Any]:
-        return (
-            Stages(study, family, settings, explore.rel_error, explore.seed, execution, folder)
-            .run()
-            ._asdict()
-        )
+        return run_heats(Stages(study, family, settings, explore, execution, folder))._asdict()
 
     while True:
         try:

@@ -16,7 +16,7 @@ from scipy.special import ndtr
 from viaspace.exploration import effective_size, probit
 
 LINEAGES = 32  # groups of walkers that share no recent ancestor; their spread gives the errors
-FEWEST_WALKERS = 5  # in a structure; the mass of fewer is too unsure to thin them out by
+FEWEST_THINNED = 5  # walkers in a structure; the mass of fewer is too unsure to thin them out by
 WIDEST_RATIO = 1e6  # between the best structure and one that is still followed
 ACCEPTANCE = 0.3
 SHARES = (0.15, 0.2, 0.3, 0.35)  # of the moves that redraw, glide, shift, and jump to another structure
@@ -92,7 +92,7 @@ def resampled(
     """
     masses = np.bincount(structures, minlength=len(bias)) * mass / bias
     last = np.sort(masses)[-min(followed, len(masses))]
-    cap = max(min(last, floor), FEWEST_WALKERS * mass, masses.max() / WIDEST_RATIO)
+    cap = max(min(last, floor), FEWEST_THINNED * mass, masses.max() / WIDEST_RATIO)
     new_bias = cap / np.maximum(masses, cap)
     order = np.lexsort((rng.random(len(structures)), structures))
     weights = np.cumsum((mass * new_bias / bias)[structures[order]])

@@ -13,7 +13,8 @@ import pytest
 
 import viaspace
 from viaspace.analyses import Structure, without
-from viaspace.workflows.racing import heats
+from viaspace.workflows.racing import levels
+from viaspace.workflows.racing.stages import Stages
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -50,7 +51,7 @@ def misfits(race, widths):
 @pytest.fixture(scope="module", autouse=True)
 def few_walkers():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(heats, "FEWEST_WALKERS", 512)
+        patch.setattr(levels, "FEWEST_WALKERS", 512)
         yield
 
 
@@ -97,7 +98,7 @@ def test_any_other_structure_gets_its_run_on_demand(race, cli, tmp_path):
 
 @pytest.mark.parametrize("calls", [1, 30])
 def test_an_interrupted_race_resumes_to_the_same_result(race, tmp_path, monkeypatch, calls):
-    evaluate, left = heats.Stages._evaluate, iter(range(calls, -1, -1))
+    evaluate, left = Stages.evaluate, iter(range(calls, -1, -1))
 
     def interrupted(*arguments):
         costs = evaluate(*arguments)
@@ -107,7 +108,7 @@ def test_an_interrupted_race_resumes_to_the_same_result(race, tmp_path, monkeypa
 
     monkeypatch.setattr("viaspace.runs.storage.write_page", lambda folder, result: None)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(heats.Stages, "_evaluate", interrupted)
+        patch.setattr(Stages, "evaluate", interrupted)
         viaspace.compare(slabs(WIDTHS), optional=OPTIONAL, seed=1, out=tmp_path / "run")
     assert viaspace.resume(tmp_path / "run").table.equals(race.table)
     assert not (tmp_path / "run/stages").exists()
@@ -181,7 +182,7 @@ def test_a_simulator_that_misjudges_is_replaced(monkeypatch, caplog):
     monkeypatch.setattr(
         VectorModel, "evaluate", lambda self, values, *a, **k: evaluate(self, values / 2, *a, **k)
     )
-    monkeypatch.setattr(heats, "FEWEST_WALKERS", 40)
+    monkeypatch.setattr(levels, "FEWEST_WALKERS", 40)
     race = viaspace.compare(slabs([0.2, 0.4], race=True), optional=["r0"], seed=1)
     assert race.simulator == "roadrunner" and misfits(race, [0.2, 0.4]).max() < 4
     assert caplog.text.count("Starting again") == 2
