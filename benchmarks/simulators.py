@@ -19,7 +19,7 @@ from viaspace.plugins import build
 
 TIGHT = {"simulation.relative_tolerance": 1e-10, "simulation.absolute_tolerance": 1e-13}
 SECONDS = 0.3  # that each simulator is timed for, at least
-MOST_POINTS, NEAR_POINTS = 4096, 64
+MOST_POINTS, NEAR_POINTS = 4096, 32
 
 
 def timed(study: viaspace.Study, points: np.ndarray) -> tuple[np.ndarray, float]:
@@ -28,8 +28,17 @@ def timed(study: viaspace.Study, points: np.ndarray) -> tuple[np.ndarray, float]
     return costs, time.process_time() - began
 
 
+def paced(study: viaspace.Study, points: np.ndarray, count: int, growth: int) -> tuple[np.ndarray, float]:
+    """The costs of the first points, in growing batches for `SECONDS`, and the microseconds of one."""
+    costs, seconds = np.empty(0), 0.0
+    while len(costs) < len(points) and seconds < SECONDS:
+        found, more = timed(study, points[len(costs) : len(costs) + count])
+        costs, seconds, count = np.append(costs, found), seconds + more, count * growth
+    return costs, 1e6 * seconds / len(costs)
+
+
 def near_boundary(study: viaspace.Study, points: np.ndarray) -> np.ndarray:
-    """Between the model's own values and points that are not viable, within about 1e-4 of the box."""
+    """Between the model's own values and points that are not viable, within about 1e-4 of their distance."""
     outside = points[study.costs(points) >= study.threshold][:NEAR_POINTS]
     inside = np.tile(study.own_point(), (len(outside), 1))
     for _ in range(13):
@@ -48,18 +57,15 @@ def measured(file: Path, verdicts: bool) -> dict[str, object]:
     points = study.box.from_cube(np.random.default_rng(0).random((MOST_POINTS, study.box.dimension)))
     own = study.own_point()[None]
     row["compile_s"], _ = timed(study, own)[1], timed(reference, own)
-    slow, seconds = [], 0.0
-    while len(slow) < MOST_POINTS and (seconds < SECONDS or len(slow) < 32):
-        costs, more = timed(reference, points[len(slow) : len(slow) + 16])
-        slow, seconds = [*slow, *costs], seconds + more
-    row["roadrunner_us"] = 1e6 * seconds / len(slow)
-    count = int(np.clip(25 * SECONDS * len(slow) / seconds, 256, MOST_POINTS))
-    fast, seconds = timed(study, points[:count])
-    row |= {"vector_us": 1e6 * seconds / count, "times": row["roadrunner_us"] * count / (1e6 * seconds)}
-    row["differ"] = int((~np.isclose(fast[: len(slow)], slow[:count], rtol=0.02, atol=0.02)).sum())
+    slow, row["roadrunner_us"] = paced(reference, points, 16, growth=1)
+    fast, row["vector_us"] = paced(study, points, len(slow), growth=4)
+    row["times"] = row["roadrunner_us"] / row["vector_us"]
+    row["differ"] = int(((fast[: len(slow)] < study.threshold) != (slow < study.threshold)).sum())
     if verdicts:
         tight = viaspace.load_study(file, TIGHT | {"simulation.use": "roadrunner"})
-        near = near_boundary(viaspace.load_study(file, TIGHT | {"simulation.use": "vector"}), points[:256])
+        near = near_boundary(
+            viaspace.load_study(file, TIGHT | {"simulation.use": "vector"}), (3 * own + points[:96]) / 4
+        )
         truth = tight.costs(near) < tight.threshold
         row["near"] = len(near)
         for name, each in {"vector": study, "roadrunner": reference}.items():
