@@ -172,13 +172,15 @@ class Race(Finding):
         with np.errstate(divide="ignore", over="ignore"):
             logs = np.log(self.fractions)
             volumes = np.exp(logs + self.varied @ np.log(box.high - box.low))
+        if box.has_priors:  # a fraction is then a probability, and only a run has a volume
+            volumes[:] = np.nan
         tally = Tally(*self.tally)
         facts = table.loc[:, :"fraction_bound"].assign(
             rank=table.index + 1,
             log_fraction=logs,
             rel_error=self.rel_errors,
             volume=volumes,
-            volume_error=np.nan_to_num(volumes * self.rel_errors),
+            volume_error=volumes * np.nan_to_num(self.rel_errors),
             evaluations=self.effort[0],
             failures=self.effort[1],
             failed_share=tally.failures / np.maximum(tally.hits, 1),

@@ -103,7 +103,8 @@ def entrant(
     rng = np.random.default_rng(index)
     own = own_study(study, family, index, starts[rng.permutation(len(starts))[: settings.reuse]])
     explore = own.table["explore"] | {"seed": own.table["explore"].get("seed", 0) + index}
-    if Tally(*heats.fresh).fractions[index] >= CHEAPER_BY_DRAWS and explore.keys().isdisjoint(BY_DRAWS):
+    is_large = Tally(*heats.fresh).fractions[index] >= CHEAPER_BY_DRAWS and not own.box.has_priors
+    if is_large and explore.keys().isdisjoint(BY_DRAWS):
         explore |= BY_DRAWS
     return replace(own, table={**own.table, "explore": explore})
 

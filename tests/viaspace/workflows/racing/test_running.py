@@ -145,6 +145,13 @@ def test_fractions_far_below_any_draws_are_ranked_too():
     assert race.is_measured[0] and not race.tally[1].any() and misfits(race, widths).max() < 4
 
 
+def test_with_priors_a_fraction_is_a_probability():
+    study = slabs([0.1, 0.5], race=True)
+    study["parameters"]["k0"] = {"range": [-1, 1], "scale": "linear", "prior": {"mean": 0, "sd": 0.1}}
+    table = viaspace.compare(study, optional=["r1"], seed=1).table
+    assert (abs(table["fraction"] - [0.6827, 0.6827 / 2]) < 4 * table["fraction_error"]).all()
+
+
 class OneByOne(viaspace.StructureEnumerator):
     name, subject = "one-by-one", "model"
 
