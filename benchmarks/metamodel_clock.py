@@ -44,7 +44,7 @@ def show(title, r2, names=None):
 
 def cycle_task(**settings):
     study = viaspace.load_study("circadian-clock", settings)
-    return study, plan_recording(study.setup, study.section("sweep", SweepSettings)).task
+    return study, plan_recording(study.setup, study.section("sweep", SweepSettings)).task(study.setup)
 
 
 def cycles(sweep):

@@ -9,7 +9,7 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from viaspace.settings import overridden
 from viaspace.studies import Study, load_study
 from viaspace.studies.box import Box
 from viaspace.studies.keys import StudyKeys
-from viaspace.studies.loading import located
+from viaspace.studies.loading import located, model_key
 from viaspace.studies.parameters import is_pattern
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Study | Model
@@ -67,7 +67,7 @@ def study_to_sweep(
     settings = dict(settings or {})
     amendments = {key: value for key, value in settings.items() if key.startswith("parameters.")}
     general = {key: value for key, value in settings.items() if key not in amendments}
-    _, table, base, model = located(source)
+    name, table, base, model = located(source)
     table = overridden(table, general)
     cost = table.get("cost", {})
     names_a_cost = not isinstance(cost, Mapping) or "use" in cost
@@ -80,12 +80,15 @@ def study_to_sweep(
         return load_study(source, settings)
     if model is None or "model" in general:
         model = load_model(table["model"], base)
-    keys = StudyKeys.parse({key: each for key, each in table.items() if key != "model"})
-    study = load_study(source, general | {"parameters": _within(_constants(model, keys), PROBE)})
+        table["model"] = model_key(table["model"], model)
+    keys = StudyKeys.parse(table)
+    vary = keys.vary if table.pop("vary", None) else MOST_PARAMETERS
+    unchosen = Study(name or model.name, table, keys.setup(model, base))
+    study = load_study(unchosen, {"parameters": _within(_constants(model, keys), PROBE)})
     study.section("metamodel", MetamodelSettings)
     recording = plan_recording(study.setup, study.section("sweep", SweepSettings))
     with shared_workers():
-        chosen = _chosen(study, recording, Execution(workers, executor, recording.settings.timeout))
+        chosen = _chosen(study, recording, vary, Execution(workers, executor, recording.settings.timeout))
     return load_study(load_study(study, chosen), amendments)
 
 
@@ -112,13 +115,15 @@ def _within(own: Mapping[str, float], factor: float) -> dict[str, Any]:
     }
 
 
-def _chosen(study: Study, recording: Recording, execution: Execution) -> dict[str, Any]:
+def _chosen(
+    study: Study, recording: Recording, vary: int | Literal["all"], execution: Execution
+) -> dict[str, Any]:
     """The settings that name the parameters, and that draw enough runs for those that give no result."""
     box, settings = study.box, recording.settings
     values = box.values_of((box.low + box.high) / 2)
     with Driver(recording.task(study.setup), execution, label="Ranking constants") as driver:
         influence = _influence(driver, recording, values)
-    ranked = np.argsort(-influence, kind="stable")[:MOST_PARAMETERS]
+    ranked = np.argsort(-influence, kind="stable")[: None if vary == "all" else vary]
     own = {box.names[i]: values[i] for i in np.sort(ranked) if influence[i] > NO_INFLUENCE}
     if not own:
         raise _nothing_to_choose(study.setup.require_model())

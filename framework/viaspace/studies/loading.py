@@ -73,7 +73,7 @@ def load_study(
     table = overridden(_with_cost_table(table), _with_cost_table(now))
     if table.get("model") is not None and (model is None or "model" in settings):
         model = load_model(table["model"], base)
-        table["model"] = _model_key(table["model"], model)
+        table["model"] = model_key(table["model"], model)
     return load_study(_study(name or (model.name if model else "unnamed"), table, base, model), later)
 
 
@@ -84,7 +84,7 @@ def _with_cost_table(keys: Table) -> Table:
     return keys | {"cost": {"use": "python", "function": cost}} if callable(cost) else keys
 
 
-def _model_key(given: Any, model: Model) -> str:
+def model_key(given: Any, model: Model) -> str:
     """What a study's file says of its model: the file, id or text that was given, or else the SBML."""
     return os.fspath(given) if isinstance(given, str | os.PathLike) else model.sbml
 
@@ -103,7 +103,7 @@ def located(source: StudySource) -> tuple[str, Table, Path, Model | None]:
             name = path.resolve().parent.name if path.stem == "study" else path.stem
             return name, _read(path), path.resolve().parent, None
     model = load_model(source)
-    given = _model_key(source, model)
+    given = model_key(source, model)
     return model.name, {"model": given, "explore": {"effort": EFFORT}}, Path.cwd(), model
 
 

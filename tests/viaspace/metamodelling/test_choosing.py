@@ -25,3 +25,8 @@ def test_a_chosen_range_can_be_amended_and_a_fixed_constant_stays_out(here):
         "-> P; k * g; P -> ; d * P; P = 0; k = 2; d = 1; g = 1", settings=settings, executor=here
     )
     assert {name: each.range for name, each in swept.box.parameters.items()} == {"k": (1, 5), "g": (0.5, 2)}
+
+
+def test_vary_keeps_the_most_influential(here):
+    study = {"model": "-> P; a + b; P -> ; P; P = 0; a = 1; b = 9", "vary": 1, "sweep": {"runs": 8}}
+    assert viaspace.sweep(study, executor=here).box.names == ["b"]
