@@ -1,21 +1,19 @@
 """The default, the published pipeline, the baselines and the peers, on the same costs and seeds.
 
-python benchmarks/estimators.py [SUITE ...] [--oscillator FILE.py] [--methods ...] [--log FILE]
+python benchmarks/estimators.py [SUITE ...] [--methods ...] [--seeds N] [--log FILE]
 
   peers      every method on every problem, three seeds
   coverage   the default on the known-volume problems, 210 runs
   dimension  the default on shells of 5 to 50 dimensions
-  oscillator the default on the oscillator, ten seeds
+  oscillator the default on the oscillator, 20 seeds
   figure6    OEAMC and MEBS, alone and together, against dimension (Zamora-Sillero et al. 2011, Figure 6)
 
-FILE.py is a stand-in for the oscillator's cost, with LOW, HIGH and cost(rows); without it the bundled
-study is simulated. Runs already in the --log are not repeated. Every run uses one core.
+--seeds takes only the first N of each. Runs already in the --log are not repeated. Every run uses one core.
 """
 
 import argparse
 import json
 import math
-import runpy
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,6 +53,7 @@ class Problem:
     minor: object = None
     """Picks the points of a small part that is easily missed."""
     live_points: int = 200
+    start: object = None
 
 
 def known(problem, name=None, minor=None):
@@ -76,20 +75,17 @@ def known_problems():
     ]
 
 
-def oscillator(stand_in):
-    if stand_in:
-        module = runpy.run_path(stand_in)
-
-        def cost(cube):
-            return module["cost"](module["LOW"] + (module["HIGH"] - module["LOW"]) * cube)
-    else:
-        study = viaspace.load_study("two-loop-oscillator")
-
-        def cost(cube):
-            return np.array([study.cost(point) for point in study.box.from_cube(cube)])
-
+def oscillator():
+    """From the model's own values, as `viaspace explore` begins."""
+    study = viaspace.load_study("two-loop-oscillator")
     return Problem(
-        "oscillator", cost, 12, math.log(OSCILLATOR_FRACTION), lambda cube: cube[:, 11] < 2 / 3, 2000
+        "oscillator",
+        lambda cube: study.costs(study.box.from_cube(cube)),
+        12,
+        math.log(OSCILLATOR_FRACTION),
+        lambda cube: cube[:, 11] < 2 / 3,
+        2000,
+        study.box.to_cube(study.own_point()),
     )
 
 
@@ -108,7 +104,9 @@ def measure(problem, method, seed):
         log_fraction, stated = PEERS[method](counted, problem.dimension, seed, BUDGET, problem.live_points)
     else:
         settings = (PIPELINES | FIGURE_6)[method] | {"budget": BUDGET, "points": 0, "vectorized": True}
-        result = viaspace.explore(counted, [(0, 1)] * problem.dimension, 1, None, WANTED, seed, **settings)
+        result = viaspace.explore(
+            counted, [(0, 1)] * problem.dimension, 1, problem.start, WANTED, seed, **settings
+        )
         log_fraction, stated = result.log_fraction, result.rel_error
         if problem.minor and len(result.weights):
             minor = np.average(problem.minor(result.weighted_points), weights=result.weights)
@@ -122,11 +120,11 @@ def measure(problem, method, seed):
     }
 
 
-def jobs(suite, methods, stand_in):
+def jobs(suite, methods):
     if suite == "peers":
         return [
             (p, m, s)
-            for p in (*known_problems(), oscillator(stand_in))
+            for p in (*known_problems(), oscillator())
             for m in methods
             if (p.name, m) != TOO_DEAR
             for s in (1, 2, 3)
@@ -137,7 +135,8 @@ def jobs(suite, methods, stand_in):
     if suite == "dimension":
         return [(shells(d), "default", seed) for d in (5, 10, 20, 30, 50) for seed in (1, 2, 3)]
     if suite == "oscillator":
-        return [(oscillator(stand_in), "default", seed) for seed in range(201, 211)]
+        problem = oscillator()
+        return [(problem, "default", seed) for seed in range(201, 221)]
     return [(shells(d, n), m, 1) for n in (1, 2) for d in (2, 5, 10, 15) for m in (*FIGURE_6, "gaussian")]
 
 
@@ -164,15 +163,16 @@ def main():
     parser.add_argument(
         "suites", nargs="*", default=["peers", "coverage", "dimension", "oscillator", "figure6"]
     )
-    parser.add_argument("--oscillator")
+    parser.add_argument("--seeds", type=int)
     parser.add_argument("--methods", nargs="+", default=[*PIPELINES, *PEERS])
     parser.add_argument("--log", type=Path)
     arguments = parser.parse_args()
     logged = arguments.log.read_text().splitlines() if arguments.log and arguments.log.exists() else []
     done = {(run["problem"], run["method"], run["seed"]): run for run in map(json.loads, logged)}
     for suite in arguments.suites:
-        runs = []
-        for problem, method, seed in jobs(suite, arguments.methods, arguments.oscillator):
+        runs, chosen = [], jobs(suite, arguments.methods)
+        seeds = sorted({seed for _, _, seed in chosen})[: arguments.seeds]
+        for problem, method, seed in (job for job in chosen if job[2] in seeds):
             if not (run := done.get((problem.name, method, seed))):
                 run = {"problem": problem.name, "method": method, "seed": seed} | measure(
                     problem, method, seed

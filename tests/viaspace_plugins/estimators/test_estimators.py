@@ -75,6 +75,27 @@ def test_the_default_on_awkward_regions(cost, dimension, volume, start):
     assert_agrees(viaspace.explore(cost, [(0, 1)] * dimension, 1, start, seed=3, vectorized=True), volume)
 
 
+def test_the_sampler_that_was_chosen_searches_again_for_scattered_parts():
+    class Counted(viaspace.Sampler):
+        """Finds each of four islands once."""
+
+        name = "counted"
+
+        def sample(self, search):
+            calls.append(search.evaluations)
+            if len(calls) == 1:
+                yield np.array([[0.2, 0.2], [0.2, 0.8], [0.8, 0.2], [0.8, 0.8]])
+
+    def cost(points):
+        return distance(np.abs(points - 0.5), 0.3) / 1e-3
+
+    calls, estimator = [], {"use": "importance", "searches": 2}
+    result = viaspace.explore(cost, [(0, 1)] * 2, 1, sampler=Counted(), estimator=estimator, vectorized=True)
+    assert len(calls) == 3
+    assert "many separate parts" in result.warnings[0]
+    assert_agrees(result, 4 * ball_volume(2, 1e-3))
+
+
 def test_a_sloppy_region_in_many_dimensions_is_rounded_off_by_planes():
     rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(16, 16)))[0]
     widths = np.geomspace(0.1, 1e-4, 16)

@@ -5,33 +5,40 @@ that learn an ellipsoid from few points, and outputs that only some of the point
 """
 
 import itertools
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-WIDTH, BATCH, LEARNING_RATE = 48, 128, 0.02
+WIDTH, BATCH, LEARNING_RATE = 24, 128, 0.03
 FINITE, VIABLE, RANK = 0, 1, 5  # of the outputs; those between are looser levels of the cost
 
 
+@dataclass(frozen=True)
 class Classifier:
     """Three hidden layers. The chance of being viable is that of a finite cost, times that of a low one."""
 
-    def __init__(self, features: int, dimension: int, rng: np.random.Generator) -> None:
-        self._squared = dimension
-        sizes = [features, self._squared + WIDTH, WIDTH, WIDTH, RANK + 1]
-        self._shapes = [(after, before + 1) for before, after in itertools.pairwise(sizes)]
-        self._flat = np.zeros(sum(rows * columns for rows, columns in self._shapes), np.float32)
-        self._layers = self._views(self._flat)
-        for layer in self._layers:
-            layer[:, :-1] = rng.normal(size=(len(layer), layer.shape[1] - 1)) / np.sqrt(layer.shape[1])
-        self._layers[0][: self._squared, :-1] = 0.3 * np.eye(dimension, features)
+    layers: list[np.ndarray]
+    """The last column of each is its bias."""
+    squared: int
+    """How many units of the first layer give their square."""
+
+    @classmethod
+    def untrained(cls, features: int, dimension: int, rng: np.random.Generator) -> "Classifier":
+        layers = []
+        for before, after in itertools.pairwise([features, dimension + WIDTH, WIDTH, WIDTH, RANK + 1]):
+            weights = 0.6 * rng.normal(size=(after, before)) / np.sqrt(before + 1)
+            layers.append(np.pad(weights, ((0, 0), (0, 1))).astype(np.float32))
+        layers[0][:dimension, :-1] = 0.3 * np.eye(dimension, features)
+        return cls(layers, dimension)
 
     def log_chances(self, features: np.ndarray) -> np.ndarray:
-        logits = (
-            self._layers[-1][: VIABLE + 1] @ self._forward(_with_ones(features).T, learning=False)[0][-1]
-        ).astype(float)
-        return (np.minimum(logits, 0) - np.log1p(np.exp(-np.minimum(np.abs(logits), 50)))).sum(axis=0)
+        inputs = self._blank_inputs(len(features))
+        self._forward(features.T, inputs, learning=False)
+        logits = self.layers[-1][: VIABLE + 1] @ inputs[-1]
+        logs = np.minimum(logits, 0) - np.log(1 + np.exp(-np.minimum(np.abs(logits), 50)))
+        return logs.sum(axis=0, dtype=float)
 
-    def train(
+    def trained(
         self,
         features: np.ndarray,
         costs: np.ndarray,
@@ -39,63 +46,77 @@ class Classifier:
         steps: int,
         rng: np.random.Generator,
         pace: float = 1.0,
-    ) -> None:
-        """Adam with weight decay, from where the last call ended."""
-        features = _with_ones(features)
-        targets, finite = _targets(costs, threshold), costs < np.inf
+    ) -> "Classifier":
+        """After further steps of Adam with weight decay."""
+        finite = costs < np.inf
         # Infinite costs teach less, so they are shown less often, and count for more when they are.
         shown = np.where(finite, 1.0, min(1.0, max(0.6 * finite.sum() / max((~finite).sum(), 1), 0.1)))
-        weights = np.where(
-            finite[:, None] | (np.arange(RANK + 1) == FINITE), shown.mean() / shown[:, None], 0
-        )
-        weights = (weights / BATCH).astype(np.float32)
-        gradient, momentum, variance = np.zeros((3, len(self._flat)), np.float32)
-        parts, decay = self._views(gradient), 4 / len(costs) + 3.5e-4
-        for step, rows in enumerate(rng.choice(len(costs), (steps, BATCH), p=shown / shown.sum()), 1):
-            inputs, slopes = self._forward(features[rows].T, learning=True)
-            error = self._layers[-1] @ inputs[-1]
-            error[:RANK] = 0.5 + 0.5 * np.tanh(0.5 * error[:RANK])
-            error = (error - targets[rows].T).clip(-1, 1) * weights[rows].T
-            for index in reversed(range(len(parts))):
-                np.matmul(error, inputs[index].T, out=parts[index])
-                if index:
-                    error = (self._layers[index].T @ error)[:-1] * slopes[index - 1]
-            gradient += decay * self._flat
-            momentum += 0.1 * (gradient - momentum)
-            variance += 0.01 * (gradient * gradient + 1e-16 - variance)
-            rate = pace * LEARNING_RATE * min(step / 20, 1) * (1.02 - step / steps) * (1 - 0.99**step) ** 0.5
-            self._flat -= rate * momentum / (np.sqrt(variance) + 1e-7)
-            if step % 50 == 0:  # subnormal numbers are a hundred times slower
-                self._flat[np.abs(self._flat) < 1e-6] = 0
-                momentum[np.abs(momentum) < 1e-14] = 0
+        weights = (finite[:, None] | (np.arange(RANK + 1) == FINITE)) * shown.mean() / shown[:, None] / BATCH
+        table = np.column_stack([_targets(costs, threshold), weights, features]).astype(np.float32)
+        marks = (rng.random() + np.arange(steps * BATCH)) * (shown.sum() / (steps * BATCH))
+        order = rng.permutation(np.searchsorted(np.cumsum(shown), marks).clip(max=len(costs) - 1))
 
-    def _forward(self, columns: np.ndarray, learning: bool) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """Each layer's input, with a last row of ones for its bias, and the slopes of the activations."""
-        inputs, slopes = [columns], []
-        for layer in self._layers[:-1]:
-            sums = layer @ inputs[-1]
-            gate = np.tanh(0.5 * sums)  # the sigmoid, by the fastest route in numpy
-            gate += 1
-            gate *= 0.5
-            squared = self._squared if len(inputs) == 1 else 0
-            gate[:squared] = sums[:squared]
-            inputs.append(np.empty((len(sums) + 1, sums.shape[1]), np.float32))
-            inputs[-1][-1] = 1
-            output = np.multiply(sums, gate, out=inputs[-1][:-1])
+        flat = np.concatenate(self.layers, axis=None)
+        gradient, momentum, variance = np.zeros((3, len(flat)), np.float32)
+        network, parts = replace(self, layers=self._views(flat)), self._views(gradient)
+        inputs, decay = self._blank_inputs(BATCH), 4 / len(costs) + 3.5e-4
+        for step, rows in enumerate(order.reshape(steps, BATCH), 1):
+            network._differentiate(table.take(rows, axis=0).T.copy(), inputs, parts)
+            gradient += decay * flat
+            momentum *= 0.9
+            momentum += gradient
+            variance *= 0.99
+            variance += np.square(gradient, out=gradient)
+            rate = pace * LEARNING_RATE * min(step / 20, 1) * (1.02 - step / steps) * (1 - 0.99**step) ** 0.5
+            flat -= rate * momentum / np.sqrt(variance + 1e-12)
+            if step % 50 == 0:  # subnormal numbers are a hundred times slower
+                flat[np.abs(flat) < 1e-6] = 0
+                momentum[np.abs(momentum) < 1e-14] = 0
+                np.maximum(variance, 1e-20, out=variance)
+        return network
+
+    def _differentiate(
+        self, batch: np.ndarray, inputs: list[np.ndarray], gradients: list[np.ndarray]
+    ) -> None:
+        """Fill in the gradients. The rows of `batch` are the targets, their weights and the features."""
+        slopes = self._forward(batch[2 * (RANK + 1) :], inputs, learning=True)
+        error = self.layers[-1] @ inputs[-1]
+        error[:RANK] = 0.5 + 0.5 * np.tanh(0.5 * error[:RANK])  # the sigmoid, by the fastest route in numpy
+        error -= batch[: RANK + 1]
+        error[RANK] = np.minimum(np.maximum(error[RANK], -1), 1)
+        error *= batch[RANK + 1 : 2 * (RANK + 1)]
+        for index in reversed(range(len(gradients))):
+            np.dot(error, inputs[index].T, out=gradients[index])
+            if index:
+                error = np.dot(self.layers[index].T, error)[:-1]
+                error *= slopes[index - 1]
+
+    def _forward(self, columns: np.ndarray, inputs: list[np.ndarray], learning: bool) -> list[np.ndarray]:
+        """Fill in each layer's input, and give the slopes of the activations.
+
+        The activation x + sqrt(x² + 1) − 1 is as smooth as those built on exp, in a third of the time.
+        """
+        inputs[0][:-1], slopes = columns, []
+        for index, layer in enumerate(self.layers[:-1]):
+            sums, output = np.dot(layer, inputs[index]), inputs[index + 1][:-1]
+            root, squared = np.square(sums), 0 if index else self.squared
+            root += 1
+            output[:squared] = root[:squared]
+            np.sqrt(root, out=root)
+            np.add(sums[squared:], root[squared:], out=output[squared:])
             if learning:
-                slopes.append(gate + output * (1 - gate))
+                slopes.append(np.divide(output, root, out=root))
                 slopes[-1][:squared] = 2 * sums[:squared]
-        return inputs, slopes
+            output -= 1
+        return slopes
+
+    def _blank_inputs(self, count: int) -> list[np.ndarray]:
+        """With a last row of ones, for the bias."""
+        return [np.ones((layer.shape[1], count), np.float32) for layer in self.layers]
 
     def _views(self, flat: np.ndarray) -> list[np.ndarray]:
-        ends = np.cumsum([rows * columns for rows, columns in self._shapes])
-        return [
-            part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), self._shapes, strict=True)
-        ]
-
-
-def _with_ones(features: np.ndarray) -> np.ndarray:
-    return np.column_stack([features, np.ones(len(features), np.float32)])
+        parts = np.split(flat, np.cumsum([layer.size for layer in self.layers])[:-1])
+        return [part.reshape(layer.shape) for part, layer in zip(parts, self.layers, strict=True)]
 
 
 def _targets(costs: np.ndarray, threshold: float) -> np.ndarray:

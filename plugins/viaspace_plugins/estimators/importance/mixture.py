@@ -143,7 +143,9 @@ class Mixture:
 
     @cached_property
     def _inverses(self) -> np.ndarray:
-        return np.linalg.inv(self.roots.astype(float)).astype(np.float32)
+        """Of all components, one below the other; the last column takes off their means."""
+        inverses = np.linalg.inv(self.roots.astype(float))
+        return np.vstack(np.dstack([inverses, -inverses @ self.means[..., None]])).astype(np.float32)
 
     @cached_property
     def _log_heights(self) -> np.ndarray:
@@ -151,12 +153,10 @@ class Mixture:
 
     def _distances(self, white: np.ndarray) -> np.ndarray:
         """Squared Mahalanobis distances, components × points."""
-        columns = np.ascontiguousarray(white.T)
-        distances = np.empty((len(self.means), len(white)), np.float32)
-        for row, mean, inverse in zip(distances, self.means, self._inverses, strict=True):
-            standard = inverse @ (columns - mean[:, None])
-            np.einsum("ij,ij->j", standard, standard, out=row)
-        return distances
+        columns = np.ones((white.shape[1] + 1, len(white)), np.float32)
+        columns[:-1] = white.T
+        standard = (self._inverses @ columns).reshape(len(self.means), white.shape[1], len(white))
+        return np.einsum("kij,kij->kj", standard, standard)
 
     def _gaussian_terms(self, white: np.ndarray) -> np.ndarray:
         return (self._log_heights[:, None] - self._distances(white) / 2)[1:]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 from scipy.special import log_ndtr
 
-from viaspace_plugins.estimators.importance.chart import Chart
+from viaspace_plugins.estimators.importance.coordinates import Conditional
 
 FLAT = 0.1  # the precision of a parameter that nothing constrains
 
@@ -49,7 +49,7 @@ class Polytope:
             self._pulls += 0.4 * (pulls - self._pulls)
             self._combine()
 
-    def chart(self) -> Chart:
+    def coordinates(self) -> Conditional:
         """The widest parameters come first; each conditional gives up its own site for true truncation."""
         dimension = len(self.mean)
         factor, pivots, _, _ = dpstrf(self.covariance, lower=True, tol=0.0)
@@ -59,7 +59,7 @@ class Polytope:
         offsets = self.mean[order] - slopes @ self.mean[order]
         precisions = np.maximum(1 / variances - self._precisions[order], FLAT)
         gain = 1 / (variances * precisions)
-        return Chart(
+        return Conditional(
             order,
             gain * offsets - self._pulls[order] / precisions,
             np.tril(gain[:, None] * slopes, -1),

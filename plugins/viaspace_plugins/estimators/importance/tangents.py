@@ -24,7 +24,7 @@ def surrounding_polytope(search: Search, anchor: np.ndarray) -> Generator[np.nda
     while True:
         polytope.fit()
         sizes.append(np.linalg.slogdet(polytope.covariance)[1] / 2)
-        drawn = polytope.chart().to_cube(search.rng.normal(size=(4000, search.dimension)))[0]
+        drawn = polytope.coordinates().to_cube(search.rng.normal(size=(4000, search.dimension)))[0]
         trials = drawn[
             np.argsort(np.maximum(polytope.gauges(drawn).max(axis=0, initial=0.0), 1), kind="stable")[
                 : max(TRIALS, batch)

@@ -1,4 +1,4 @@
-"""The chart that follows a thin, curved sheet, as the region of a sloppy model is (Transtrum et al. 2010).
+"""Coordinates that follow a thin, curved sheet, as the region of a sloppy model is (Transtrum et al. 2010).
 
 No mixture of a few components covers such a sheet. But each stiff parameter is nearly a quadratic function
 of the looser ones, and in what that leaves over, the sheet is flat.
@@ -8,25 +8,25 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from viaspace.exploration import effective_size
-from viaspace_plugins.estimators.importance.chart import Bend, Chart, products
+from viaspace_plugins.estimators.importance.coordinates import Conditional, Curvature, products
 
-MOST_BENT = 12  # the loosest parameters, whose products are the quadratic terms
-THIN = 0.05  # the standard deviation of a stiff parameter, given the looser ones, as a share of its range
+MOST_QUADRATIC = 12  # the loosest parameters, whose products are the quadratic terms
+THIN = 0.01  # the standard deviation of a stiff parameter, given the looser ones, as a share of its range
 FOLLOWS = 0.6  # the same, as a share of its whole standard deviation
 CLEAR = 0.8  # the share of the variance that quadratic terms must get below to be kept
-ROOM = 5.0  # standard deviations in one unit of the chart
+ROOM = 5.0  # standard deviations in one unit of the coordinates
 LOOSE = 30.0  # a normal this wide is flat across the cube
 RIDGES = np.geomspace(1e-7, 1e3, 21)  # as shares of the quadratic terms' largest variance
 
 
-def bent_chart(cube: np.ndarray, weights: np.ndarray) -> Chart | None:
-    """The chart of weighted points, or None if no parameter follows the others closely."""
+def sheet_coordinates(cube: np.ndarray, weights: np.ndarray) -> Conditional | None:
+    """The coordinates of weighted points, or None if no parameter follows the others closely."""
     dimension, size, weights = cube.shape[1], effective_size(weights), weights / weights.sum()
     centre = weights @ cube
     scaled = (cube - centre) * np.sqrt(weights)[:, None]
     order = dpstrf(scaled.T @ scaled, lower=True, tol=0.0)[1] - 1
     centre, shifted = centre[order], (cube - centre)[:, order]
-    terms = products(shifted[:, :MOST_BENT])
+    terms = products(shifted[:, :MOST_QUADRATIC])
     typical = weights @ terms
     columns = np.hstack([shifted, terms - typical]) * np.sqrt(weights)[:, None]
     moments = columns.T @ columns
@@ -42,7 +42,7 @@ def bent_chart(cube: np.ndarray, weights: np.ndarray) -> Chart | None:
             deviations[index] = ROOM * deviation
     if (deviations == LOOSE).all():
         return None
-    return Chart(order, offsets, slopes, deviations, Bend(centre[:MOST_BENT], curvatures))
+    return Conditional(order, offsets, slopes, deviations, Curvature(centre[:MOST_QUADRATIC], curvatures))
 
 
 def _regression(
@@ -50,7 +50,7 @@ def _regression(
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Column `index` on the earlier ones and on `terms`, and the standard deviation of what is left.
 
-    The terms get the ridge that generalised cross-validation prefers, so noise bends nothing.
+    The terms get the ridge that generalised cross-validation prefers, so noise gives no curvature.
     """
     rest = np.append(index, terms)
     through_linear = np.linalg.lstsq(moments[:index, :index], moments[:index, rest], rcond=1e-14)[0]

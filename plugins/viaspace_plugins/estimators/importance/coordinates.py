@@ -25,25 +25,25 @@ class Probit:
         return points, _log_normal(points)
 
     def straightened(self, cube: np.ndarray) -> np.ndarray:
-        """The points, moved so that the chart's curvature is gone."""
+        """The points, moved so that the curvature is gone."""
         return cube
 
 
-class Bend(NamedTuple):
-    """Quadratic terms of a chart's means, in its first parameters."""
+class Curvature(NamedTuple):
+    """Quadratic terms of the conditional means, in its first parameters."""
 
     centre: np.ndarray
-    curvatures: np.ndarray
+    coefficients: np.ndarray
     """Parameters × `products` of the offsets from the centre."""
 
     def of(self, cube: np.ndarray) -> np.ndarray:
-        return products(cube[:, : len(self.centre)] - self.centre) @ self.curvatures.T
+        return products(cube[:, : len(self.centre)] - self.centre) @ self.coefficients.T
 
     def of_next(self, earlier: np.ndarray) -> np.ndarray:
         """For the parameter that follows these, which are given as parameters × points."""
         count = min(len(earlier), len(self.centre))
         form, offsets = np.zeros((count, count)), earlier[:count] - self.centre[:count, None]
-        form[np.tri(count, dtype=bool)] = self.curvatures[len(earlier), : count * (count + 1) // 2]
+        form[np.tri(count, dtype=bool)] = self.coefficients[len(earlier), : count * (count + 1) // 2]
         return np.einsum("ij,ij->j", form @ offsets, offsets)
 
 
@@ -54,7 +54,7 @@ def products(points: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Chart(Probit):
+class Conditional(Probit):
     """One parameter after another is a truncated normal whose mean is linear in the earlier ones (Genz 1992).
 
     A loose parameter thus gets probit coordinates, while a thin slab across the cube stays flat.
@@ -64,14 +64,14 @@ class Chart(Probit):
     offsets: np.ndarray
     slopes: np.ndarray
     deviations: np.ndarray
-    bend: Bend | None = None
+    curvature: Curvature | None = None
 
     def to_cube(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         cube, log_uniform = np.empty(points.shape[::-1]), np.zeros(len(points))
         for index, coordinate in enumerate(points.T):
             deviation, side = self.deviations[index], np.where(coordinate > 0, -1.0, 1.0)
             mean = self.offsets[index] + self.slopes[index, :index] @ cube[:index]
-            mean = _near(mean + self.bend.of_next(cube[:index]) if self.bend else mean, deviation)
+            mean = _near(mean + self.curvature.of_next(cube[:index]) if self.curvature else mean, deviation)
             before, mass = _tail_and_mass(mean, deviation, side)
             standard = side * ndtri(np.maximum(before + ndtr(side * coordinate) * mass, TINY))
             cube[index] = (mean + deviation * standard).clip(0, 1)
@@ -82,7 +82,7 @@ class Chart(Probit):
         """The inverse. Points far outside the Gaussian all get the largest coordinates that floats allow."""
         cube = cube[:, self.order]
         means = self.offsets + cube @ self.slopes.T
-        means = _near(means + self.bend.of(cube) if self.bend else means, self.deviations)
+        means = _near(means + self.curvature.of(cube) if self.curvature else means, self.deviations)
         standard = (cube - means) / self.deviations
         side = np.where(standard > 0, -1.0, 1.0)
         before, mass = _tail_and_mass(means, self.deviations, side)
@@ -90,10 +90,10 @@ class Chart(Probit):
         return points, ((standard**2 - points**2) / 2 + np.log(mass * self.deviations)).sum(axis=1)
 
     def straightened(self, cube: np.ndarray) -> np.ndarray:
-        if self.bend is None:
+        if self.curvature is None:
             return cube
         passed_on = np.linalg.inv(np.eye(len(self.order)) - self.slopes)[np.argsort(self.order)]
-        return cube - self.bend.of(cube[:, self.order]) @ passed_on.T
+        return cube - self.curvature.of(cube[:, self.order]) @ passed_on.T
 
 
 def _log_normal(points: np.ndarray) -> np.ndarray:
