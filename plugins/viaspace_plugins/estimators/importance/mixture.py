@@ -145,7 +145,7 @@ class Mixture:
     def _inverses(self) -> np.ndarray:
         """Of all components, one below the other; the last column takes off their means."""
         inverses = np.linalg.inv(self.roots.astype(float))
-        return np.vstack(np.dstack([inverses, -inverses @ self.means[..., None]])).astype(np.float32)
+        return np.concatenate(np.dstack([inverses, -inverses @ self.means[..., None]]), dtype=np.float32)
 
     @cached_property
     def _log_heights(self) -> np.ndarray:

@@ -32,7 +32,7 @@ class Thinning:
         # How many are kept if each score in turn is the lowest that is sure.
         kept = np.exp(log_sums - scores) + np.arange(len(scores))[::-1]
         wanted = float(np.clip(kept[-1], len(scores) / fewest / LEEWAY, len(scores) / fewest))
-        unsure = max(np.count_nonzero(kept >= wanted), 1)
+        unsure = max(int(np.count_nonzero(kept >= wanted)), 1)
         level = np.log(max(wanted - (len(scores) - unsure), 1e-9)) - log_sums[unsure - 1]
         thinning = cls(log_limit, float(level), FLOOR * wanted / len(scores))
         return replace(thinning, kept_share=float(thinning.keeping(log_weights, log_chances).mean()))
