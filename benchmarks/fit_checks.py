@@ -72,13 +72,12 @@ def evidence(rng, folder):
 
 
 def models(rng, folder):
+    """The evidences that `compare` ranks by, without the viable regions that it also measures."""
     has_leak = bool(rng.integers(2))
-    _, _, study = simulated(rng, folder, parameters=RANGES, has_leak=has_leak)
-    first = viaspace.compare(study, optional=["leak"], settings={"explore.rel_error": 0.1}).structures[0]
-    return {
-        "true one first": ("leak" in first["ranges"]) == has_leak,
-        "its probability": first["probability"],
-    }
+    full = simulated(rng, folder, parameters=RANGES, has_leak=has_leak)[2]
+    nested = viaspace.load_study({**full.table, "parameters": {name: RANGES[name] for name in "ab"}})
+    gap = viaspace.posterior(full).log_evidence - viaspace.posterior(nested).log_evidence
+    return {"true one first": (gap > 0) == has_leak, "its probability": special.expit(abs(gap))}
 
 
 def suggestions(rng, folder):

@@ -21,7 +21,7 @@ FORESIGHT = 5  # a descent goes on if so many more legs like its last would put 
 PARENTS = 8
 SAME, NEAR = 0.1, 1.0
 RECURRENCES = 3
-PATIENCE = {"independent": 6, "mixtures": 20, "rare": 60}  # descents for each parameter of the model
+PATIENCE, RUGGED_PATIENCE = 20, 60  # descents for each parameter of the model
 RARE = 0.125
 RANDOM_SHARE = 0.4
 RANDOM_DRAWS, MIXED_DRAWS = 32, 6
@@ -148,7 +148,7 @@ def _has_recurred(ends: list[Descent], best: float, width: int, difficulty: int)
         return False
     is_rare = len(hits) < RARE * (len(ends) - hits[0])
     is_independent = sum(ends[number - 1].origin != "mixture" for number in hits) >= RECURRENCES
-    patience = PATIENCE["rare" if is_rare else "independent" if is_independent else "mixtures"]
+    patience = RUGGED_PATIENCE if is_rare else min(difficulty, PATIENCE) if is_independent else PATIENCE
     return len(ends) >= max(2 * hits[0], hits[0] + width, 2 * width, patience * difficulty)
 
 
