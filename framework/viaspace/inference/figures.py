@@ -21,7 +21,7 @@ def waterfall_figure(descents: pd.DataFrame, ax: Axes | None = None) -> Figure:
     for own, colour in ((~converged, "#c3cad4"), (converged, style.COLOURS[0])):
         axes.plot(ranks[own], excess[own], "o", color=colour, markersize=3)
     axes.set_yscale("symlog", linthresh=1)
-    axes.set_ylim(bottom=-0.2)
+    axes.set_ylim(-0.2, max(1.5 * excess.max(), 2))
     axes.yaxis.set_major_formatter("{x:g}")
     axes.set_xlabel("descent", size=style.FONT)
     axes.set_ylabel("negative log-likelihood above the best", size=style.FONT)

@@ -155,12 +155,18 @@ class PosteriorKind(RunKind[Posterior], PosteriorSource):
     def draws_of(self, run: Any, workers: int | None, executor: Cluster | None) -> Exploration | None:
         if isinstance(run, Posterior):
             return run.draws
-        is_fit = isinstance(run, Fit) or (isinstance(run, Exploration) and "fit" in run.cost_tables)
+        is_fit = isinstance(run, Fit) or (
+            isinstance(run, Exploration) and "fit_parameters" in run.cost_tables
+        )
         if not is_fit:
             return None
+        unlimited = {"explore.budget": None, "explore.wall_time": None}  # those were meant for its region
         if run.folder is None:
-            return posterior(run, workers=workers, executor=executor).draws
-        draws = sampled_in(inner := Path(run.folder, INNER), run, workers, executor).draws
+            return sampled_in(None, run, workers, executor, settings=unlimited).draws
+        inner = Path(run.folder, INNER)
+        draws = sampled_in(
+            inner, run, workers, executor, settings=None if inner.exists() else unlimited
+        ).draws
         study = draws.study or study_runs.stored_study(RunFolder(inner))
         return replace(draws, folder=Path(run.folder), study=study)
 
@@ -204,6 +210,8 @@ def _sampled(
     methods: dict[str, Any] = {"sampler": [{"use": "chains", "chains": 0}]}  # the optima are known
     if not settings.volume_estimator().takes_weights:  # the study chose it for its region
         methods["estimator"] = "auto"
+    if (settings.points or 0) > 1000 and methods.get("estimator", settings.volume_estimator().name) == "auto":
+        methods["estimator"] = {"use": "bridge", "chains": min((settings.points or 0) // 3, 65_536)}
     draws = explore_problem(problem, settings.model_copy(update=methods), execution, folder)
     if not len(draws.points):
         more = ["--set", "explore.budget=N"] * (draws.ending == "budget")

@@ -51,7 +51,7 @@ def test_its_folder_holds_the_samples_in_the_groups_of_arviz(sampled, line):
 def test_bands_are_those_of_the_posterior_whichever_run_is_given(sampled, study_of, line):
     study = study_of(line.model, line.table, line.ranges, QUICK, noise=line.sigma)
     expected = 2 * 1.645 * math.sqrt(line.design[-1] @ line.covariance @ line.design[-1])
-    for run in (sampled, viaspace.run(study)):
+    for run in (sampled, viaspace.run(study, settings={"explore.budget": 5000})):
         final = viaspace.bands(run, points=1000, times=2).final.iloc[0]
         assert final["95%"] - final["5%"] == pytest.approx(expected, rel=0.12)
 
@@ -66,11 +66,14 @@ def test_a_normal_prior_is_conjugate(study_of, line, tmp_path, no_report):
     best = viaspace.fit(
         study_of(line.model, line.table, ranges, noise=line.sigma), profiles=False, out=tmp_path / "fit"
     )
-    found = viaspace.posterior(tmp_path / "fit")
+    found = viaspace.posterior(tmp_path / "fit", settings={"explore.points": 1500})
+    assert len(found.samples) == 1500
     expected = stats.multivariate_normal.logpdf(line.values, line.design @ means, marginal)
     assert abs(found.log_evidence - expected) < 4 * found.log_evidence_error + 0.01
     centre = means + variances @ line.design.T @ np.linalg.solve(marginal, line.values - line.design @ means)
     assert found.samples.mean().to_numpy() == pytest.approx(centre, abs=0.006)
+    assert viaspace.bands(tmp_path / "fit", times=2).settings["posterior"]
+    assert viaspace.open_run(tmp_path / "fit/posterior").log_evidence == pytest.approx(expected, abs=0.2)
     assert best.values.to_numpy() == pytest.approx(line.best, abs=1e-3)
 
 

@@ -1,5 +1,6 @@
 """The search for the best fit and then its profiles, on a calibration's workers."""
 
+import logging
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -10,6 +11,8 @@ from viaspace_plugins.costs.fitting.best_fit import NEAR, Descent, Found, best_f
 from viaspace_plugins.costs.fitting.legs import ROUGH_GAIN, Leg, Legs
 from viaspace_plugins.costs.fitting.likelihood import Likelihood
 from viaspace_plugins.costs.fitting.profiles import profiled
+
+log = logging.getLogger("viaspace")
 
 MOST_RESTARTS = 8
 
@@ -38,6 +41,8 @@ def searched(
         found = legs.drive(driver, search(known))
         if height is None or not found.descents:
             return found, None
+        best = found.descents[0].cost / 2
+        log.info("The search has reached the negative log-likelihood %.6g. The profiles follow.", best)
         return legs.drive(driver, _with_profiles(legs, found, height, search, rng))
 
 
