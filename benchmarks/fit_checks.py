@@ -1,6 +1,6 @@
 """Whether intervals, evidences, model probabilities and suggestions hold, on simulated data.
 
-    python benchmarks/fit_checks.py {intervals,evidence,models,suggestions} [--sets N] [--seed N]
+    python benchmarks/fit_checks.py {profiles,posteriors,evidence,models,suggestions} [--sets N] [--seed N]
 
 The model is a chain A → B → C, with an optional leak from B. Its courses have a closed form, which gives the
 data, the evidence on a grid, and the information that new data bring. Each data set has its own true values,
@@ -52,15 +52,16 @@ def on_grid(data, times):
     )
 
 
-def intervals(rng, folder):
+def profiles(rng, folder):
     truth, _, study = simulated(rng, folder)
-    fitted, values = viaspace.fit(study), np.array([*truth.values()])
-    low, high = viaspace.posterior(fitted).samples.quantile([0.05, 0.95]).to_numpy()
-    outside = (values < fitted.table["low"]) | (values > fitted.table["high"])
-    return {
-        "profile covers": 1 - outside.mean(),
-        "posterior covers": ((low < values) & (values < high)).mean(),
-    }
+    table, values = viaspace.fit(study).table, np.array([*truth.values()])
+    return {"covers": 1 - ((values < table["low"]) | (values > table["high"])).mean()}
+
+
+def posteriors(rng, folder):
+    truth, _, study = simulated(rng, folder)
+    low, high = viaspace.posterior(study).samples.quantile([0.05, 0.95]).to_numpy()
+    return {"covers": ((low < [*truth.values()]) & (high > [*truth.values()])).mean()}
 
 
 def evidence(rng, folder):
@@ -102,7 +103,7 @@ def suggestions(rng, folder):
 
 
 def main():
-    checks = {each.__name__: each for each in (intervals, evidence, models, suggestions)}
+    checks = {each.__name__: each for each in (profiles, posteriors, evidence, models, suggestions)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
