@@ -73,6 +73,7 @@ class Solver:
         self._factors = np.array([stops.factors.get(name, 1.0) for name in self.vector.names])
         self.has_switches = bool(stops.cells)
         self._has_events = bool(self.model.getNumEvents())
+        self._failed_at = 0.0
         self.fixed_unit: float | None = None
         """Needed while events wait in libRoadRunner's queue, with their times."""
         self.forget_settings()
@@ -129,13 +130,42 @@ class Solver:
         return self._solve(times[0], unit, selections)
 
     def steps(self, start: float, until: float, selections: Sequence[str], most: int) -> np.ndarray:
+        """Rows of the time and the selections at each step, and no more than `most`.
+
+        Steps too small to move the clock give no rows, so libRoadRunner would take them for ever. It comes
+        to those at a pole, in a blow-up, and just before a time from which a rate is not a number.
+        """
+        if self._has_events and until > 1.01 * STRIDE * start:  # what they have done could not be undone
+            shortest = max(SMALLEST_STEP * start, SMALLEST_FIRST_STEP * until)
+            return self._stepped(start, until, selections, most, shortest)
+        return self._in_parts(start, until, selections, most, SMALLEST_FIRST_STEP * until)
+
+    def _in_parts(
+        self, start: float, until: float, selections: Sequence[str], most: int, limit: float
+    ) -> np.ndarray:
+        """With steps that move the clock even at `until`. A start that needs shorter ones is split off."""
+        amounts, shortest = self.vector.amounts(), SMALLEST_STEP * max(start, until / 3)
+        try:
+            return self._stepped(start, until, selections, most, shortest)
+        except SimulationFailed:
+            middle = max(STRIDE * max(self._failed_at, start), until / STRIDE**4)
+            if self._has_events or middle > until / 2 or shortest < limit:
+                raise
+        self.vector.place(amounts)
+        rows = self._in_parts(start, middle, selections, most, limit)
+        if len(rows) >= most:
+            return rows
+        return np.vstack(
+            [rows[:-1], self._in_parts(rows[-1, 0], until, selections, most - len(rows) + 1, limit)]
+        )
+
+    def _stepped(
+        self, start: float, until: float, selections: Sequence[str], most: int, shortest: float
+    ) -> np.ndarray:
         unit = self.fixed_unit or power_of_two(until * STEPPING_UNIT)
         self._set("variable_step_size", True)
         self._set("max_output_rows", most)
-        # Steps too small to move the clock give no rows, so libRoadRunner would take them for ever.
-        # It comes to those in a blow-up, and just before a time from which a rate is not a number.
-        latest = max(start, until / 3) if until <= 1.01 * STRIDE * start else start
-        self._set("minimum_time_step", max(SMALLEST_STEP * latest, SMALLEST_FIRST_STEP * until) / unit)
+        self._set("minimum_time_step", shortest / unit)
         self._call.reset()
         self._call.start, self._call.duration, self._call.steps = start / unit, (until - start) / unit, 0
         rows = self._solve(start, unit, selections)
@@ -182,6 +212,7 @@ class Solver:
                 )
                 rows = np.vstack([rows, [after, *self.runner.getSelectedValues()[1:]]])
         except RuntimeError as error:
+            self._failed_at = self.model.getTime() * unit
             self.count_own_time(start)
             if self.has_switches and self.model.getValue(self._stops.counters[0]) > self._most:
                 raise SimulationFailed(

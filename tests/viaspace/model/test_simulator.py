@@ -237,3 +237,18 @@ def test_a_blow_up_in_the_first_call_ends_after_any_history():
     for b in (1, 2, 3):
         with pytest.raises(SimulationFailed):
             simulator.evaluate([b], lambda simulation: simulation.steps(1e9, ["A"]))
+
+
+def test_one_call_may_start_with_steps_too_short_for_its_end():
+    simulator = Simulator(load_model("x' = 1e6 * (1 - x); y' = x - y; x = 0; y = 0"))
+    rows = simulator.evaluate([], lambda run: run.steps(1e20, ["x", "y"]))
+    times = rows[:, 0]
+    assert (np.diff(times) > 0).all() and times[-1] == pytest.approx(1e20)
+    assert rows[:, 1:] == pytest.approx(1 - np.exp(-np.outer(times, [1e6, 1])), abs=1e-4)
+    assert len(simulator.evaluate([], lambda run: run.steps(1e20, ["x"], 100))) <= 101
+
+
+def test_a_late_wall_in_the_first_call_is_a_failure():
+    simulator = Simulator(load_model("x' = sqrt(900 - time); x = 0"))
+    with pytest.raises(SimulationFailed):
+        simulator.evaluate([], lambda run: run.steps(1e6, ["x"]))
