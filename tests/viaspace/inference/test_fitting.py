@@ -74,6 +74,15 @@ def test_the_search_leaves_the_optimum_that_it_is_given(study_of):
     assert found.descents.query("start == 'given'")["negative_log_likelihood"].min() > 100
 
 
+def test_of_many_given_starts_only_the_best_descend(study_of, line):
+    starts = {"explore.start": np.linspace([-1, 0], [3, 1], 60).tolist()}
+    found = viaspace.fit(
+        study_of(line.model, line.table, line.ranges, starts, noise=0.1, starts=4), profiles=False
+    )
+    assert (found.descents["start"] == "given").sum() == 4
+    assert found.negative_log_likelihood == pytest.approx(line.deviance / 2, abs=1e-3)
+
+
 def test_a_profile_that_meets_a_better_fit_restarts_the_search(study_of, line, monkeypatch):
     from viaspace_plugins.costs.fitting import best_fit, searching
 

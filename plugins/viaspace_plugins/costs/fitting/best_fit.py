@@ -69,6 +69,9 @@ def best_fit(
 
     `difficulty` counts the parameters that shape the model's course. `allowed` gives the steps that are left.
     """
+    if len(known) > width:  # as are the points of an earlier run
+        first = yield joined([Leg(point, 1, is_rough=True) for point in known])
+        known = first.points[np.argsort(first.costs, kind="stable")[:width]]
     pool = [Descent("given", Leg(point, STEPS, is_rough=True)) for point in known]
     ends: list[Descent] = []
     parents: list[Descent] = []
@@ -105,7 +108,11 @@ def best_fit(
 def polished(descents: list[Descent]) -> Generator[Any, Any, list[Descent]]:
     """Those with a finite cost, ascending, after the lowest has come to its end at the study's tolerances."""
     legs = 0
-    while descents := sorted((d for d in descents if d.cost < math.inf), key=lambda each: each.cost):
+    while descents := [each for each in descents if each.cost < math.inf]:
+        exact = min((each.cost for each in descents if not each.leg.is_rough), default=math.inf)
+        for each in descents:  # to lie so little below an exact value is the rough solver's error
+            each.cost = max(each.cost, exact) if each.cost > exact - ROUGH_GAIN else each.cost
+        descents.sort(key=lambda each: (each.cost, each.leg.is_rough))
         if (best := descents[0]).leg.is_rough:
             _made_exact(best)
         elif best.has_converged or legs >= LAST_LEGS:
@@ -147,7 +154,7 @@ def _has_recurred(ends: list[Descent], best: float, width: int, difficulty: int)
     if len(hits) < RECURRENCES:
         return False
     is_rare = len(hits) < RARE * (len(ends) - hits[0])
-    is_independent = sum(ends[number - 1].origin != "mixture" for number in hits) >= RECURRENCES
+    is_independent = sum(ends[number - 1].origin == "random" for number in hits) >= RECURRENCES
     patience = RUGGED_PATIENCE if is_rare else min(difficulty, PATIENCE) if is_independent else PATIENCE
     return len(ends) >= max(2 * hits[0], hits[0] + width, 2 * width, patience * difficulty)
 
