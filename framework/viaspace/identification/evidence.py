@@ -121,10 +121,20 @@ def evidence(times: np.ndarray, values: np.ndarray, period: float | None, known:
         searched = templates.log_factors(whitened(values[wanders])[None])
         repeats = templates.frequencies >= min(LEAST_CYCLES / span, frequencies[-1])
         own = 1 / templates.frequencies[np.where(repeats, searched, -np.inf).argmax(axis=1)]
-        choices = np.array([own, np.where(np.isnan(known[wanders]), own, known[wanders])])
-        tests = np.array([p_values_beside_memory(times, values[wanders], each) for each in choices])
-        periods[wanders] = np.choose(tests.argmin(axis=0), choices)
-        p_values[wanders] = tests.min(axis=0) * max(2 * len(frequencies) / OVERSAMPLING, 1)
+        weights = np.array(priors)[folds[wanders]].reshape(-1, len(scales), len(repeats)).sum(axis=1)
+        common = 1 / templates.frequencies[(weights * repeats).argmax(axis=1)]
+        choices = np.array([own, common, np.where(np.isnan(known[wanders]), own, known[wanders])])
+        # Each period is charged for the search by its share of the prior: a weighted Bonferroni correction.
+        shares = [
+            (weights * (abs(templates.frequencies - 1 / each[:, None]) < 0.25 / span)).sum(axis=1)
+            for each in choices
+        ]
+        tests = [p_values_beside_memory(times, values[wanders], each) for each in choices]
+        corrected = np.divide(tests, np.maximum(shares, EVEN_SHARE / len(repeats)))
+        periods[wanders], p_values[wanders] = (
+            np.choose(corrected.argmin(axis=0), choices),
+            corrected.min(axis=0),
+        )
     return Evidence(np.minimum(p_values, 1), periods)
 
 

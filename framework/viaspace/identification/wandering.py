@@ -8,6 +8,7 @@ from viaspace.identification.waveform import fourier_basis
 
 MEMORIES = (0.0, 0.3, 0.6, 0.8, 0.9, 0.99)  # the autocorrelations that are tried
 HARMONICS = (1, 3)
+PLAUSIBLE = 1.64  # in twice the log-likelihood: a one-sided 90% bound
 LONG = 30  # measurements, from which a memory is told from the higher harmonics
 
 
@@ -38,7 +39,10 @@ def whitened(values: np.ndarray) -> np.ndarray:
 
 
 def p_values_beside_memory(times: np.ndarray, values: np.ndarray, periods: np.ndarray) -> np.ndarray:
-    """F tests of harmonics beside a parabola, with each side given the autoregression that suits it best."""
+    """F tests of harmonics beside a parabola, under the least favourable memory that is plausible.
+
+    The restricted likelihood judges that, as the harmonics would hide a long memory from the plain one.
+    """
     order = np.argsort(np.isnan(values), axis=1, kind="stable")
     values, clock = np.take_along_axis(values, order, axis=1), times[order]
     values = (values - np.nanmean(values, axis=1, keepdims=True)) / np.nanstd(values, axis=1, keepdims=True)
@@ -47,21 +51,20 @@ def p_values_beside_memory(times: np.ndarray, values: np.ndarray, periods: np.nd
         np.dstack([clock / times[-1], (clock / times[-1]) ** 2, waves, np.nan_to_num(values)]),
         np.isfinite(values),
     )
-    squares = np.full((len(values), columns.shape[2] - 1), np.inf)
-    for memory in MEMORIES:
-        left = (columns[:, 1:] - memory * columns[:, :-1]) * present[:, 1:, None]
-        gram = left.mT @ left + 1e-9 * np.eye(left.shape[2]) * len(times)
-        last = np.linalg.cholesky(gram)[:, -1] ** 2
-        # Where the harmonics do not repeat, they would take the place of the memory, so it is the longest.
-        rows = (periods < times[-1] / 1.5) | (memory == MEMORIES[-1])
-        squares[rows] = np.minimum(squares, np.cumsum(last[:, ::-1], axis=1)[:, -2::-1])[rows]
-    spare = present.sum(axis=1) - 5
-    tests = [
-        np.where(
-            spare > 2 * n,
-            betainc(np.maximum(spare / 2 - n, 0.5), n, squares[:, 2 + 2 * n] / squares[:, 2]),
-            1,
-        )
-        for n in HARMONICS
-    ]
+    left = np.array([(columns[:, 1:] - each * columns[:, :-1]) * present[:, 1:, None] for each in MEMORIES])
+    roots = np.linalg.cholesky(left.mT @ left + 1e-9 * len(times) * np.eye(left.shape[3]))
+    # Axes: memory, signal, how many columns are fitted.
+    squares = np.cumsum(roots[..., -1, ::-1] ** 2, axis=2)[..., -2::-1]
+    volumes = 2 * np.cumsum(np.log(np.einsum("msii->msi", roots)), axis=2)
+    # The constant is left out of the volume, as a random walk has no level.
+    volumes -= 2 * np.log(1 - np.array(MEMORIES))[:, None, None]
+    tests = []
+    for count in HARMONICS:
+        last, spare = 2 + 2 * count, present.sum(axis=1) - 4 - 2 * count
+        losses = spare * np.log(squares[..., last]) + volumes[..., last]
+        chances = betainc(np.maximum(spare, 1) / 2, count, squares[..., last] / squares[..., 2])
+        # Harmonics that do not repeat can take the place of any memory.
+        is_plausible = (losses <= losses.min(axis=0) + PLAUSIBLE) | (periods > times[-1] / 1.5)
+        worst = (chances * is_plausible).max(axis=0)
+        tests.append(np.where(spare > 1, worst, 1))
     return len(tests) * np.min(tests, axis=0)
