@@ -90,7 +90,8 @@ class VectorModel(CompiledModel):
         rows = np.arange(len(values)) if group == 1 else _with_leaders(len(values), group, kernel.lanes)
         size = max(BATCH // len(kernel.layout.record) // kernel.lanes, 32) * kernel.lanes
         solver = self._solver
-        relative = min(LOOSER * solver.relative_tolerance, max(solver.relative_tolerance, 1e-4))
+        looser = 1.0 if kernel.system.has_triggers_on_states else LOOSER  # a jump magnifies errors
+        relative = min(looser * solver.relative_tolerance, max(solver.relative_tolerance, 1e-4))
         settings = _settings(
             kernel, max(relative, 1e-13), LOOSER * solver.absolute_tolerance, solver.max_steps / 4
         )

@@ -77,6 +77,8 @@ class System:
         self.rates = formulas[: len(self.states)]
         self.values = dict(zip(equations.values, formulas[len(self.states) :], strict=True))
         self.events = [self._event(each) for each in equations.events]
+        triggers, states = [each.trigger for each in self.events], {self.stored[name] for name in self.states}
+        self.has_triggers_on_states = bool(dependents(triggers, states))
         (self.holds,) = self._meant([folded("and", equations.constraints, 1.0)])
         """Whether every constraint does."""
         constants = {node: value for node, value in self._meanings.items() if not isinstance(value, Node)}

@@ -123,3 +123,11 @@ def test_a_declined_model_is_refused_by_name_or_left_to_libroadrunner():
     assert viaspace.load_study(study).simulator_name == "roadrunner"
     with pytest.raises(viaspace.UserError, match="algebraic rule"):
         viaspace.load_study(study, {"simulation.use": "vector"})
+
+
+def test_a_jump_in_a_rate_does_not_magnify_the_error_of_an_events_time():
+    """The square of the amount grows at the rate 2, and from 2.1 on at 200."""
+    text = "compartment C = 1; species S in C = 1; -> S; C / S; at S > 2.1: C = 10"
+    course = viaspace.simulate(text, 3, 301, settings={"simulation.use": "vector"}).query("time > 1.705")
+    exact = np.sqrt(2.1**2 + 200 * (course["time"].to_numpy() - 1.705)) / 10
+    assert course["S"].to_numpy() == pytest.approx(exact, abs=1e-4, rel=1e-4)
