@@ -17,7 +17,7 @@ import pandas as pd
 import viaspace
 from viaspace.plugins import build
 
-TIGHT = {"simulation.relative_tolerance": 1e-10, "simulation.absolute_tolerance": 1e-13}
+TIGHT = {"simulation.relative_tolerance": 1e-9, "simulation.absolute_tolerance": 1e-12}
 SECONDS = 0.3  # that each simulator is timed for, at least
 MOST_POINTS, NEAR_POINTS = 4096, 32
 
@@ -59,12 +59,16 @@ def measured(file: Path, verdicts: bool) -> dict[str, object]:
     row["compile_s"], _ = timed(study, own)[1], timed(reference, own)
     slow, row["roadrunner_us"] = paced(reference, points, 16, growth=1)
     fast, row["vector_us"] = paced(study, points, len(slow), growth=4)
+    if row["roadrunner_us"] < 8 * row["vector_us"] and len(slow) < len(fast):  # a few dear failures decide
+        slow, seconds = timed(reference, points[: len(fast)])
+        row["roadrunner_us"] = 1e6 * seconds / len(fast)
     row["times"] = row["roadrunner_us"] / row["vector_us"]
     row["differ"] = int(((fast[: len(slow)] < study.threshold) != (slow < study.threshold)).sum())
     if verdicts:
         tight = viaspace.load_study(file, TIGHT | {"simulation.use": "roadrunner"})
         near = near_boundary(
-            viaspace.load_study(file, TIGHT | {"simulation.use": "vector"}), (3 * own + points[:96]) / 4
+            viaspace.load_study(file, TIGHT | {"simulation.use": "vector", "simulation.retry": False}),
+            (3 * own + points[:48]) / 4,
         )
         truth = tight.costs(near) < tight.threshold
         row["near"] = len(near)

@@ -136,10 +136,12 @@ class Integration:
         layout, program, system = self._layout, self._program, self._layout.system
         watched = [i for i, name in enumerate(system.states) if system.stored[name] in system.never_negative]
         noise = -10.0 * layout.relative
+        # It grows with the steps, as a run at a pole can go on for good with steps just above it.
+        shortest = SHORTEST_STEP * layout.time * (1.0 + 0.01 * layout.steps_taken) + 1e-300
         is_lost = either(
             less(layout.most_steps, layout.steps_taken),
             less(MOST_CHATTER, self._chatter),
-            unless(less(layout.time, layout.until), less(SHORTEST_STEP * layout.time + 1e-300, layout.step)),
+            unless(less(layout.time, layout.until), less(shortest, layout.step)),
             *(less(layout.state[i], noise * layout.scale(i)) for i in watched),
         )
         program.assign(where(unless(is_lost, layout.status), {layout.status: Status.GAVE_UP}))
