@@ -130,9 +130,17 @@ class Runs(ABC):
         return (columns - rates).transpose(1, 2, 0) / differences[:, None, :]
 
     def deviation(
-        self, times: np.ndarray, variables: Sequence[str], reference: np.ndarray, allowed: np.ndarray
+        self,
+        times: np.ndarray,
+        variables: Sequence[str],
+        reference: np.ndarray,
+        allowed: np.ndarray,
+        hopeless: float = np.inf,
     ) -> np.ndarray:
-        """Each run's largest distance from `reference` (times × variables), in units of `allowed`."""
+        """Each run's largest distance from `reference` (times × variables), in units of `allowed`.
+
+        A run that is beyond `hopeless` when it meets a singularity need not be tried by another solver.
+        """
         with np.errstate(over="ignore"):
             return (np.abs(self.sample(times, variables) - reference) / allowed).max(axis=(1, 2))
 

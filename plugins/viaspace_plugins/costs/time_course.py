@@ -91,7 +91,8 @@ class TimeCourse(BatchCost):
         return dict(zip(variables, courses.T.tolist(), strict=True))
 
     def bind_batch(self, setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
-        return partial(setup.compiled().evaluate, observe=methodcaller("deviation", *self._target(setup)))
+        deviation = methodcaller("deviation", *self._target(setup), hopeless=2 * abs(self.threshold))
+        return partial(setup.compiled().evaluate, observe=deviation)
 
     def bind_residuals(self, setup: Setup) -> Residuals:
         target = self._target(setup)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from viaspace import UserError
+from viaspace import UserError, load_study
 
 RAMP = "-> A; k\nA = 0; B = 0; k = 2"
 
@@ -35,3 +35,15 @@ def test_a_large_voltage_does_not_hide_small_concentrations(study_of):
     assert study_of(model, {"use": "time-course", "until": 3}, k=(1, 3)).cost([1.6]) == pytest.approx(
         2, abs=1e-3
     )
+
+
+def test_a_singularity_goes_to_libroadrunner_only_while_the_run_may_be_viable():
+    """x = 1 / (1 - k t) meets its pole before the first compared time, after many, or never."""
+    cost = {"use": "time-course", "until": 1}
+    model = "x' = k * x^2; x = 1; k = 0.5"
+    study = load_study({"model": model, "parameters": {"k": [0.1, 1e5]}, "cost": cost})
+    compiled = study.point_cost.of_values.func.__self__
+    assert study.costs(np.log10([[2], [0.5]])) == pytest.approx([np.inf, 0], abs=1e-3)
+    assert compiled.handed_over == 0
+    assert study.cost([5]) == np.inf
+    assert compiled.handed_over == 1

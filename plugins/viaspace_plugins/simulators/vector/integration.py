@@ -9,6 +9,7 @@ from viaspace_plugins.simulators.vector.methods import Methods
 from viaspace_plugins.simulators.vector.program import Program, any_lane, count_all, count_before
 
 MOST_CHATTER = 100  # stops in a row that hardly move the time
+TRANSIENT = 2000  # steps, after which none may be lost in the rounding of the end time
 VANISHED = 1e-120  # of its scale: a smaller state is 0, as subnormal numbers are slow
 
 
@@ -138,6 +139,7 @@ class Integration:
         noise = -10.0 * layout.relative
         # It grows with the steps, as a run at a pole can go on for good with steps just above it.
         shortest = SHORTEST_STEP * layout.time * (1.0 + 0.01 * layout.steps_taken) + 1e-300
+        shortest = shortest + select(less(TRANSIENT, layout.steps_taken), SHORTEST_STEP * layout.until, 0.0)
         is_lost = either(
             less(layout.most_steps, layout.steps_taken),
             less(MOST_CHATTER, self._chatter),

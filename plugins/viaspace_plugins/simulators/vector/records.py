@@ -18,6 +18,7 @@ from viaspace_plugins.simulators.vector.program import Array, position
 
 EMPTY = 1e-60  # no unit makes a real amount this small
 OVERFLOWING = 1e140  # nor this large; the product of two such amounts is about to overflow
+SINGULAR = 1e-13  # a step, as a share of the time
 SHARE = 0.1  # of what a state reaches in one run, which leaves room for others
 FAR_BELOW = 1e-4  # of its expected size, where the default tolerances leave a state four digits
 RESIZINGS = 4
@@ -60,6 +61,12 @@ class Records:
         """A run keeps the status of its first failure."""
         before = self[self._layout.status]
         self[self._layout.status] = np.where(which & (before == Status.RUNNING), status, before)
+
+    def fail_singular(self, which: np.ndarray) -> None:
+        """Of these runs, those that were given up as their steps shrank to nothing fail for good."""
+        layout, status = self._layout, self[self._layout.status]
+        is_singular = (status == Status.GAVE_UP) & (self[layout.step] < SINGULAR * self[layout.time])
+        self[layout.status] = np.where(which & is_singular, Status.FAILED, status)
 
     def outcomes(self) -> np.ndarray:
         """Each run's status. No solver would finish a run that was given up as its numbers overflowed."""

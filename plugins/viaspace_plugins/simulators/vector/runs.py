@@ -80,13 +80,20 @@ class VectorRuns(Runs):
         return course
 
     def deviation(
-        self, times: np.ndarray, variables: Sequence[str], reference: np.ndarray, allowed: np.ndarray
+        self,
+        times: np.ndarray,
+        variables: Sequence[str],
+        reference: np.ndarray,
+        allowed: np.ndarray,
+        hopeless: float = np.inf,
     ) -> np.ndarray:
         layout, weights = self._layout, 1 / np.broadcast_to(allowed, len(variables)).astype(float)
         reference = np.ascontiguousarray(np.broadcast_to(reference, (len(times), len(variables))), float)
         self._records[layout.deviation] = 0.0
         settings: dict[Node, float] = {layout.table: weights.ctypes.data}
         self._sampled(Deviation, times[None], variables, reference.ctypes.data, settings)
+        if self.failed.any():
+            self._records.fail_singular(self._records[layout.deviation] > hopeless)
         return np.where(self.failed, np.nan, self._records[layout.deviation])
 
     def steps(self, until: ArrayLike, variables: Sequence[str], most: int) -> Steps:
