@@ -127,8 +127,11 @@ def test_a_time_course_has_its_own_times_variables_and_noise(decay_model, noise)
     table[["A", "B"]] *= np.random.default_rng(0).normal(1, noise, (25, 2))
     table.loc[[0, 7], "B"] = np.nan
     predicted, true = decay_model.predict(table), pd.DataFrame([POINT]).drop(columns="idle")
-    assert predicted.loc[0, list(true)].tolist() == pytest.approx(true.loc[0].tolist(), rel=0.01 + 2 * noise)
-    assert not noise or inside(predicted, true).all()
+    assert inside(predicted, true).all()
+    # Without noise, the error is the regression's, as it is for the sweep's own times.
+    stored = decay_model.predict(course())
+    widths = [(each.k_high - each.k_low)[0] for each in (predicted, stored)]
+    assert widths[0] < 2 * widths[1] + 4 * noise
     assert not predicted.outside[0]
 
 
