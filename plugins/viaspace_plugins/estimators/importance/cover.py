@@ -116,6 +116,7 @@ class Cover:
             misses=weighed.where(~viable & (costs < np.inf)),
             log_cap=log_total - math.log(max(len(hits.rows), 1)) / 2,  # Ionides's (2008) rule
             variance=max(squares - 1 / (len(points) + 1), 0.0) + shares**2 @ variances,
+            log_mapped=float(np.logaddexp.reduce([each.log_volume for each in self.learners])),
             is_balanced=bool(growing.all() or not growing.any()),
         )
 

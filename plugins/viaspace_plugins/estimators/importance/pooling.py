@@ -30,6 +30,8 @@ class Round:
     """The weight above which the design counts as thin."""
     variance: float
     """Of the estimate, relative to its square."""
+    log_mapped: float
+    """The log volume that the classifiers took to be viable."""
     is_balanced: bool = True
     """False if most draws went to a small part that was still being mapped."""
     unfinished: float = 0.0
@@ -54,28 +56,31 @@ def pooled(search: Search, rounds: list[Round], earliest: int) -> Estimate | Non
     scatter = shares @ (values - mean) ** 2 / max(len(used) - 1, 1)
     sampling = math.sqrt(max(variance, scatter)) / mean
     unfinished = max(shares * values @ [each.unfinished for each in used] / mean, 0.0)
-    missing = math.hypot(unfinished, _newly_reached(search, used))
+    mapped = [each.log_mapped for each in [*rounds[first - 1 : first], *used]]
+    growth = math.expm1(min(np.mean(mapped[-2:]) - np.mean(mapped[:2]), 1.0))
+    # Hits where a design was thin can be few by chance, but the classifiers' volume is steady.
+    missing = math.hypot(unfinished, max(_out_of_reach(search, used), growth))
     doubts = []
     if (effective := effective_size(np.exp(hits.log_weights - scale))) < FEWEST_EFFECTIVE or len(used) < 2:
         doubts.append(f"The estimate rests on only {effective:.0f} effective points, so its error is unsure.")
-    elif missing > BEYOND_CHANCE * sampling or _is_rising(used, scale):
+    elif unfinished > BEYOND_CHANCE * sampling or _is_rising(used, scale):
         doubts.append(RISING)
     log_fraction = min(scale + math.log(mean), 0.0)
     estimate = estimate_from(search, hits, misses, log_fraction, math.hypot(sampling, missing), tuple(doubts))
     return replace(estimate, may_be_larger=missing > sampling)
 
 
-def _newly_reached(search: Search, rounds: list[Round]) -> float:
-    """The share of the volume, as the later rounds see it, that lay where the first one's design was thin.
+def _out_of_reach(search: Search, rounds: list[Round]) -> float:
+    """The share of the volume that is still to come, from rounds that span a doubling of the draws.
 
-    That is what the last doubling of the evaluations has brought within reach. If each doubling brings half
-    as much as the one before, as much again is still to come.
+    The doubling gained the later hits at which the first design was thin. If what is out of reach falls with
+    the root of the draws, as the sampling error does, 1/(√2 − 1) times that is left. The rise of the
+    estimate itself would be lost in its noise.
     """
-    hits = _joined(rounds[len(rounds) // 2 :], "hits")
-    if not len(hits.rows):
-        return 0.0
-    weights = np.exp(hits.log_weights - hits.log_weights.max())
-    return float(np.average(rounds[0].thinness(search.points[hits.rows]), weights=weights))
+    hits = _joined(rounds[-max(len(rounds) // 2, 1) :], "hits")
+    weights = np.exp(hits.log_weights - np.logaddexp.reduce(hits.log_weights))
+    gained = float(rounds[0].thinness(search.points[hits.rows]) @ weights)
+    return gained / (math.sqrt(2) - 1)
 
 
 def _is_rising(rounds: list[Round], scale: float) -> bool:

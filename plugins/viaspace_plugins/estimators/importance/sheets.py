@@ -11,7 +11,7 @@ from viaspace.exploration import effective_size
 from viaspace_plugins.estimators.importance.coordinates import Conditional, Curvature, products
 
 MOST_QUADRATIC = 12  # the loosest parameters, whose products are the quadratic terms
-THIN = 0.01  # the standard deviation of a stiff parameter, given the looser ones, as a share of its range
+THIN = 0.03  # the standard deviation of a stiff parameter, given the looser ones, as a share of its range
 FOLLOWS = 0.6  # the same, as a share of its whole standard deviation
 CLEAR = 0.8  # the share of the variance that quadratic terms must get below to be kept
 ROOM = 5.0  # standard deviations in one unit of the coordinates

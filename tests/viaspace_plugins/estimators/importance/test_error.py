@@ -40,7 +40,13 @@ def drawn(search, design, volume):
     weights = np.exp(hits.log_weights)
     variance = weights @ weights / weights.sum() ** 2 - 1 / design.size
     return Round(
-        design, design.size, hits, draws.where(points[:, 0] >= volume), math.log(10 / design.size), variance
+        design,
+        design.size,
+        hits,
+        draws.where(points[:, 0] >= volume),
+        math.log(10 / design.size),
+        variance,
+        math.log(volume),
     )
 
 
@@ -82,13 +88,14 @@ def test_walks_that_do_not_come_back_are_a_doubt(search):
 
 def test_the_rounds_of_learning_are_left_out_and_the_error_is_the_binomial_one(search):
     learning, steady = drawn(search, Stepped(1000, 0.01), 0.2), drawn(search, Stepped(1000), 0.2)
-    estimate, share = pooled(search, [learning] * 3 + [steady] * 3, 0), total(steady)
+    estimate, share = pooled(search, [learning] * 2 + [steady] * 4, 0), total(steady)
     assert (math.exp(estimate.log_fraction), estimate.doubts) == (pytest.approx(share), ())
     assert estimate.rel_error == pytest.approx(math.sqrt((1 - share) / share / 3000))
 
 
 def test_rounds_that_differ_more_than_they_should_widen_the_error(search):
     rounds = [drawn(search, Stepped(10_000), volume) for volume in [0.2] * 4 + [0.1, 0.3, 0.3, 0.1]]
+    rounds = [replace(each, log_mapped=0.0) for each in rounds]
     assert pooled(search, rounds, 0).rel_error == pytest.approx(0.1 / math.sqrt(3) / 0.2, rel=0.1)
 
 
@@ -102,5 +109,7 @@ def test_what_the_last_doubling_brought_within_reach_is_part_of_the_error(search
     steady = drawn(search, Stepped(100_000), 0.5)
     first = replace(steady, design=Stepped(100_000, 0.45))
     estimate = pooled(search, [first] * 4 + [steady] * 2, 0)
-    assert estimate.rel_error == pytest.approx(0.1, rel=0.05)
+    assert estimate.rel_error == pytest.approx(sum(0.1 * 2 ** (-n / 2) for n in range(1, 50)), rel=0.05)
     assert estimate.may_be_larger
+    grown = replace(steady, log_mapped=math.log(0.6))
+    assert pooled(search, [steady] * 4 + [grown] * 2, 0).rel_error == pytest.approx(0.2, rel=0.05)
