@@ -18,7 +18,7 @@ from viaspace_plugins.estimators.importance.tangents import surrounding_polytope
 MOST_KNOWN = 8000  # viable points that are learnt from
 MOST_GROWN = 12  # dimensions in which growing from a point is as quick as cutting down the cube
 HEAD_START = 3  # rounds that the first proposal gets, at least, to reach the other known points
-OUTLIER = 16.0  # how far below the typical log membership a point must be to get a proposal of its own
+OUTLIER = 8.0  # how far below the typical log membership a point must be to get a proposal of its own
 FAR_DRAW = 40.0  # the same for a point that was drawn here, which is more likely the tip of a known part
 REDUNDANT = 3.0  # the lead in log membership that a proposal must keep on some of its points
 MATTERS, NEGLIGIBLE = 0.01, 0.001  # shares of the volume
