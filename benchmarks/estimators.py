@@ -3,7 +3,7 @@
 python benchmarks/estimators.py [SUITE ...] [--methods ...] [--seeds N] [--log FILE]
 
   peers      every method on every problem, three seeds
-  coverage   the default on the known-volume problems, 210 runs
+  coverage   the default on the known-volume problems, 30 seeds
   dimension  the default on shells of 5 to 50 dimensions
   oscillator the default on the oscillator, 20 seeds
   figure6    OEAMC and MEBS, alone and together, against dimension (Zamora-Sillero et al. 2011, Figure 6)
