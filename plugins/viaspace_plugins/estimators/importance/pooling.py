@@ -57,7 +57,7 @@ def pooled(search: Search, rounds: list[Round], earliest: int) -> Estimate | Non
     sampling = math.sqrt(max(variance, scatter)) / mean
     unfinished = max(shares * values @ [each.unfinished for each in used] / mean, 0.0)
     mapped = [each.log_mapped for each in [*rounds[first - 1 : first], *used]]
-    growth = math.expm1(min(np.mean(mapped[-2:]) - np.mean(mapped[:2]), 1.0))
+    growth = math.expm1(min(float(np.mean(mapped[-2:]) - np.mean(mapped[:2])), 1.0))
     # Hits where a design was thin can be few by chance, but the classifiers' volume is steady.
     missing = math.hypot(unfinished, max(_out_of_reach(search, used), growth))
     doubts = []
