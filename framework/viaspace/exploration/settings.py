@@ -49,6 +49,8 @@ class ExploreSettings(Options):
     @field_validator("sampler", mode="before")
     @classmethod
     def _listed(cls, choice: Any) -> Any:
+        if isinstance(choice, dict):  # options alone are those of the default
+            choice = {"use": "chains"} | choice
         return choice if isinstance(choice, list | tuple) else [choice]
 
     @field_validator("wall_time", mode="before")

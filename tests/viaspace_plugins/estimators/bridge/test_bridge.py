@@ -62,9 +62,7 @@ def test_it_grows_from_a_known_point_where_no_cost_shows_the_way(dimension):
     def inside(points):
         return np.abs(points - 0.3).max(axis=1) < 1e-5
 
-    result = explored(
-        inside, [(0, 1)] * dimension, start=[0.3] * dimension, sampler={"chains": 0, "use": "chains"}
-    )
+    result = explored(inside, [(0, 1)] * dimension, start=[0.3] * dimension, sampler={"chains": 0})
     assert_agrees(result, 2e-5**dimension)
 
 
