@@ -18,6 +18,8 @@ BATCH = 128
 LEARNING_RATE = 0.06
 SPARSITY = 0.2  # until unseen points show what is needed
 LOG_SIZES = (-7.0, 4.0)  # of a plateau or a tail, in residual standard deviations of the regression
+SHORTEST, LONGEST = np.exp(LOG_SIZES).tolist()
+DEEPEST = 20.0  # in a tail; a point further out has no more say than one at this depth
 EDGE = 1e-6  # single precision tells no quantile nearer to 0 or 1
 PIECE = 512  # points whose arrays stay in the cache
 STALE = 3.0  # the `mismatch` past which a density is begun again
@@ -68,6 +70,7 @@ class Density:
         self._mean = points.mean(axis=0)[self._order, None]
         self._spread = np.sqrt(np.diag(covariance))[self._order, None]
         self._widths = np.diag(self._factor)[:, None]
+        self._ranges = (1 / self._widths).astype(SINGLE)
         self._whitening = solve_triangular(self._factor, np.eye(dimension), lower=True)
 
         # The features are a constant, and for each parameter its whitened value and then its hidden units.
@@ -81,7 +84,7 @@ class Density:
         self._outer = np.zeros(used.shape, SINGLE)
         self._outer[dimension:, 0] = -0.35  # about as wide as the regression's residuals
         self._moments = [np.zeros((2, *each.shape), SINGLE) for each in (self._inner, self._outer)]
-        self._steps = 0
+        self._steps, self._pace = 0, LEARNING_RATE
 
     def mismatch(self, points: np.ndarray) -> float:
         """The largest factor by which the points are wider or narrower than those of the regression."""
@@ -138,8 +141,18 @@ class Density:
 
         `sparsity` is the share of a step that pulls each weight to 0, as most parameters do not interact.
         """
+        probe = points[rng.integers(len(points), size=PIECE)]
+        before, weights = self.quantiles(probe)[1], (self._inner.copy(), self._outer.copy())
+        self._descend(points, steps, sparsity, rng)
+        # The sharper the density gets, the shorter the steps that it can bear.
+        if (self.quantiles(probe)[1] - before).clip(-DEEPEST, DEEPEST).mean() > 0:
+            self._pace = min(1.25 * self._pace, LEARNING_RATE)
+        else:
+            (self._inner, self._outer), self._pace = weights, max(self._pace / 2, LEARNING_RATE / 100)
+
+    def _descend(self, points: np.ndarray, steps: int, sparsity: float, rng: np.random.Generator) -> None:
         rows = np.ascontiguousarray(self._views(points).transpose(2, 0, 1))
-        paces = LEARNING_RATE, LEARNING_RATE / self.dimension**0.5
+        paces = self._pace, self._pace / self.dimension**0.5
         for step in range(steps):
             self._steps += 1
             easing = min(1 - step / steps, (step + 1) / 10) * (1 - 0.99**self._steps) ** 0.5
@@ -167,18 +180,26 @@ class Density:
         features[1:], slopes = _softened(self._inner[:, 1:] @ inputs + self._inner[:, :1])
         features[1 :: self._group] = whitened
         outputs = (self._outer @ features).reshape(4, *low.shape)
-        return _Plateaus.of(outputs, low, low + (1 / self._widths).astype(SINGLE)), features, slopes
+        return _Plateaus.of(outputs, low, low + self._ranges), features, slopes
 
     def _gradients(self, views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of the mean log density, by the weights of the hidden layer and of the outputs."""
         (plateaus, features, slopes), count = self._plateaus(views), views.shape[2]
-        depths, at_faces, height = plateaus.depths(views[1]), plateaus.at_faces, 1 / plateaus.mass
+        depths, at_faces = np.minimum(plateaus.depths(views[1]), DEEPEST), plateaus.at_faces
+        height = 1 / plateaus.mass
         outward = (depths > 0) / plateaus.tails - (1 - at_faces) * height
         by_output = np.empty((4, *height.shape), SINGLE)
         by_output[0] = outward[1] - outward[0]
         by_output[1] = (outward[1] + outward[0]) * plateaus.half_width
         by_output[2:] = (
             depths - (plateaus.tail_masses - plateaus.tails * plateaus.reaches * at_faces) * height
+        )
+        # What is at its limit would otherwise be pushed on without end.
+        by_output[2:] *= np.where(
+            by_output[2:] > 0, plateaus.tails < 0.99 * LONGEST, plateaus.tails > 1.01 * SHORTEST
+        )
+        by_output[0] *= np.where(
+            by_output[0] > 0, plateaus.start < views[2] + self._ranges, plateaus.end > views[2]
         )
         by_output = by_output.reshape(-1, count) / count
         by_unit = (self._outer[:, 1:].T @ by_output) * slopes
