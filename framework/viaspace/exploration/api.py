@@ -123,8 +123,7 @@ def explore(
     if out is None:
         return _explored(problem, chosen, execution, None)
     call = {"name": name, "bounds": np.column_stack([box.low, box.high]).tolist(), "threshold": threshold}
-    call["settings"] = {key: value for key, value in chosen.table().items() if key not in CHANGEABLE}
-    call["settings"]["estimator"] = chosen.method(box.dimension, problem.work)[0].table()
+    call["settings"] = _path_settings(chosen, box.dimension)
     limits = chosen.model_dump(include=set(CHANGEABLE))
     folder = _resumable(out, call, limits) or RunFolder.create(
         out, "explore", {}, seed=chosen.seed, call=call
@@ -269,4 +268,13 @@ def _resumable(out: str | os.PathLike[str], call: dict[str, Any], limits: dict[s
     except UserError:
         return None
     is_done = folder.manifest.get("finished") and folder.manifest.get("limits") == limits
-    return folder if folder.manifest.get("call") == call and not is_done else None
+    if is_done or not (stored := folder.manifest.get("call")):
+        return None
+    settings = _path_settings(ExploreSettings.parse(stored["settings"]), len(stored["bounds"]))
+    return folder if stored | {"settings": settings} == call else None
+
+
+def _path_settings(settings: ExploreSettings, dimension: int) -> dict[str, Any]:
+    """Those that decide which points a function is asked for, with every option spelled out."""
+    table = {key: value for key, value in settings.table().items() if key not in CHANGEABLE}
+    return table | {"estimator": settings.method(dimension, math.inf)[0].table()}

@@ -129,7 +129,7 @@ class Race(Finding):
         columns = {
             "parameters": self.varied.sum(axis=1),
             "fraction": self.fractions,
-            "fraction_error": np.nan_to_num(self.fractions * self.rel_errors),
+            "fraction_error": self._errors,
             "fraction_bound": np.where(self.is_measured, np.nan, self._bounds),
             "chance_of_first": self.probabilities[:, 0],
             "evaluations": self.effort[0],
@@ -171,6 +171,7 @@ class Race(Finding):
         table, box, runs = self.table, self.box, {each["rank"]: each for each in self.runs}
         with np.errstate(divide="ignore", over="ignore"):
             logs = np.log(self.fractions)
+            rel_errors = self._errors / np.where(self.fractions > 0, self.fractions, np.nan)
             volumes = np.exp(logs + self.varied @ np.log(box.high - box.low))
         if box.has_priors:  # a fraction is then a probability, and only a run has a volume
             volumes[:] = np.nan
@@ -178,9 +179,9 @@ class Race(Finding):
         facts = table.loc[:, :"fraction_bound"].assign(
             rank=table.index + 1,
             log_fraction=logs,
-            rel_error=self.rel_errors,
+            rel_error=rel_errors,
             volume=volumes,
-            volume_error=volumes * np.nan_to_num(self.rel_errors),
+            volume_error=volumes * np.nan_to_num(rel_errors),
             evaluations=self.effort[0],
             failures=self.effort[1],
             failed_share=tally.failures / np.maximum(tally.hits, 1),
@@ -198,6 +199,12 @@ class Race(Finding):
             )
             each["ranges"] = dict(ranges[n] for n in np.flatnonzero(varied)) if is_measured else None
         return structures
+
+    @property
+    def _errors(self) -> np.ndarray:
+        """A dropped structure's rough fraction may lack whole parts, so two of its errors reach its bound."""
+        own = np.nan_to_num(self.fractions * self.rel_errors)
+        return np.where(self.is_measured, own, np.maximum(own, (self._bounds - self.fractions) / 2))
 
     @property
     def _bounds(self) -> np.ndarray:
