@@ -52,3 +52,13 @@ def test_it_learns_a_curved_sheet():
     best = -np.log(0.02)
     assert Density(learnt, rng).quantiles(unseen)[1].mean() < best - 3
     assert best - 0.6 < refitted(None, learnt, 1000, rng, 0.02).quantiles(unseen)[1].mean() < best
+
+
+def test_training_that_diverges_is_undone():
+    rng = np.random.default_rng(3)
+    points = sheet(3000, 4, rng)
+    density = refitted(None, points, 300, rng, 0.02)
+    before, density._pace = density.quantiles(points)[1], 30.0
+    density.train(points, 20, 0.02, rng)
+    assert density.quantiles(points)[1] == pytest.approx(before)
+    assert density._pace == 15

@@ -131,3 +131,8 @@ def test_a_jump_in_a_rate_does_not_magnify_the_error_of_an_events_time():
     course = viaspace.simulate(text, 3, 301, settings={"simulation.use": "vector"}).query("time > 1.705")
     exact = np.sqrt(2.1**2 + 200 * (course["time"].to_numpy() - 1.705)) / 10
     assert course["S"].to_numpy() == pytest.approx(exact, abs=1e-4, rel=1e-4)
+
+
+def test_a_run_that_overflows_fails_without_libroadrunner(course):
+    found = course("x' = k * x; x = 1; k = 1", [10], ["x"], k=[1, 100]).ravel()
+    assert found == pytest.approx([np.exp(10), np.nan], rel=1e-4, nan_ok=True)
