@@ -101,8 +101,9 @@ def dry_run(
     chosen, box, rng = explore_settings(study), study.box, np.random.default_rng(0)
     chosen.table()  # checks the sampler and the estimator
     cube = rng.random((MOST_EVALUATIONS, box.dimension))
-    if len(known := box.to_cube(known_of(study, chosen))):
-        cube[::2] = np.clip(rng.choice(known, len(cube[::2])) + rng.normal(0, NEAR, cube[::2].shape), 0, 1)
+    known = known_of(study, chosen)
+    if len(near := box.to_cube(known)):
+        cube[::2] = np.clip(rng.choice(near, len(cube[::2])) + rng.normal(0, NEAR, cube[::2].shape), 0, 1)
     execution = Execution(workers, executor, chosen.timeout)
     with Driver(study.uncalibrated_point_cost.task, execution, label="Timing") as driver:
         driver.map(box.from_cube(cube[:4]))
@@ -113,7 +114,6 @@ def dry_run(
             driver.map(box.from_cube(cube[done : 2 * done]))
         count = driver.worker_count
     each = driver.seconds_each + chosen.timeout * driver.counts[Status.TIME_OUT] / driver.evaluations
-    known = known_of(study, chosen)
     work = work_for(replace(study, final_cost=study.uncalibrated_cost), known, execution, Problem.spent)[0]
     estimator, budget = chosen.method(box.dimension, work)
     needed = estimator.expected_evaluations(box.dimension, chosen.rel_error) + box.dimension * TO_FIND

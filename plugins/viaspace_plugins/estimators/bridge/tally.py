@@ -30,9 +30,8 @@ class Bridge:
     """Log weights are counted in narrow bins, so that a long run is tallied as quickly as a short one."""
 
     def __init__(self, rounds: Sequence[Round]) -> None:
-        draws, states = (
-            np.concatenate([getattr(each, name) for each in rounds]) for name in Round._fields[:2]
-        )
+        draws = np.concatenate([each.draws for each in rounds])
+        states = np.concatenate([each.states for each in rounds])
         self.hits, self._chains = int(np.isfinite(draws).sum()), states.shape[1]
         self._heaviest = float(draws.max()) if self.hits else 0.0
         self._bins = self._heaviest + BIN * np.arange(-800, 400)

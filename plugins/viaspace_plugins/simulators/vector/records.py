@@ -64,17 +64,22 @@ class Records:
 
     def fail_singular(self, which: np.ndarray) -> None:
         """Of these runs, those that were given up as their steps shrank to nothing fail for good."""
-        layout, status = self._layout, self[self._layout.status]
-        is_singular = (status == Status.GAVE_UP) & (self[layout.step] < SINGULAR * self[layout.time])
-        self[layout.status] = np.where(which & is_singular, Status.FAILED, status)
+        layout = self._layout
+        self[layout.status] = self._failed_for_good(
+            which & (self[layout.step] < SINGULAR * self[layout.time])
+        )
 
     def outcomes(self) -> np.ndarray:
         """Each run's status. No solver would finish a run that was given up as its numbers overflowed."""
         status = self[self._layout.status]
         if not status.any():
             return status
-        has_overflowed = (self[self._layout.largest] > OVERFLOWING).any(axis=1)
-        return np.where((status == Status.GAVE_UP) & has_overflowed, Status.FAILED, status)
+        return self._failed_for_good(np.asarray((self[self._layout.largest] > OVERFLOWING).any(axis=1)))
+
+    def _failed_for_good(self, which: np.ndarray) -> np.ndarray:
+        """The statuses, if those of these runs that were given up get no other solver."""
+        status = self[self._layout.status]
+        return np.where(which & (status == Status.GAVE_UP), Status.FAILED, status)
 
     def work(self) -> float:
         """Roughly the seconds that these runs took, from their steps and the size of the equations."""
