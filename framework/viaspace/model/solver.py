@@ -20,7 +20,8 @@ from viaspace.plugins import Options
 MOST_DENSE_STATES = 10  # above this the sparse linear solver is faster
 SMALLEST_STEP = 4e-16  # of the time
 STRIDE = 100.0  # a call that multiplies the time by no more than this cannot stall
-SMALLEST_FIRST_STEP = 1e-50  # of the end time; a blow-up gets there before it overflows
+SMALLEST_FIRST_STEP = 1e-50  # of the end time
+FIRST_STRIDE = 1e-4  # of a fixed unit of time
 # Units, as shares of the end time. Between outputs, events within 1e-9 of it count as endless chatter.
 SAMPLING_UNIT, STEPPING_UNIT = 2.0**-10, 2.0**-50
 _OWN_TIME = np.array([1.0, 1.0, 0.0])
@@ -73,6 +74,12 @@ class Solver:
         self._factors = np.array([stops.factors.get(name, 1.0) for name in self.vector.names])
         self.has_switches = bool(stops.cells)
         self._has_events = bool(self.model.getNumEvents())
+        assigned = {
+            each.getVariable()
+            for event in sbml.getListOfEvents()
+            for each in event.getListOfEventAssignments()
+        }
+        self._assigned = sorted(assigned.difference(self.vector.names, unit, stops.stored, stops.counters))
         self._failed_at = 0.0
         self.fixed_unit: float | None = None
         """Needed while events wait in libRoadRunner's queue, with their times."""
@@ -135,23 +142,28 @@ class Solver:
         Steps too small to move the clock give no rows, so libRoadRunner would take them for ever. It comes
         to those at a pole, in a blow-up, and just before a time from which a rate is not a number.
         """
-        if self._has_events and until > 1.01 * STRIDE * start:  # what they have done could not be undone
-            shortest = max(SMALLEST_STEP * start, SMALLEST_FIRST_STEP * until)
-            return self._stepped(start, until, selections, most, shortest)
         return self._in_parts(start, until, selections, most, SMALLEST_FIRST_STEP * until)
 
     def _in_parts(
         self, start: float, until: float, selections: Sequence[str], most: int, limit: float
     ) -> np.ndarray:
         """With steps that move the clock even at `until`. A start that needs shorter ones is split off."""
-        amounts, shortest = self.vector.amounts(), SMALLEST_STEP * max(start, until / 3)
-        try:
-            return self._stepped(start, until, selections, most, shortest)
-        except SimulationFailed:
-            middle = max(STRIDE * max(self._failed_at, start), until / STRIDE**4)
-            if self._has_events or middle > until / 2 or shortest < limit:
-                raise
-        self.vector.place(amounts)
+        if self.fixed_unit:  # the queue of events cannot be put back, so no call is made on trial
+            if until <= max(1.01 * STRIDE * start, FIRST_STRIDE * self.fixed_unit):
+                return self._stepped(start, until, selections, most, SMALLEST_STEP * max(start, until / 3))
+            middle = until / (STRIDE - math.pi)  # events come at round times
+        else:
+            amounts, shortest = self.vector.amounts(), SMALLEST_STEP * max(start, until / 3)
+            assigned = [(name, self.model.getValue(name)) for name in self._assigned]
+            try:
+                return self._stepped(start, until, selections, most, shortest)
+            except SimulationFailed:
+                middle = max(STRIDE * max(self._failed_at, start), until / STRIDE**4)
+                if middle > until / 2 or shortest < limit:
+                    raise
+            for name, value in assigned:
+                self.model.setValue(name, value)
+            self.vector.place(amounts)
         rows = self._in_parts(start, middle, selections, most, limit)
         if len(rows) >= most:
             return rows
@@ -224,7 +236,7 @@ class Solver:
         else:
             rows[:, 0] *= unit
         is_behind = bool(self._stops.held) and self._is_behind()
-        self.count_own_time(rows[-1, 0])
+        self.count_own_time(rows.item(-1, 0))
         if is_behind:
             raise SimulationFailed(
                 "The model's inputs switch too close together for the solver to tell apart."

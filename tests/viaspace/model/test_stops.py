@@ -1,4 +1,7 @@
 import math
+import subprocess
+import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -139,3 +142,41 @@ def test_a_rate_may_cease_to_be_a_number_after_the_end(cli, tmp_path, rate, area
     (tmp_path / "m.ant").write_text(f"-> P; {rate}; P = 0; ramp' = 1; ramp = 0")
     printed = cli("simulate", "m.ant", "--until", 400, "--points", 2, "--variable", "P").stdout
     assert float(printed.rpartition(",")[2]) == pytest.approx(area, rel=1e-4)
+
+
+EVENTS = {
+    "an event": "at time > 0.1: doses = doses + 1",
+    "a delay": "at 0.05 after time > 0.05: doses = doses + 1",
+    "a switch": "Z' = piecewise(1, time > 0.1, 0); Z = 0",
+}
+READ_TO_THE_END = """
+import sys
+from viaspace import SimulationFailed
+from viaspace.model import Simulator, SolverOptions, load_model
+def to_the_end(run):
+    while run.time < 999:
+        run.steps(1000, ["A"], 2000)
+for text in sys.argv[1:]:
+    try:
+        Simulator(load_model(text), solver=SolverOptions(max_steps=10_000)).evaluate([], to_the_end)
+    except SimulationFailed:
+        print("failed")
+"""
+
+
+def test_a_pole_does_not_stall_a_run_with_events():
+    """In a process of its own, as the solver could hang where no signal reaches it."""
+    cases = [("-1 / A", EVENTS["an event"]), *product(("A^2", "sqrt(2 - time)"), EVENTS.values())]
+    models = [f"A' = {rate}; A = 1; doses = 0; {event}" for rate, event in cases]
+    printed = subprocess.check_output([sys.executable, "-c", READ_TO_THE_END, *models], text=True, timeout=60)
+    assert printed.split() == ["failed"] * len(models)
+
+
+@pytest.mark.parametrize("event", [EVENTS["an event"], EVENTS["a delay"]])
+def test_an_event_acts_once_where_a_quick_start_is_solved_again(event):
+    """The dose needs steps that would not move the clock at the end."""
+    text = f"A -> B; 1e3 * A; A = 0; B = 0; c = 2; A in c; doses = 0; {event}, c = 2 * c; at doses > 0: A = 1"
+    simulator = Simulator(load_model(text))
+    rows = simulator.evaluate([], lambda run: run.steps(1e13, ["doses", "c", "B"]))
+    assert rows[-1] == pytest.approx([1e13, 1, 4, 4], rel=1e-5)
+    assert (np.diff(rows[:, 0]) >= 0).all()
