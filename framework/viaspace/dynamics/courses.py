@@ -88,7 +88,7 @@ def whole_courses(runs: Runs, stops: Sequence[float], names: Sequence[str]) -> I
         else:
             more = runs.steps(stops[0], names, piece)
             steps = more if steps is None else continued(steps, more)
-            if (runs.has_reached(stops[0]) | runs.failed).all():
+            if np.count_nonzero(runs.has_reached(stops[0]) | runs.failed) == len(runs):
                 pending.append((runs, steps, stops[1:], 4 * FIRST_PIECE))
             else:
                 pending.append((runs, steps, stops, 2 * piece))

@@ -11,7 +11,7 @@ import numpy as np
 
 from viaspace.dynamics.courses import cut, each_row, first_rows, last_rows
 from viaspace.dynamics.cycles import Cycle, CycleDetector
-from viaspace.dynamics.interpolation import highest, passing_times
+from viaspace.dynamics.interpolation import Vertices, highest, passing_times
 from viaspace.simulation import Steps
 
 NOISE = 10  # the solver's error over a whole course, in its tolerances for one step
@@ -46,8 +46,7 @@ class Trace:
         return NOISE * self._step_error(self)
 
     @cached_property
-    def top(self) -> tuple[np.ndarray, np.ndarray]:
-        """The time and value of the highest point."""
+    def top(self) -> Vertices:
         return highest(self.course)
 
     @cached_property
@@ -56,10 +55,10 @@ class Trace:
         return np.minimum.reduceat(self.course.values, self.course.starts[:-1])
 
     def peak(self) -> np.ndarray:
-        return self.top[1]
+        return self.top.values
 
     def trough(self) -> np.ndarray:
-        return -highest(self.course._replace(values=-self.course.values))[1]
+        return -highest(self.course._replace(values=-self.course.values)).values
 
     def amplitude(self) -> np.ndarray:
         swing = self.peak() - self.trough()
@@ -77,7 +76,7 @@ class Trace:
 
     def peak_time(self) -> np.ndarray:
         """Noise must not pick a time on a plateau: one at the start peaks there, and any other at its end."""
-        course, (times, values, starts), (time, top) = self.course, self.course, self.top
+        course, (times, values, starts), time, top = self.course, self.course, self.top.times(), self.peak()
         if np.count_nonzero(at_top := values >= each_row(course, top - self.noise)):
             is_high = values >= each_row(course, (top + self.bottom) / 2)
             is_flat = _integral(course, 1.0 * at_top) > FLAT_TOP * _integral(course, 1.0 * is_high)
@@ -93,7 +92,7 @@ class Trace:
 
     def excursion(self, level: np.ndarray) -> np.ndarray:
         """The largest distance from each run's `level`."""
-        return highest(self._distances(level))[1]
+        return highest(self._distances(level)).values
 
     def late_excursion(self, level: np.ndarray) -> np.ndarray:
         """The same towards the end. A course that still swings may pass through `level` at the very end."""
@@ -110,7 +109,7 @@ class Trace:
     def settling_time(self, band: float) -> np.ndarray:
         """From when it stays near its last value: within `band` times its largest distance from that."""
         distances = self._distances(self.final())
-        response = highest(distances)[1]
+        response = highest(distances).values
         rows = last_rows(distances, distances.values > each_row(distances, band * response))
         times = passing_times(distances, np.arange(len(rows)), rows, band * response)
         return np.where((response > RESPONSE * self.noise) & (times <= self._late()), times, np.nan)

@@ -12,7 +12,13 @@ _AROUND_ROW, _AROUND_STEP = np.arange(-2, 3)[:, None], np.arange(-1, 3)[:, None]
 
 def _within(steps: Steps, runs: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`rows`, with one column for each of `runs`, held within that run's own."""
-    return np.minimum(np.maximum(rows, steps.starts[runs]), steps.starts[runs + 1] - 1)
+    return np.minimum(np.maximum(rows, steps.starts[runs]), steps.starts[1:][runs] - 1)
+
+
+def _around(steps: Steps, runs: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The times and values of those rows. Clipping alone holds them within a lone run."""
+    rows = rows if len(steps.starts) == 2 else _within(steps, runs, rows)
+    return steps.times.take(rows, mode="clip"), steps.values.take(rows, mode="clip")
 
 
 def _parabolas(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -32,40 +38,48 @@ def _parabolas(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.nd
     return lengths[1:-1], slopes[1:-1], np.where(np.abs(mean / smaller) < 2, mean, smaller)
 
 
-@np.errstate(all="ignore")
-def vertices(
-    steps: Steps, runs: np.ndarray, rows: np.ndarray, signs: np.ndarray | float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The times and values of the peaks (sign 1) or troughs (sign -1) that lie next to `rows`."""
-    near = _within(steps, runs, rows + _AROUND_ROW)
-    times, values = steps.times[near], steps.values[near] * signs
-    length, slope, bend = _parabolas(times, values)
-    offset = np.minimum(np.maximum((length - slope / bend) / 2, 0.0), length)
-    heights = values[1:3] + offset * (slope + bend * (offset - length))
-    height = np.fmax(np.fmax(heights[0], heights[1]), values[2])
-    moments = np.where(heights == height, times[1:3] + offset, times[2])
-    return np.where(heights[0] == height, moments[0], moments[1]), height * signs
+class Vertices:
+    """The peaks that lie next to `rows` or, where `signs` has -1, the troughs."""
+
+    @np.errstate(all="ignore")
+    def __init__(
+        self, steps: Steps, runs: np.ndarray, rows: np.ndarray, signs: np.ndarray | None = None
+    ) -> None:
+        self._times, values = _around(steps, runs, rows + _AROUND_ROW)
+        values = values if signs is None else values * signs
+        length, slope, bend = _parabolas(self._times, values)
+        self._offset = offset = np.minimum(np.maximum((length - slope / bend) / 2, 0.0), length)
+        self._heights = heights = values[1:3] + offset * (slope + bend * (offset - length))
+        self._height = np.fmax(np.fmax(heights[0], heights[1]), values[2])
+        self.values = self._height if signs is None else self._height * signs
+
+    def times(self) -> np.ndarray:
+        is_top = self._heights == self._height
+        moments = np.where(is_top, self._times[1:3] + self._offset, self._times[2])
+        return np.where(is_top[0], moments[0], moments[1])
 
 
 def vertex(times: np.ndarray, values: np.ndarray, index: int) -> tuple[float, float]:
     """The time and value of the turn next to row `index`, from a parabola, unless an event made a corner."""
     sign = 1.0 if 2 * values[index] > values[index - 1] + values[index + 1] else -1.0
-    time, value = vertices(only_course(times, values), np.array([0]), np.array([index]), sign)
-    return time.item(), value.item()
+    turn = Vertices(only_course(times, values), np.array([0]), np.array([index]), np.array([sign]))
+    return turn.times().item(), turn.values.item()
 
 
-def highest(steps: Steps) -> tuple[np.ndarray, np.ndarray]:
-    """The time and value of each run's highest point."""
-    tops = np.maximum.reduceat(steps.values, steps.starts[:-1])
-    rows = first_rows(steps, steps.values == each_row(steps, tops))
-    return vertices(steps, np.arange(len(rows)), rows, 1.0)
+def highest(steps: Steps) -> Vertices:
+    """Each run's highest point."""
+    if len(steps.starts) == 2:  # a lone run needs no search for its own rows
+        rows = steps.values.argmax(keepdims=True)
+    else:
+        tops = np.maximum.reduceat(steps.values, steps.starts[:-1])
+        rows = first_rows(steps, steps.values == each_row(steps, tops))
+    return Vertices(steps, np.arange(len(rows)), rows)
 
 
 @np.errstate(all="ignore")
 def passing_times(steps: Steps, runs: np.ndarray, rows: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """When the values pass `levels`, in the steps that follow `rows`."""
-    near = _within(steps, runs, rows + _AROUND_STEP)
-    times, values = steps.times[near], steps.values[near]
+    times, values = _around(steps, runs, rows + _AROUND_STEP)
     (length,), (slope,), (bend,) = _parabolas(times, values)
     offset = (levels - values[1]) / slope
     offset -= bend * offset * (offset - length) / slope

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from viaspace.dynamics.courses import cut, each_row, joined, kept
-from viaspace.dynamics.interpolation import passing_times, vertices
+from viaspace.dynamics.interpolation import Vertices, passing_times
 from viaspace.simulation import Steps
 
 HYSTERESIS = 1e-4  # a turn counts once the value has moved back by this share; less is solver noise
@@ -62,7 +62,7 @@ class RiseFinder:
             return whole, np.empty((3, 0))
         ends, runs = rows[np.concatenate((whole, whole + 1))], runs[whole]
         signs, troughs = _TROUGH_AND_PEAK.repeat(len(whole)), ends[: len(whole)]
-        low, high = vertices(steps, np.concatenate((runs, runs)), ends, signs)[1].reshape(2, -1)
+        low, high = Vertices(steps, np.concatenate((runs, runs)), ends, signs).values.reshape(2, -1)
         half = (low + high) / 2
         edges = np.concatenate((troughs, steps.starts[-1:]))
         above = steps.values[edges[0] :] >= half.repeat(edges[1:] - troughs)

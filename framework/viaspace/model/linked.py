@@ -13,20 +13,19 @@ T = TypeVar("T")
 
 
 class LinkedSimulator(Simulator):
-    """Each quantity of `compiled` gets a factor times one of `varied`; the source -1 stands for 1."""
+    """`linked` takes rows of values of `varied` to those of the quantities that `compiled` varies."""
 
     def __init__(
-        self, compiled: Simulator, varied: Sequence[str], sources: ArrayLike, factors: ArrayLike
+        self, compiled: Simulator, varied: Sequence[str], linked: Callable[[np.ndarray], np.ndarray]
     ) -> None:
         self.model, self.fixed, self.solver = compiled.model, compiled.fixed, compiled.solver
-        self.varied = tuple(varied)
-        self._compiled, self._sources, self._factors = compiled, np.asarray(sources), np.asarray(factors)
+        self.varied, self._compiled, self._linked = tuple(varied), compiled, linked
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LinkedSimulator, (self._compiled, self.varied, self._sources, self._factors)
+        return LinkedSimulator, (self._compiled, self.varied, self._linked)
 
     def evaluate(self, values: ArrayLike, observe: Callable[[Simulation], T]) -> T:
-        return self._compiled.evaluate(np.append(values, 1.0)[self._sources] * self._factors, observe)
+        return self._compiled.evaluate(self._linked(np.reshape(values, (1, -1))), observe)
 
     def own_values(self, names: Sequence[str]) -> np.ndarray:
         return self._compiled.own_values(names)

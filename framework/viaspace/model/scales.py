@@ -6,8 +6,9 @@ a `Gauge` notices that, and if it matters the run is made again with the sizes t
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -93,21 +94,14 @@ def sizes_of(start: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return sizes, is_guessed
 
 
-@dataclass(frozen=True)
-class _Sizing:
+class _Sizing(NamedTuple):
     start: np.ndarray
     octave: int
     """The binary exponent of the time that the run goes to."""
     sizes: np.ndarray
-    is_guessed: np.ndarray
-
-    @cached_property
-    def has_guesses(self) -> bool:
-        return bool(self.is_guessed.any())
-
-    @cached_property
-    def least(self) -> np.ndarray:
-        return FAR_BELOW * self.sizes * self.is_guessed
+    least: np.ndarray
+    """What each state must reach for its size to be right; 0 if that is no guess."""
+    guessed: list[int]
 
 
 class Gauge:
@@ -120,13 +114,13 @@ class Gauge:
     def follow(self, pilot: Pilot) -> None:
         self.pilot = pilot
         self._reaches: dict[int, np.ndarray] = {}
-        self._usual: _Sizing | None = None
+        self._usual: dict[int, _Sizing] = {}
         self.watched = np.flatnonzero(pilot.fading & (pilot.reached[0] <= EMPTY))
         """The states that must be seen all along, and not just at the end."""
 
     def begin(self, ceiling: np.ndarray | None = None, inflow: np.ndarray | None = None) -> None:
         """Start an evaluation. No state will pass its `ceiling`, and `inflow` are the first rates."""
-        self._ceiling, self._inflow = ceiling, inflow
+        self._ceiling, self._inflow = ceiling, None if inflow is None else inflow.tolist()
         self._present: _Sizing | None = None
         self.first, self.last = math.inf, 0.0
         """The span of the times at which the states were seen."""
@@ -137,15 +131,17 @@ class Gauge:
 
     def sizes(self, start: np.ndarray, until: float) -> np.ndarray:
         """For a run from these amounts. It is the same array for as long as the sizes are the same."""
-        octave, present, usual = math.frexp(until)[1], self._present, self._usual
+        octave, present = math.frexp(min(until, 2 * self.pilot.settled))[1], self._present
         if present and present.start is start and present.octave == octave:
             return present.sizes
-        if not (usual and usual.start is start and usual.octave == octave):
+        if not ((usual := self._usual.get(octave)) and usual.start is start):
             if octave not in self._reaches:
                 self._reaches[octave] = self.pilot.reach(math.ldexp(0.5, octave))
-            usual = self._usual = _Sizing(start, octave, *sizes_of(start, self._reaches[octave]))
-        self._present = present = self._lowered(usual) if usual.has_guesses else usual
-        if present.has_guesses:
+            sizes, is_guessed = sizes_of(start, self._reaches[octave])
+            least, guessed = FAR_BELOW * sizes * is_guessed, is_guessed.nonzero()[0].tolist()
+            usual = self._usual[octave] = _Sizing(start, octave, sizes, least, guessed)
+        self._present = present = self._lowered(usual)
+        if present.guessed:
             self.least = np.maximum(self.least, present.least) if self.last else present.least
             self.is_in_doubt = self.last == 0 or bool(np.count_nonzero(self.seen < self.least))
         return present.sizes
@@ -173,12 +169,15 @@ class Gauge:
         return np.where(small, np.maximum(self.seen, 1e-8 * self.least), math.inf)
 
     def _lowered(self, usual: _Sizing) -> _Sizing:
-        sizes = usual.sizes
-        if self._ceiling is not None:
-            sizes = np.where(usual.is_guessed, np.minimum(sizes, self._ceiling), sizes)
-        if self._inflow is not None:
-            span = min(math.ldexp(1.0, usual.octave), self.pilot.time_scale or math.inf)
-            seeds = np.abs(self._inflow) * (SEED * span)
-            if np.count_nonzero(is_seeded := (seeds < sizes) & (seeds > 0) & usual.is_guessed):
-                sizes = np.where(is_seeded, np.maximum(seeds, TRACE * sizes), sizes)
-        return usual if sizes is usual.sizes else replace(usual, sizes=sizes)
+        """On plain numbers, as this is done for every run and seldom lowers anything."""
+        sizes, least = usual.sizes, usual.least
+        seeding = SEED * min(math.ldexp(1.0, usual.octave), self.pilot.time_scale or math.inf)
+        for state in usual.guessed:
+            size = sizes.item(state) if self._ceiling is None else min(sizes[state], self._ceiling[state])
+            if self._inflow and 0 < (seed := abs(self._inflow[state]) * seeding) < size:
+                size = max(seed, TRACE * size)
+            if size < sizes.item(state):
+                if sizes is usual.sizes:
+                    sizes, least = sizes.copy(), least.copy()
+                sizes[state], least[state] = size, FAR_BELOW * size
+        return usual if sizes is usual.sizes else usual._replace(sizes=sizes, least=least)

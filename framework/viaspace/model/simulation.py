@@ -83,21 +83,21 @@ class Simulation:
 
         Unless they must be `finite`, NaN and infinity are given as they are.
         """
-        times = np.atleast_1d(np.asarray(times, float))
+        times = np.array(times, float, ndmin=1)
         variables = self.model.variables if variables is None else variables
         if times[0] < self.time:
             raise ValueError(f"Time {times[0]} is past already: the simulation is at {self.time}.")
         if times[-1] == self.time:
             self._prepare(self._until)
             now = [self[name] if finite else self._value(name) for name in variables]
-            return np.tile(now, (len(times), 1))
+            return np.array([now] * len(times), float)
         # libRoadRunner puts the current state at the first time given, whatever that time is.
         if times[0] == self.time and (times[1:] > times[:-1]).all():
             return self._solve(variables, times, finite=finite)[:, 1:]
         distinct = np.array(sorted({self.time, *times.tolist()}))
         skipped = int(times[0] > self.time)
         rows = self._solve(variables, distinct, finite=finite, skipped=skipped)
-        return rows[np.searchsorted(distinct, times), 1:]
+        return rows.take(distinct.searchsorted(times), axis=0)[:, 1:]
 
     def steps(self, until: float, variables: Sequence[str], most: int = 100_000) -> np.ndarray:
         """The solver's own steps, as rows of the time and the variables. Ends early after `most` rows."""
@@ -210,16 +210,18 @@ class Simulation:
         except SimulationFailed:
             solver.check_constraints(self._until, by_now=False)
             raise
-        self.time, width = float(rows[-1, 0]), 1 + len(variables)
+        self.time, width = rows.item(-1, 0), 1 + len(variables)
         if gauge.is_in_doubt:
             highest = np.abs(self.vector.amounts())
             if len(watched):
-                highest[watched] = np.abs(rows[:, width:]).max(axis=0)
-            gauge.note(highest, rows[min(1, len(rows) - 1), 0], self.time)
+                highest[watched] = np.maximum.reduce(np.abs(rows[:, width:].T, order="C"), axis=1)
+            gauge.note(highest, rows.item(min(1, len(rows) - 1), 0), self.time)
         solver.check_constraints(self.time)
-        rows = rows[:, :width]
-        if not np.isfinite(rows[skipped:]).all() and (finite or not np.isfinite(self.vector.amounts()).all()):
-            row, column = np.argwhere(~np.isfinite(rows[skipped:]))[0] + (skipped, 0)
+        is_finite = np.isfinite((rows := rows[:, :width])[skipped:])
+        if np.count_nonzero(is_finite) < is_finite.size and (
+            finite or not np.isfinite(self.vector.amounts()).all()
+        ):
+            row, column = np.argwhere(~is_finite)[0] + (skipped, 0)
             name = ("time", *variables)[column]
             raise SimulationFailed(f"'{name}' is {rows[row, column]} at time {rows[row, 0]:g}.")
         return rows

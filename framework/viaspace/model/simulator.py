@@ -1,5 +1,6 @@
 """A model compiled once, and evaluated at any values of its varied quantities."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
@@ -71,8 +72,8 @@ class Simulator:
         After a failure it is tried once more, at tighter tolerances and with the other linear solver. It is
         also made again if a state that matters stays so small that its tolerance was too wide.
         """
-        numbers = np.concatenate([np.asarray(values, float).ravel(), self._fixed_values])
-        if np.isnan(numbers).any():  # libRoadRunner would take it without a word
+        numbers = np.concatenate((np.asarray(values, float).ravel(), self._fixed_values))
+        if any(map(math.isnan, numbers.tolist())):  # libRoadRunner would take it without a word
             raise SimulationFailed(f"'{self._names[int(np.isnan(numbers).argmax())]}' is not a number.")
         self.pilot  # noqa: B018 - it uses the solver, so it must be there before the run starts
         tries = TRIES[: 2 + self._solver.has_switches]

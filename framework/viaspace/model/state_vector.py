@@ -31,7 +31,7 @@ class StateVector:
             self._compiled.setFloatingSpeciesAmounts(self._species, reacting)
 
     def rates(self) -> np.ndarray:
-        return np.array(self._runner.getRatesOfChange())
+        return np.asarray(self._runner.getRatesOfChange())
 
     def jacobian(self, differences: np.ndarray) -> np.ndarray:
         """Rates × amounts, by moving each amount by its entry in `differences`."""

@@ -64,15 +64,11 @@ class BatchSimulator(Component):
 
 @dataclass(frozen=True)
 class LinkedModel(CompiledModel):
-    """A model in a condition: each varied quantity of `compiled` gets a factor times one of the values.
-
-    The source -1 stands for the number 1.
-    """
+    """A model in a condition: `linked` takes rows of values to those of the quantities of `compiled`."""
 
     model: Model
     compiled: CompiledModel
-    sources: np.ndarray
-    factors: np.ndarray
+    linked: Callable[[np.ndarray], np.ndarray]
 
     def evaluate(
         self,
@@ -83,5 +79,4 @@ class LinkedModel(CompiledModel):
         group: int = 1,
         strict: bool = False,
     ) -> np.ndarray:
-        linked = np.column_stack([values, np.ones(len(values))])[:, self.sources] * self.factors
-        return self.compiled.evaluate(linked, observe, shape, group=group, strict=strict)
+        return self.compiled.evaluate(self.linked(values), observe, shape, group=group, strict=strict)

@@ -55,7 +55,7 @@ class SingleRun(Runs):
         self._tried(self.simulation.restart, dict(zip(names, values[0].tolist(), strict=True)))
 
     def sample(self, times: ArrayLike, variables: Sequence[str], *, finite: bool = True) -> np.ndarray:
-        times = np.ravel(times)
+        times = np.asarray(times).ravel()
         course = self._tried(lambda: self.simulation.sample(times, variables, finite=finite))
         return np.full((1, len(times), len(variables)), np.nan) if course is None else course[None]
 
@@ -68,6 +68,9 @@ class SingleRun(Runs):
 
     def advance(self, until: ArrayLike) -> None:
         self._tried(self.simulation.advance, _only(until))
+
+    def has_reached(self, time: ArrayLike) -> np.ndarray:
+        return np.array([self.simulation.has_reached(_only(time))])
 
     def get(self, names: Sequence[str]) -> np.ndarray:
         values = self._tried(lambda: [self.simulation[name] for name in names])
@@ -124,13 +127,14 @@ class SerialModel(CompiledModel):
         group: int = 1,
         strict: bool = False,
     ) -> np.ndarray:
-        results = np.full((len(values), *shape), np.nan)
-        for row, each in enumerate(values):
+        results = np.empty((len(values), *shape))
+        for row in range(len(values)):
             try:
-                results[row] = self.simulator.evaluate(each, partial(_observed, observe, row))
+                results[row] = self.simulator.evaluate(values[row], partial(_observed, observe, row))
             except SimulationFailed:
                 if strict:
                     raise
+                results[row] = np.nan
         return results
 
 

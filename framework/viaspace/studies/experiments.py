@@ -187,7 +187,7 @@ class _Batch:
         self._linked = first.setup.linked(link for each in setups for link in map(each.link, names) if link)
         carried = first.setup.require_model().carried if first.before else []
         self._started = [name for name in carried if name not in first.anew]
-        self._rest_of = rest_of[self.members] if self._started else None
+        self._rest_of = rest_of[self.members]
         self._places = np.flatnonzero(np.isin(carried, self._started))
 
     def evaluate(
@@ -205,21 +205,21 @@ class _Batch:
             width = linked.shape[1] // size
             linked = linked.reshape(count, size, width).swapaxes(0, 1).reshape(size * count, width)
         if rests is not None and self._started:
-            rested = rests.take(self._places, axis=2)[self._rest_of].reshape(size * count, len(self._places))
-            still_moves = np.isinf(rested[:, 0])
-            if has_lost := (lost := np.isnan(rested[:, 0]) | still_moves).any():
-                rested[lost] = 0
+            rested = rests.take(self._places, axis=2).take(self._rest_of, axis=0)
+            rested = rested.reshape(size * count, len(self._places))
+            if has_lost := np.count_nonzero(lost := ~np.isfinite(rested[:, 0])):
+                still_moves, rested[lost] = np.isinf(rested[:, 0]), 0
         experiments = self.members.repeat(count)
 
         def observed(runs: Runs) -> np.ndarray:
             if rested is not None:
-                runs.start_from(self._started, rested[runs.rows])
+                runs.start_from(self._started, rested.take(runs.rows, axis=0))
                 if has_lost:
                     runs.fail(lost[runs.rows], "The model has not come to rest.")
             return observe(runs, experiments[runs.rows])
 
         results = self._compiled.evaluate(linked, observed, shape, group=group, strict=strict)
-        if rested is not None:
+        if rested is not None and has_lost:
             results[still_moves] = np.inf
         return results.reshape(size, count, *shape)
 

@@ -97,7 +97,7 @@ class Setup:
         return self._shared(
             conditions,
             lambda own, names: Simulator(own.require_model(), names, own._fixed_beside(names), own.solver),
-            lambda compiled, sources, factors: LinkedSimulator(compiled, self.box.names, sources, factors),
+            lambda compiled, linked: LinkedSimulator(compiled, self.box.names, linked),
         )
 
     def compiled(self, condition: Condition | None = None) -> CompiledModel:
@@ -109,7 +109,7 @@ class Setup:
         return self._shared(
             conditions,
             Setup.compiled_for,
-            lambda compiled, *links: LinkedModel(compiled.model, compiled, *links),
+            lambda compiled, linked: LinkedModel(compiled.model, compiled, linked),
         )
 
     def compiled_for(self, names: Sequence[str]) -> CompiledModel:
@@ -159,7 +159,7 @@ class Setup:
         self,
         conditions: Sequence[Condition],
         compile: Callable[[Setup, Sequence[str]], T],
-        link: Callable[[T, np.ndarray, np.ndarray], T],
+        link: Callable[[T, Linked], T],
     ) -> list[T]:
         """Conditions that set the same quantities share one compiled model."""
         compiled: dict[tuple[Model | None, tuple[str, ...]], T] = {}
@@ -170,7 +170,7 @@ class Setup:
                 continue
             if (key := (own.model, tuple(own.varied))) not in compiled:
                 compiled[key] = compile(own, key[1])
-            results.append(link(compiled[key], *self.linked(own.varied.values())))
+            results.append(link(compiled[key], self.linked(own.varied.values())))
         return results
 
     def reference(self, condition: Condition | None = None) -> Simulator:

@@ -143,11 +143,12 @@ class AllOf(Requirement):
 
 def _costs(bound: list[tuple[Callable[[np.ndarray], np.ndarray], float]], values: np.ndarray) -> np.ndarray:
     """A row that fails, or costs infinity, is spared the later costs."""
-    table, rows = np.zeros((len(bound), len(values))), np.arange(len(values))
-    for scaled, (costs_of, threshold) in zip(table, bound, strict=True):
-        costs = costs_of(values[rows])
+    table, rows = [], np.arange(len(values))
+    for costs_of, threshold in bound:
+        costs = costs_of(values.take(rows, axis=0))
         excess = 1 + (costs - threshold) / (abs(threshold) or 1.0)
-        scaled[rows] = np.where(costs < threshold, np.minimum(excess, JUST_VIABLE), excess)
+        table.append(np.zeros(len(values)))
+        table[-1][rows] = np.minimum(excess, JUST_VIABLE, out=excess, where=costs < threshold)
         if not len(rows := rows[costs < np.inf]):
             break
-    return together(list(table))
+    return together(table)

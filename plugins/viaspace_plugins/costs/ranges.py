@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Annotated
 
 import numpy as np
@@ -42,25 +43,26 @@ def distance(values: ArrayLike, bounds: Range, noise: ArrayLike = 0.0) -> np.nda
     width = high - low
     unit = width if width < math.inf else min(abs(low), abs(high))
     slack = np.maximum(noise, 1e-9 * unit) if 0 in bounds else 0.0
-    inside = (values >= (low or -slack)) & (values <= (high or slack))
-    within = (
-        np.minimum(np.abs(values - (low + high) / 2) / (width / 2), JUST_VIABLE) if width < math.inf else 0.0
-    )
-    if np.count_nonzero(inside) == inside.size:
-        return inside * within
+    if width < math.inf:
+        costs = np.minimum(np.abs(values - (low + high) / 2) / (width / 2), JUST_VIABLE)
+    else:
+        costs = np.minimum(np.abs(values), 0.0)
     scale = unit or np.where(slack > 0, slack, 1.0)  # it sets the slope, and no verdict
-    above = np.log(values / high) if high > 0 else np.arcsinh((values - high) / scale)
-    below = np.arcsinh((min(low, 0.0) - np.minimum(values, 0.0)) / scale)
-    if low > 0:
-        below += np.log(low / np.maximum(values, low * 10.0**-DECADES))
-    return np.where(inside, within, 1 + np.where(values > high, above, below))
+    if np.count_nonzero(is_above := values > (high or slack)):
+        above = np.log(values / high) if high > 0 else np.arcsinh((values - high) / scale)
+        costs = np.where(is_above, 1 + above, costs)
+    if np.count_nonzero(is_below := values < (low or -slack)):
+        below = np.arcsinh((min(low, 0.0) - np.minimum(values, 0.0)) / scale)
+        if low > 0:
+            below += np.log(low / np.maximum(values, low * 10.0**-DECADES))
+        costs = np.where(is_below, 1 + below, costs)
+    return costs
 
 
-def together(costs: Sequence[ArrayLike]) -> np.ndarray:
+def together(costs: Sequence[np.ndarray]) -> np.ndarray:
     """Below 1 where all are. Elsewhere every unmet one adds to it, so that each keeps its slope."""
-    table = np.array(costs, float)
-    worst = table.max(axis=0)
-    return np.where(worst < 1, worst, 1 + np.log(np.maximum(table, 1.0)).sum(axis=0))
+    worst = reduce(np.maximum, costs)
+    return np.minimum(worst, 1.0) + reduce(np.add, [np.log(np.maximum(each, 1.0)) for each in costs])
 
 
 def in_words(bounds: Range) -> str:

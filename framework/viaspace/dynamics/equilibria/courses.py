@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -35,7 +36,7 @@ def time_scales(runs: Runs) -> np.ndarray:
     with np.errstate(all="ignore"):
         jacobian = runs.jacobian(STEP * sizes)
         times = _typical_time(np.abs(jacobian.diagonal(0, 1, 2)))
-        if np.isnan(times).any():  # no state acts on itself
+        if np.count_nonzero(np.isnan(times)):  # no state acts on itself
             speeds = (np.abs(runs.rates()) + np.abs(jacobian * sizes[:, None, :]).sum(axis=2)) / sizes
             times = np.where(np.isnan(times), np.nan_to_num(_typical_time(speeds), nan=1.0), times)
     return times
@@ -46,7 +47,7 @@ def _typical_time(speeds: np.ndarray) -> np.ndarray:
     logs = np.log(speeds)
     logs[~(counts := np.isfinite(logs))] = np.nan
     mean = np.add.reduce(logs, axis=1, where=counts) / np.add.reduce(counts, axis=1)
-    return np.exp(-np.maximum(mean, np.fmax.reduce(logs, axis=1) - np.log(STIFFNESS)))
+    return np.exp(-np.maximum(mean, np.fmax.reduce(logs, axis=1) - math.log(STIFFNESS)))
 
 
 class Course(NamedTuple):
@@ -64,7 +65,7 @@ class Course(NamedTuple):
         times, values, starts = runs.steps(until, names, most)
         amounts = values[:, : len(runs.states)].copy()
         if len(species):
-            amounts[:, species] *= values[:, volumes]
+            amounts[:, species] *= values.take(volumes, axis=1)
         return cls(times, amounts, starts[:-1], starts[1:] - starts[:-1])
 
     def keep(self, which: np.ndarray) -> Course:
@@ -78,7 +79,7 @@ class Course(NamedTuple):
         return values.repeat(self.counts, axis=0)
 
     def end(self) -> np.ndarray:
-        return self.amounts[self.first + self.counts - 1]
+        return self.amounts.take(self.first + self.counts - 1, axis=0)
 
     def extremes(self) -> tuple[np.ndarray, np.ndarray]:
         """Each state's lowest amount, and its highest."""
@@ -92,10 +93,10 @@ class Course(NamedTuple):
         last = self.first + self.counts - 1
         is_late = self.times >= self.spread(self.times[last] / 10)
         is_late[:-1] |= is_late[1:] & (self.times[1:] >= self.times[:-1])
-        if not has_arrived.all():
+        if np.count_nonzero(has_arrived) < len(last):
             halves = np.where(has_arrived, last, self.first + self.counts // 2)
             is_late |= np.arange(len(is_late)) > self.spread(halves)
-        away = np.abs(self.amounts - self.spread(self.amounts[last]))
+        away = np.abs(self.amounts - self.spread(self.amounts.take(last, axis=0)))
         return np.maximum.reduceat(away * is_late[:, None], self.first)
 
     def returns(self, sizes: np.ndarray) -> np.ndarray:
@@ -133,7 +134,7 @@ class Way:
         self._lowest = np.minimum(self._lowest, lowest)
         self._largest = np.maximum(self._largest, np.maximum(highest, -lowest))
         self.runs_away = (self._largest > self._bound).any(axis=1)
-        if self.runs_away.any():  # only its start says anything of a steady state
+        if np.count_nonzero(self.runs_away):  # only its start says anything of a steady state
             for each in (self.end, self._lowest, self._largest):
                 each[self.runs_away] = self._start[self.runs_away]
         self.sizes = np.where(self._largest > NOISE * self._scales, self._largest, self._scales)

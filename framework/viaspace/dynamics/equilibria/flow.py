@@ -19,6 +19,7 @@ SMALL = 1e-3  # of a state's size; below it, differences and steps no longer shr
 ROUNDING = 1e-13  # an eigenvalue this far below the largest has no sign
 FLAT = 1e-7  # finite differences may leave a zero eigenvalue this large
 UNDAMPED = 1e-6  # likewise the damping of a centre
+TINY = np.finfo(float).tiny
 
 
 class Flow(NamedTuple):
@@ -141,7 +142,7 @@ class Stability(NamedTuple):
         """From finite Jacobians that `Flow.linearised` gave."""
         eigenvalues = np.linalg.eigvals(jacobian)
         moduli = np.hypot(eigenvalues.real, eigenvalues.imag)
-        largest = np.maximum(moduli.max(axis=1, keepdims=True), np.finfo(float).tiny)
+        largest = np.maximum(moduli.max(axis=1, keepdims=True), TINY)
         real, moduli = eigenvalues.real / largest, moduli / largest
         decays = real < -ROUNDING - UNDAMPED * moduli
         is_neutral = (moduli < FLAT) & (np.abs(eigenvalues.imag) <= FLAT**2 * largest)

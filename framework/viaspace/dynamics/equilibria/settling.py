@@ -10,7 +10,7 @@ import numpy as np
 
 from viaspace.dynamics.courses import in_groups
 from viaspace.dynamics.equilibria.courses import PIECES, Course, Way, has_events, most_at_once, time_scales
-from viaspace.dynamics.equilibria.flow import Flow, Stability, applied, inverted, linearised
+from viaspace.dynamics.equilibria.flow import TINY, Flow, Stability, applied, inverted, linearised
 from viaspace.simulation import Runs
 
 FAR = 1e9  # time scales: how far ahead a timed input is looked for
@@ -42,9 +42,9 @@ def _come_to_rest(runs: Runs) -> np.ndarray:
         course = way.follow(most)
         change = way.change.max(axis=1)
         way.runs.fail(way.runs_away, "The model grows without bound, and does not come to rest.")
-        if (rests := change <= AT_REST).any():
+        if np.count_nonzero(rests := change <= AT_REST):
             rests &= _has_nowhere_to_go(*linearised(way.runs, way.end, way.sizes), way.scale)
-        if not (goes_on := ~(rests | way.runs.failed)).any():
+        if not np.count_nonzero(goes_on := ~(rests | way.runs.failed)):
             break
         # Rounding limits the solver's steps, so it cannot follow the slowest motion to its end.
         if (stalls := goes_on & ~way.has_arrived & (change <= CREEPING) & ~way.rings(course)).any():
@@ -273,6 +273,6 @@ def _has_nowhere_to_go(rates: np.ndarray, jacobian: np.ndarray, scale: np.ndarra
     states need no inverse, and yet the slowest state counts as much as the fastest.
     """
     changes = jacobian * scale[:, None, :]
-    fluxes = np.abs(changes).sum(axis=2) + np.abs(rates) + np.finfo(float).tiny
+    fluxes = np.abs(changes).sum(axis=2) + np.abs(rates) + TINY
     damped = RESOLVED * np.eye(scale.shape[1]) - changes / fluxes[:, :, None]
     return np.abs(applied(inverted(damped), rates / fluxes)).max(axis=1) <= AT_REST / 10

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING, get_args
 
 import numpy as np
@@ -45,10 +45,9 @@ class FeatureCosts:
     @np.errstate(all="ignore")
     def __call__(self, values: np.ndarray) -> np.ndarray:
         read = self._experiments.evaluate(values, self._read, (len(self._features), 2))
-        has_failed, still_moves = (test(read[:, :, 0, 1]).any(axis=0) for test in (np.isnan, np.isinf))
         costs = []
-        for (each, _), (found, noise) in zip(self._features, read.transpose(2, 3, 0, 1), strict=True):
-            low, high = each.range
+        for column, (each, _) in enumerate(self._features):
+            found, noise, (low, high) = read[:, :, column, 0], read[:, :, column, 1], each.range
             if each.feature == "steepness" and self._stimulus:
                 doses = np.array(self._stimulus.dose)
                 costs.append(distance(dynamics.steepness(doses, found, noise.max(axis=0)), each.range))
@@ -57,7 +56,8 @@ class FeatureCosts:
             else:
                 costs.extend(distance(found, each.range, noise))
         cost = np.fmin(together(costs), np.inf)  # NaN: a course has no such feature
-        return np.where(has_failed, np.nan, np.where(still_moves, np.inf, cost))
+        status = reduce(np.maximum, read[:, :, 0, 1])  # NaN if a run failed, infinity if it never rested
+        return np.where(np.isfinite(status), cost, status)
 
     def _read(self, runs: Runs, experiments: np.ndarray) -> np.ndarray:
         """Runs × features × its value, and the solver's noise where that matters."""
@@ -68,7 +68,7 @@ class FeatureCosts:
         for part, steps in dynamics.whole_courses(runs, self._stops, self._names):
             own = slice(done, done := done + len(part))
             parts.append(self._features_of(part, steps, None if before is None else before[own]))
-        found, stimulus = np.concatenate(parts), self._stimulus
+        found, stimulus = np.concatenate(parts) if parts[1:] else parts[0], self._stimulus
         for column, (each, _) in enumerate(self._features):
             if stimulus and each.feature in ("sensitivity", "precision"):
                 change = np.abs(np.array(stimulus.dose)[experiments] / stimulus.before - 1)
