@@ -69,7 +69,7 @@ def vertex(times: np.ndarray, values: np.ndarray, index: int) -> tuple[float, fl
 def highest(steps: Steps) -> Vertices:
     """Each run's highest point."""
     if len(steps.starts) == 2:  # a lone run needs no search for its own rows
-        rows = steps.values.argmax(keepdims=True)
+        rows = steps.values.argmax(0, keepdims=True)
     else:
         tops = np.maximum.reduceat(steps.values, steps.starts[:-1])
         rows = first_rows(steps, steps.values == each_row(steps, tops))

@@ -39,7 +39,8 @@ class Link(NamedTuple):
     factor: float
 
 
-class Linked(NamedTuple):
+@dataclass(frozen=True)
+class Linked:
     """Each factor times one of a row's values; the source -1 stands for the number 1."""
 
     sources: np.ndarray
