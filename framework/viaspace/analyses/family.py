@@ -59,6 +59,11 @@ class Family:
     switches: Switches | None = None
     nodes: Nodes | None = None
 
+    @property
+    def sizes(self) -> np.ndarray:
+        """The links of each network or, for other structures, minus the elements that are removed."""
+        return np.count_nonzero(self.choices, axis=1) * (1 if self.nodes else -1)
+
 
 def require_few(count: int, subject: str, remedy: str) -> None:
     """Refuse more structures than can be compared. `subject` is followed by the count."""

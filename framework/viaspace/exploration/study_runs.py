@@ -151,9 +151,13 @@ def explore_settings(study: Study, seed: int | None = None, start: Any = None) -
     return ExploreSettings.parse(table | {"start": known_points(start, study.box, base).tolist()}, "explore")
 
 
-def require_same_function(task: Task, folder: RunFolder) -> None:
+def function_in(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: each for key, each in settings.items() if key == FUNCTION}
+
+
+def require_same_function(task: Task, folder: RunFolder, path: Path | None = None) -> None:
     """A function cannot be stored, so it has to give the journal's answers before those are trusted."""
-    with Journal(folder.journal()) as journal:
+    with Journal(path or folder.journal()) as journal:
         samples = []
         for block in filter(None, map(journal.read, range(1, len(journal) + 1))):
             costs = block.evaluations.values[:, 0]

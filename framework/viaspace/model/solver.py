@@ -158,7 +158,8 @@ class Solver:
             try:
                 return self._stepped(start, until, selections, most, shortest)
             except SimulationFailed:
-                middle = max(STRIDE * max(self._failed_at, start), until / STRIDE**4)
+                failed_at = self._failed_at if self._failed_at > start else start  # it may be NaN
+                middle = max(STRIDE * failed_at, until / STRIDE**4)
                 if middle > until / 2 or shortest < limit:
                     raise
             for name, value in assigned:

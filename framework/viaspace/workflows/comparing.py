@@ -23,8 +23,13 @@ from viaspace.driver import Status
 from viaspace.errors import UserError
 from viaspace.exploration import Exploration, ExploreSettings, run
 from viaspace.exploration.problem import known_points
-from viaspace.exploration.settings import CHANGEABLE
-from viaspace.exploration.study_runs import explore_settings, stored_study
+from viaspace.exploration.study_runs import (
+    FUNCTION,
+    ExplorationKind,
+    explore_settings,
+    function_in,
+    stored_study,
+)
 from viaspace.runs import RunFolder, RunKind, load, resume, store
 from viaspace.settings import overridden
 from viaspace.studies import BestFit, Box, Study, load_study
@@ -129,7 +134,7 @@ def compare(
 
 
 class CompareKind(RunKind[Comparison]):
-    changeable = tuple(f"explore.{key}" for key in CHANGEABLE)
+    changeable = ExplorationKind.changeable
     compare, Comparison = staticmethod(compare), Comparison  # `viaspace.analyses` offers these too
 
     def read(self, dataset: xr.Dataset, folder: RunFolder) -> Any:
@@ -144,7 +149,10 @@ class CompareKind(RunKind[Comparison]):
     ) -> Any:
         ExploreSettings.parse(overridden({"explore": {}}, settings)["explore"], "explore")
         settings = {**folder.manifest.get("settings", {}), **settings}
-        folder.update_manifest(finished=False, settings=settings)
+        if set(settings) == {FUNCTION} and folder.is_finished:
+            return load(folder)
+        limits = {key: each for key, each in settings.items() if key != FUNCTION}
+        folder.update_manifest(finished=False, settings=limits)
         if "race" in folder.manifest:
             return resumed(folder, workers, executor, settings)
         plan = folder.manifest["plan"]
@@ -152,7 +160,7 @@ class CompareKind(RunKind[Comparison]):
         @cache
         def stored(index: int) -> Study:
             file = folder.path / "studies" / plan[index]["stem"] / "study.toml"
-            return replace(load_study(file), name=plan[index]["name"])
+            return replace(load_study(file, function_in(settings)), name=plan[index]["name"])
 
         return store(_ranked(plan, stored, folder, workers, executor, settings), folder)
 

@@ -9,10 +9,17 @@ import pytest
 import viaspace
 
 HEAVY = {"roadrunner", "libsbml", "sklearn", "scipy", "tensorly", "xarray", "pandas", "matplotlib"}
+ALONE = """
+import importlib.metadata as metadata, runpy
+own = metadata.distribution("viaspace").entry_points
+metadata.entry_points = lambda **selection: own.select(**selection)
+runpy.run_module("viaspace", run_name="__main__")
+"""
 
 
 def imported_by(*arguments):
-    command = [sys.executable, "-X", "importtime", "-m", "viaspace", *arguments]
+    """Other installed plugins are hidden, as they must be imported to show what they offer."""
+    command = [sys.executable, "-X", "importtime", "-c", ALONE, *arguments]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     return {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
 

@@ -128,6 +128,11 @@ def test_steps_that_cannot_move_the_clock_fail_and_do_not_hang():
         Simulator(load_model("-> A; A^2; A = 1")).evaluate([], in_pieces)
 
 
+def test_a_rate_that_is_infinite_from_the_start_fails_with_the_solvers_reason():
+    with pytest.raises(SimulationFailed, match="CVODE"):
+        Simulator(load_model("-> A; 1 / d; A = 0; d = 0")).evaluate([], lambda run: run.steps(1, ["A"]))
+
+
 def test_what_a_rule_computes_is_refused_with_its_inputs():
     with pytest.raises(UserError, match=r"assignment rule.*half_life"):
         Simulator(load_model("A -> ; r * A; r := 0.7 / half_life; half_life = 2; A = 1"), ["r"])

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from viaspace.studies import Study
 
 BLOCK = 100  # uniform draws that are asked for, and journalled, as one row
+WHOLE = -1
 MOST_COMPILED = 64  # separate models that a worker holds
 
 Costs = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -81,7 +82,10 @@ def point_task(costs: Costs, box: Box) -> Task:
 
 
 def block_task(costs: Costs, box: Box, seed: int) -> Task:
-    """A row is a structure and the number of one of its blocks of draws. Millions then take little room."""
+    """A row is a structure, one of its blocks of draws, and `WHOLE`. Millions then take little room.
+
+    With the place of one draw instead of `WHOLE`, every column has that draw's cost.
+    """
     return Task(partial(_of_blocks, costs, box, seed), BLOCK, vectorized=True)
 
 
@@ -94,6 +98,10 @@ def _of_points(costs: Costs, box: Box, rows: np.ndarray) -> np.ndarray:
 
 
 def _of_blocks(costs: Costs, box: Box, seed: int, rows: np.ndarray) -> np.ndarray:
-    blocks = rows.astype(int)
-    cube = np.vstack([block_of(seed, *each, box.dimension) for each in blocks.tolist()])  # type: ignore[call-arg]
-    return costs(blocks[:, 0].repeat(BLOCK), box.values_of(box.from_cube(cube)))
+    parts = [
+        block_of(seed, structure, number, box.dimension)[slice(None) if place == WHOLE else [place]]
+        for structure, number, place in rows.astype(int).tolist()
+    ]
+    counts = np.array([len(each) for each in parts])
+    found = costs(rows[:, 0].astype(int).repeat(counts), box.values_of(box.from_cube(np.vstack(parts))))
+    return found.repeat((BLOCK // counts).repeat(counts))

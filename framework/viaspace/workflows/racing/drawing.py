@@ -11,7 +11,7 @@ from scipy.special import betaincinv, gammaincinv
 from viaspace.workflows.racing.costs import BLOCK
 from viaspace.workflows.racing.walking import Neighbours
 
-SURE = 0.995  # that a structure is below the floor, for it to be dropped; it is looked at several times
+RISK = 0.014  # that a structure reaches the floor, at which it is dropped before its first hit
 TRUST = 0.5  # the least relative error of a guess: lineages show no error that is older than they are
 ANCHOR = 10  # hits: what the walkers' own scale counts for, against direct measurements
 FIRST_BLOCKS = 2
@@ -63,16 +63,17 @@ class Guesses(NamedTuple):
         near_hits, near_expected = self.neighbours.sums(hits), self.neighbours.sums(expected)
         return self.fractions * (near_hits + ANCHOR) / (near_expected + ANCHOR / common)
 
-    def may_reach(self, floor: float, tally: Tally) -> np.ndarray:
+    def may_reach(self, floor: float, tally: Tally, sure: np.ndarray) -> np.ndarray:
         """By the guess and the draws together."""
         with np.errstate(divide="ignore"):
             draws = self.hits / self.anchored(tally.hits, tally.draws) + tally.draws
-        return gammaincinv(self.hits + tally.hits, SURE) / draws >= floor
+        return gammaincinv(self.hits + tally.hits, sure) / draws >= floor
 
 
 def measured(
     guesses: Guesses,
     is_entered: np.ndarray,
+    least: np.ndarray,
     draw: Callable[[np.ndarray, np.ndarray], Tally],
     floor: float,
     rel_error: float,
@@ -81,15 +82,17 @@ def measured(
 ) -> Tally:
     """Draw for each structure that may reach the floor, until it has its error or is below the floor.
 
-    Those that `is_entered` marks are dropped by their draws alone. `draw` takes how many blocks each
-    structure has had, and how many more it gets. Those that may be among the `best` go on to `best_error`.
+    Those that `is_entered` marks are dropped by their draws alone, and none before its `least` draws. `draw`
+    takes how many blocks each structure has had, and how many more it gets. Those that may be among the
+    `best` go on to `best_error`.
     """
     tally = Tally(*np.zeros((3, len(is_entered)), int))
     wanted, contends = np.full(len(is_entered), rel_error), np.zeros(len(is_entered), bool)
     while True:
         fractions, errors = tally.fractions, np.minimum(tally.rel_errors, 10)
-        is_open = is_entered | guesses.may_reach(floor, tally) | (fractions >= floor)
-        is_open &= tally.bounds(SURE) >= floor
+        sure = 1 - RISK * np.maximum(1 - tally.hits * rel_error**2, 0.1)  # to drop it late would save little
+        is_open = is_entered | guesses.may_reach(floor, tally, sure) | (fractions >= floor)
+        is_open = is_open & (tally.bounds(sure) >= floor) | (tally.draws < least)
         if not (is_open & (errors > wanted)).any():
             order = np.argsort(-fractions, kind="stable")
             may_lead = is_open & ~contends & (fractions * (1 + 2 * errors) >= fractions[order[:best][-1]])

@@ -64,7 +64,7 @@ def structure(
             raise UserError(
                 f"'{source}' was no race, so each structure has its run in '{Path(source, 'runs')}'."
             )
-        study, chosen, family = stored(folder)
+        study, chosen, family = stored(folder, settings or {})
         if folder.has(f"{HEATS}.npz"):
             with np.load(folder.path / f"{HEATS}.npz") as arrays:
                 heats = Heats(**arrays)

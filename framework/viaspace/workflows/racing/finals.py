@@ -11,6 +11,7 @@ from viaspace.analyses import Family
 from viaspace.analyses.parts import CompareSettings
 from viaspace.workflows.racing.drawing import TRUST, Guesses, Tally
 from viaspace.workflows.racing.heats import Heats
+from viaspace.workflows.racing.levels import CLEAR
 from viaspace.workflows.racing.walking import Neighbours
 
 MOST_RUNS = 2  # for each of the best, as a run's fresh figure may put another structure ahead
@@ -77,8 +78,9 @@ def _standings(
             hits[index], draws[index] = hits[index] + own, draws[index] + own / facts["fraction"]
             is_measured[index] |= has_converged
     walked = guesses.anchored(hits, draws)
-    rough_hits = np.where(walked > 0, guesses.hits, survey.hits) * ~is_measured
-    rough_draws = np.where(walked > 0, rough_hits / walked, survey.draws) * ~is_measured
+    is_rough = ~is_measured & (fresh.hits < CLEAR)
+    rough_hits = np.where(walked > 0, guesses.hits, survey.hits) * is_rough
+    rough_draws = np.where(walked > 0, rough_hits / walked, survey.draws) * is_rough
     hits, draws = hits + rough_hits, draws + rough_draws
     order = np.lexsort((heats.lowest, ~has_start, -hits / draws))
     return Standings(hits / draws, np.where(hits > 0, hits**-0.5, np.nan), is_measured, order)

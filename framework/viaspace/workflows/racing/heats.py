@@ -20,6 +20,8 @@ log = logging.getLogger("viaspace")
 
 SURVEY, FEWEST_DRAWS, MOST_DRAWS = 400_000, 200, 2000  # in all, and for each structure
 CHECKED = 256  # viable points that libRoadRunner judges, and as many just outside
+SAMPLED = 15  # structures whose best and first draws are kept
+SMALLEST, THEIR_SHARE = 20, 0.1  # the most that are drawn for in any case, and of the evaluations so far
 
 
 class Heats(NamedTuple):
@@ -68,7 +70,11 @@ def _surveyed(stages: Stages) -> tuple[Tally, Arrays]:
     def survey(rng: np.random.Generator) -> Outcome:
         costs = np.empty((size * blocks, BLOCK))
         tally = stages.drawn(driver, np.zeros(size, int), np.full(size, blocks), costs)
-        return first_level(stages, tally, costs.reshape(size, -1), rng) | {"tally": tally}
+        costs, leaders = costs.reshape(size, -1), np.argsort(stages.lowest, kind="stable")[:SAMPLED]
+        stages.keep_samples(
+            driver, leaders.repeat(2), np.outer(costs[leaders].argmin(axis=1), [1, 0]).ravel()
+        )
+        return first_level(stages, tally, costs, rng) | {"tally": tally}
 
     with stages.block_driver("Surveying, in hundreds of draws", size * blocks) as driver:
         first = stages.run("survey", driver, survey)
@@ -81,15 +87,15 @@ def _at_own_values(stages: Stages, driver: Driver) -> np.ndarray:
     if point is None or family.switches is None or family.nodes:
         return np.empty((0, 1 + stages.box.dimension))
     cube = np.tile(stages.box.to_cube(point), (stages.size, 1))
-    return np.column_stack([structures, cube])[
-        stages.evaluate(driver, structures, cube)[:, 0] < stages.threshold
-    ]
+    return np.column_stack([structures, cube])[stages.evaluate(driver, structures, cube) < stages.threshold]
 
 
 def _measured(stages: Stages, survey: Tally, walked: Walked) -> np.ndarray:
     """A structure with two hits in the survey, or one that the walkers lost, is drawn for in any case."""
     own, neighbours = stages.settings, Neighbours.of(stages.family.choices, np.arange(stages.size))
     guesses, is_entered = Guesses(*walked[:2], neighbours), survey.hits > (walked.fractions > 0)
+
+    least = _for_the_smallest(stages, walked.fractions)
 
     def draw(had: np.ndarray, more: np.ndarray) -> Tally:
         label = f"Measuring {_count(more)} structures, in hundreds of draws"
@@ -99,12 +105,24 @@ def _measured(stages: Stages, survey: Tally, walked: Walked) -> np.ndarray:
     def fresh(_: np.random.Generator) -> Outcome:
         return {
             "tally": measured(
-                guesses, is_entered, draw, own.floor, own.rel_error, own.best, stages.best_error
+                guesses, is_entered, least, draw, own.floor, own.rel_error, own.best, stages.best_error
             )
         }
 
     with stages.block_driver("Measuring") as driver:
         return stages.run("fresh", driver, fresh)["tally"]
+
+
+def _for_the_smallest(stages: Stages, guesses: np.ndarray) -> np.ndarray:
+    """The least draws for each: the smallest that work get as many as a structure at the floor needs.
+
+    They are part of the answer, and the walkers' guesses for them are poor, as few moves lead there.
+    """
+    draws, least = round(stages.settings.rel_error**-2 / stages.settings.floor), np.zeros(stages.size, int)
+    count = min(SMALLEST, int(THEIR_SHARE * stages.effort[0].sum() / draws)) * bool(stages.family.elements)
+    order = np.lexsort((-guesses, stages.family.sizes))
+    least[order[guesses[order] * draws > 0.1][:count]] = draws  # others would have no hit
+    return least
 
 
 def _agreement(stages: Stages, walked: Walked) -> np.ndarray:

@@ -16,7 +16,7 @@ from viaspace.workflows.racing.drawing import Tally
 from viaspace.workflows.racing.stages import Arrays, Outcome, Stages
 from viaspace.workflows.racing.walking import LINEAGES, Neighbours, Walkers
 
-CLEAR = 5  # hits in the survey, from which a structure needs no walker to be found
+CLEAR = 5  # hits of uniform draws, from which a structure needs no walkers
 WALKERS_EACH, FEWEST_WALKERS, MOST_WALKERS = 4, 2048, 16_384
 FOLLOWED = 4  # structures that the walkers are shared out among, for each of the best
 KEPT = 0.25  # of the walkers, from one level to the next
@@ -143,7 +143,7 @@ class _Walk:
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         def evaluate(structures: np.ndarray, cube: np.ndarray) -> np.ndarray:
             order, costs = structures.argsort(kind="stable"), np.empty(len(cube))  # few models in a chunk
-            costs[order] = self._stages.evaluate(self._driver, structures[order], cube[order])[:, 0]
+            costs[order] = self._stages.evaluate(self._driver, structures[order], cube[order])
             return costs
 
         return walking.sweeps(walkers, level, self._neighbours, evaluate, rng)

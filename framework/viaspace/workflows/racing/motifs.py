@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -77,10 +78,32 @@ def enriched(motifs: Motifs, is_best: np.ndarray, among: np.ndarray | None = Non
     return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
 
 
-def explaining(motifs: Motifs, is_best: np.ndarray) -> list[tuple[str, int]]:
-    """The clearest motif, then the clearest among the structures without it, and so on; with their counts."""
-    among, chosen = np.ones(len(is_best), bool), list[tuple[str, int]]()
+class Explained(NamedTuple):
+    motif: str
+    accounts_for: int
+    """How many of the best have it, and none of the motifs before it."""
+    such_as: list[str]
+    """Special cases of it that stand out by themselves."""
+
+
+def explaining(motifs: Motifs, is_best: np.ndarray) -> list[Explained]:
+    """The clearest motif, then the clearest among the structures without it, and so on.
+
+    Several of those that are special cases of one enriched motif are named by the clearest such motif.
+    """
+    among, chosen = np.ones(len(is_best), bool), dict[str, list[str]]()
     while len(chosen) < MOST_NAMED and len(table := enriched(motifs, is_best, among)):
-        chosen.append((table["motif"][0], int(table["best_with_it"][0])))
-        among &= ~motifs[chosen[-1][0]]
-    return chosen
+        chosen[table["motif"][0]] = []
+        among &= ~motifs[table["motif"][0]]
+    clearest = enriched(motifs, is_best)["motif"].tolist()
+    for general in clearest:
+        cases = [name for name in chosen if not (motifs[name] & ~motifs[general]).any()]
+        if len(cases) > 1 and not any(chosen[name] for name in cases):
+            chosen = {name: each for name, each in chosen.items() if name not in cases}
+            chosen[general] = [name for name in cases if name != general]
+    left, explained, order = is_best.copy(), [], [*clearest, *chosen]
+    for name in sorted(chosen, key=order.index) if any(chosen.values()) else chosen:
+        if count := int((left & motifs[name]).sum()):
+            explained.append(Explained(name, count, chosen[name]))
+        left &= ~motifs[name]
+    return explained

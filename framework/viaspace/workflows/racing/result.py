@@ -15,8 +15,15 @@ from viaspace.analyses import Finding, Nodes
 from viaspace.errors import command, listing
 from viaspace.workflows.comparison import Comparison, rank_probabilities
 from viaspace.workflows.racing.costs import MOST_COMPILED
-from viaspace.workflows.racing.drawing import SURE, Tally
-from viaspace.workflows.racing.motifs import Motifs, enriched, explaining, links_and_loops, removals
+from viaspace.workflows.racing.drawing import Tally
+from viaspace.workflows.racing.motifs import (
+    Explained,
+    Motifs,
+    enriched,
+    explaining,
+    links_and_loops,
+    removals,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,6 +38,7 @@ if TYPE_CHECKING:
     from viaspace.workflows.racing.heats import Heats
 
 RANKS, RIVALS = 10, 200  # the ranks whose probabilities are given, and the structures that may take them
+STRICTER = 0.995  # gives 95% confidence after draws that went on until the answer looked clear
 DRAWN, LISTED = 10, 20
 BEST_SHARE, FEWEST_BEST = 0.1, 10  # of the family: the most and the fewest in which motifs are looked for
 OF_A_RUN = ("range_exponent", "rule_shift", "rule_shift_error", "run")
@@ -161,7 +169,7 @@ class Race(Finding):
         return enriched(self._motifs, self._is_best)
 
     @cached_property
-    def explanation(self) -> list[tuple[str, int]]:
+    def explanation(self) -> list[Explained]:
         """Motifs that together account for the best, each with how many of those left it accounts for."""
         return explaining(self._motifs, self._is_best)
 
@@ -208,9 +216,8 @@ class Race(Finding):
 
     @property
     def _bounds(self) -> np.ndarray:
-        """Draws that went on until the answer looked clear need a stricter limit for the same confidence."""
         tally = Tally(*self.tally)
-        return tally.bounds(np.where(tally.draws > self.settings["draws"], SURE, 0.95))
+        return tally.bounds(np.where(tally.draws > self.settings["draws"], STRICTER, 0.95))
 
     @property
     def _working(self) -> int:
@@ -269,9 +276,10 @@ class Race(Finding):
 
     def _on_motifs(self) -> str:
         left, clauses = int(self._is_best.sum()), list[str]()
-        for name, count in self.explanation:
+        for name, count, cases in self.explanation:
             which = f"of the other {left:,}" if clauses else f"Of the best {left:,}"
             clauses.append(f"{which}, {'all' if count == left else f'{count:,}'} have {name}")
+            clauses[-1] += f" (such as {' or '.join(cases)})" * bool(cases)
             left -= count
         return "; ".join(clauses) + "." * bool(clauses)
 
@@ -335,7 +343,7 @@ class Race(Finding):
         return [*super()._effort(), f"It ran on the simulator '{self.simulator}', and {agreed}"]
 
     def summary(self) -> dict[str, Any]:
-        explanation = [{"motif": name, "accounts_for": count} for name, count in self.explanation]
+        explanation = [each._asdict() for each in self.explanation]
         more = {"smallest": self.smallest, "motifs": self.motifs, "explanation": explanation}
         return self.summary_of("folder", "rule", "simulator", "agreement", structures=self.structures, **more)
 
@@ -412,7 +420,7 @@ class Race(Finding):
             caption = "The networks with the fewest links among those with a viable point."
             smallest = [Picture("smallest", self._drawn(self.smallest.index.tolist()), caption)]
         if self.nodes and self.explanation:
-            names, rows, left = [name for name, _ in self.explanation], [], self._is_best.copy()
+            names, rows, left = [each.motif for each in self.explanation], [], self._is_best.copy()
             for has in map(self._motifs.__getitem__, names):
                 rows.append(int(np.where(left & has, self._sizes, np.inf).argmin()))
                 left &= ~has

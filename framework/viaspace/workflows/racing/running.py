@@ -7,6 +7,7 @@ import os
 import shutil
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,11 +20,19 @@ from viaspace.errors import UserError, command
 from viaspace.exploration import ExploreSettings, run
 from viaspace.exploration.agreement import more_careful
 from viaspace.exploration.pipeline import execution_for
-from viaspace.exploration.study_runs import checksums, stored_study
+from viaspace.exploration.study_runs import (
+    FUNCTION,
+    checksums,
+    function_in,
+    require_same_function,
+    stored_study,
+)
 from viaspace.runs import RunFolder, resume, store
+from viaspace.settings import overridden
 from viaspace.studies import Study, load_study
 from viaspace.workflows import common_fit
 from viaspace.workflows.comparison import facts_of
+from viaspace.workflows.racing.costs import block_task, family_costs
 from viaspace.workflows.racing.drawing import Tally
 from viaspace.workflows.racing.entries import compare_settings, family_of, own_study
 from viaspace.workflows.racing.finals import finals
@@ -84,12 +93,19 @@ def resumed(
     folder: RunFolder, workers: int | None, executor: Cluster | None, limits: Mapping[str, Any]
 ) -> Race:
     """New `limits` apply to the runs of the best."""
-    study, settings, family = stored(folder)
+    study, settings, family = stored(folder, limits)
+    if FUNCTION in limits:
+        seed = study.section("explore", ExploreSettings).seed
+        task = block_task(family_costs(study, family), study.box.under_priors(), seed)
+        for journal in filter(Path.exists, (folder.journal(), folder.journal(f"{STAGES}/survey"))):
+            require_same_function(task, folder, journal)
     return store(_finished(study, family, settings, workers, executor, folder, limits), folder)
 
 
-def stored(folder: RunFolder) -> tuple[Study, CompareSettings, Family]:
-    study = replace(stored_study(folder, folder.manifest.get("solver")), name=folder.manifest["race"])
+def stored(folder: RunFolder, given: Mapping[str, Any]) -> tuple[Study, CompareSettings, Family]:
+    """With the notebook's function, if that is among the `given` settings."""
+    changed = folder.manifest.get("solver", {}) | function_in(given)
+    study = replace(stored_study(folder, changed), name=folder.manifest["race"])
     return study, (settings := compare_settings(study, {})), family_of(study, settings)
 
 
@@ -121,7 +137,7 @@ def _finished(
 ) -> Race:
     explore = study.section("explore", ExploreSettings)
     explore.table()  # checks the methods that the best will need
-    changed = explore.model_dump() | {key.removeprefix("explore."): each for key, each in limits.items()}
+    changed = overridden({"explore": explore.model_dump()}, limits)["explore"]
     execution = execution_for(ExploreSettings.parse(changed, "explore"), workers, executor)
     solver = dict(folder.manifest.get("solver", {})) if folder else {}
     log.info("Racing %s structures.", f"{len(family.names):,}")

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from viaspace.driver import Driver, Execution
-from viaspace.workflows.racing.costs import BLOCK, block_task, family_costs
+from viaspace.driver import Driver, Execution, Status
+from viaspace.workflows.racing.costs import BLOCK, WHOLE, block_task, family_costs
 from viaspace.workflows.racing.drawing import Tally
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 STAGES = "stages"  # the folder of what an interrupted race goes on from
 MOST_BLOCKS = 20_000  # that are asked for at once
+TRIAL = 3  # draws of a lost block; if these hang or crash too, the others are taken to
 
 Arrays = dict[str, np.ndarray]
 Outcome = dict[str, Any]
@@ -82,9 +83,17 @@ class Stages:
     def block_driver(self, label: str, total: int | None = None) -> Driver:
         return Driver(block_task(self.costs, self.box, self.seed), self.execution, label=label, total=total)
 
-    def evaluate(self, driver: Driver, structures: np.ndarray, rest: np.ndarray) -> np.ndarray:
-        """Rows × costs, which are infinite where the solver fails."""
-        costs = driver.map(np.column_stack([structures, rest])).values
+    def evaluate(self, driver: Driver, structures: np.ndarray, cube: np.ndarray) -> np.ndarray:
+        """The costs of points, which are infinite where the solver fails."""
+        return self._counted(structures, driver.map(np.column_stack([structures, cube])).values)[:, 0]
+
+    def keep_samples(self, driver: Driver, structures: np.ndarray, draws: np.ndarray) -> None:
+        """Journal these draws for good, so that a function that is given again can be checked on them."""
+        if self._folder is not None:
+            driver.switch_journal(self._folder.journal())
+            driver.map(np.column_stack([structures, *np.divmod(draws, BLOCK)]))
+
+    def _counted(self, structures: np.ndarray, costs: np.ndarray) -> np.ndarray:
         np.add.at(self.effort[0], structures, costs.shape[1])
         np.add.at(self.effort[1], structures, np.isnan(costs).sum(axis=1))
         costs[np.isnan(costs)] = np.inf
@@ -100,8 +109,21 @@ class Stages:
         hits, failed_before = np.zeros(self.size, int), self.effort[1].copy()
         for first in range(0, len(structures), MOST_BLOCKS):
             part = slice(first, first + MOST_BLOCKS)
-            costs = self.evaluate(driver, structures[part], numbers[part])
+            costs = self._counted(structures[part], costs_of_blocks(driver, structures[part], numbers[part]))
             np.add.at(hits, structures[part], (costs < self.threshold).sum(axis=1))
             if into is not None:
                 into[part] = costs
         return Tally(more * BLOCK, hits, self.effort[1] - failed_before)
+
+
+def costs_of_blocks(driver: Driver, structures: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """A hang or a crash loses a whole block, so its draws are then made one by one."""
+    found = driver.map(np.column_stack([structures, numbers, np.full(len(numbers), WHOLE)]))
+    lost = np.flatnonzero(found.status >= Status.TIME_OUT)
+    for places in np.split(np.arange(BLOCK), [TRIAL]):
+        if len(lost):
+            rows, columns = lost.repeat(len(places)), np.tile(places, len(lost))
+            singly = driver.map(np.column_stack([structures[rows], numbers[rows], columns]))
+            found.values[rows, columns] = singly.values[:, 0]
+            lost = np.unique(rows[singly.status < Status.TIME_OUT])
+    return found.values

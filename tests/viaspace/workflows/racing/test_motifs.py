@@ -15,9 +15,21 @@ def test_planted_motifs_are_named():
     chance = np.random.default_rng(1).random(len(CHOICES))
     is_best = (first & (chance < 0.3)) | (second & (chance < 0.05))
     assert motifs.explaining(motifs.links_and_loops(CHOICES, FIXED), is_best) == [
-        ("an incoherent feed-forward loop from A through B to C", (is_best & first).sum()),
-        ("a positive feedback loop between A and C", (is_best & ~first).sum()),
+        ("an incoherent feed-forward loop from A through B to C", (is_best & first).sum(), []),
+        ("a positive feedback loop between A and C", (is_best & ~first).sum(), []),
     ]
+
+
+def test_special_cases_of_one_motif_are_named_by_it():
+    cases = {
+        "a ring of three inhibitions": ((AB < 0) & (BC < 0) & (CA < 0)) | ((AC < 0) & (CB < 0) & (BA < 0)),
+        "a negative feedback loop between A and C": AC * CA < 0,
+    }
+    chance = np.random.default_rng(1).random(len(CHOICES))
+    is_best = np.any([has & (chance < 100 / has.sum()) for has in cases.values()], axis=0)
+    ((motif, count, such_as),) = motifs.explaining(motifs.links_and_loops(CHOICES, FIXED), is_best)
+    assert motif in {f"a negative feedback loop through {node}" for node in "AC"}
+    assert count == is_best.sum() and set(such_as) == set(cases)
 
 
 def test_nothing_is_enriched_in_a_random_choice():

@@ -13,8 +13,9 @@ import pytest
 
 import viaspace
 from viaspace.analyses import Structure, without
+from viaspace.driver import Driver
 from viaspace.workflows.racing import levels
-from viaspace.workflows.racing.stages import Stages
+from viaspace.workflows.racing.running import BY_DRAWS
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -96,22 +97,56 @@ def test_any_other_structure_gets_its_run_on_demand(race, cli, tmp_path):
         viaspace.structure(race, "withot r0")
 
 
-@pytest.mark.parametrize("calls", [1, 30])
-def test_an_interrupted_race_resumes_to_the_same_result(race, tmp_path, monkeypatch, calls):
-    evaluate, left = Stages.evaluate, iter(range(calls, -1, -1))
+@pytest.fixture
+def short_walk(monkeypatch):
+    """For tests that rest on no rough fraction."""
+    for name, value in (("FEWEST_WALKERS", 40), ("LEVEL_SWEEPS", 4), ("COUNTING_SWEEPS", 4)):
+        monkeypatch.setattr(levels, name, value)
 
-    def interrupted(*arguments):
-        costs = evaluate(*arguments)
-        if not next(left):
+
+def interrupt(monkeypatch, batches, call, *arguments, **options):
+    """Stop a call once it has evaluated so many batches that no journal held."""
+    evaluate, left = Driver._evaluate, iter(range(batches - 1, -1, -1))
+
+    def interrupted(driver, rows, result, missing):
+        evaluate(driver, rows, result, missing)
+        if missing and not next(left):
             raise KeyboardInterrupt
-        return costs
 
-    monkeypatch.setattr("viaspace.runs.storage.write_page", lambda folder, result: None)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Stages, "evaluate", interrupted)
-        viaspace.compare(slabs(WIDTHS), optional=OPTIONAL, seed=1, out=tmp_path / "run")
-    assert viaspace.resume(tmp_path / "run").table.equals(race.table)
-    assert not (tmp_path / "run/stages").exists()
+        patch.setattr(Driver, "_evaluate", interrupted)
+        call(*arguments, **options)
+
+
+def test_a_race_that_is_interrupted_in_any_stage_resumes_to_the_same_result(
+    tmp_path, monkeypatch, no_report, short_walk
+):
+    study, run, stages = slabs([0.02, 0.05, 0.1], race=True), tmp_path / "run", set()
+    whole = viaspace.compare(study, optional=["r0", "r1"], seed=1)
+    interrupt(monkeypatch, 1, viaspace.compare, study, optional=["r0", "r1"], seed=1, out=run)
+    while not (run / "runs").exists():
+        stages |= {each.stem.partition("-")[0] for each in run.glob("stages/*.sqlite")}
+        interrupt(monkeypatch, 3, viaspace.resume, run)
+    assert stages >= {"survey", "level", "count", "fresh"}
+    assert viaspace.resume(run).table.equals(whole.table) and not (run / "stages").exists()
+
+
+@pytest.mark.parametrize(("is_raced", "calls"), [(True, 1), (True, 4), (False, 2)])
+def test_a_notebooks_function_is_given_again_and_checked(
+    tmp_path, monkeypatch, no_report, short_walk, is_raced, calls
+):
+    def cost(run):
+        return abs(run["k1"]) / 0.5
+
+    study, run = slabs([1, 1], race=is_raced) | {"cost": cost}, tmp_path / "run"
+    study["explore"] |= BY_DRAWS
+    interrupt(monkeypatch, calls, viaspace.compare, study, optional=["r0"], seed=1, out=run)
+    with pytest.raises(viaspace.UserError, match="is in no file"):
+        viaspace.resume(run)
+    with pytest.raises(viaspace.UserError, match="gave other costs"):
+        viaspace.resume(run, settings={"cost.function": lambda run: cost(run) / 2})
+    table = viaspace.resume(run, settings={"cost.function": cost}).table
+    assert len(table) == 2 and (abs(table["fraction"] - 0.5) < 4 * table["fraction_error"]).all()
 
 
 def test_a_race_whose_study_was_edited_is_not_resumed(race, tmp_path):
@@ -121,7 +156,7 @@ def test_a_race_whose_study_was_edited_is_not_resumed(race, tmp_path):
         viaspace.resume(folder, settings={"explore.rel_error": 0.05})
 
 
-def test_a_cluster_gives_the_same_race():
+def test_a_cluster_gives_the_same_race(short_walk):
     distributed = pytest.importorskip("distributed")
     study = slabs([0.3, 0.5], race=True)
     with distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
@@ -145,7 +180,7 @@ def test_fractions_far_below_any_draws_are_ranked_too():
     assert race.is_measured[0] and not race.tally[1].any() and misfits(race, widths).max() < 4
 
 
-def test_with_priors_a_fraction_is_a_probability():
+def test_with_priors_a_fraction_is_a_probability(short_walk):
     study = slabs([0.1, 0.5], race=True)
     study["parameters"]["k0"] = {"range": [-1, 1], "scale": "linear", "prior": {"mean": 0, "sd": 0.1}}
     table = viaspace.compare(study, optional=["r1"], seed=1).table
@@ -160,7 +195,7 @@ class OneByOne(viaspace.StructureEnumerator):
             yield Structure(" ".join(removed), without(subject, removed), removed)
 
 
-def test_structures_with_models_of_their_own_are_raced():
+def test_structures_with_models_of_their_own_are_raced(short_walk):
     widths = [0.3, 0.05, 0.5]
     race = viaspace.compare(slabs(widths, race=True), structures=OneByOne(), seed=1)
     assert race.names == ["r0 r1", "r1", "r0"] and misfits(race, widths).max() < 4
@@ -175,21 +210,20 @@ def test_a_behaviour_that_none_shows_gets_its_bound(tmp_path):
     assert viaspace.open_run(tmp_path / "run").summary()["structures"][0]["fraction"] == 0
 
 
-def test_structures_that_cannot_be_simulated_are_pointed_out():
+def test_structures_that_cannot_be_simulated_are_pointed_out(short_walk):
     study = slabs([0.5, 0.5], race=True, draws=100)
     study["model"] += "\n-> Y; 1 / d; Y = 0; d = 1"
     (warning,) = viaspace.compare(study, optional=["d"]).warnings
     assert "not known: 'without d'" in warning
 
 
-def test_a_simulator_that_misjudges_is_replaced(monkeypatch, caplog):
+def test_a_simulator_that_misjudges_is_replaced(monkeypatch, caplog, short_walk):
     from viaspace_plugins.simulators.vector.model import VectorModel
 
     evaluate = VectorModel.evaluate
     monkeypatch.setattr(
         VectorModel, "evaluate", lambda self, values, *a, **k: evaluate(self, values / 2, *a, **k)
     )
-    monkeypatch.setattr(levels, "FEWEST_WALKERS", 40)
     race = viaspace.compare(slabs([0.2, 0.4], race=True), optional=["r0"], seed=1)
     assert race.simulator == "roadrunner" and misfits(race, [0.2, 0.4]).max() < 4
     assert caplog.text.count("Starting again") == 2
