@@ -3,7 +3,7 @@
 python benchmarks/networks.py adaptation RUN          the time, the simulations, the references and the motifs
 python benchmarks/networks.py missed RUN              how many of a race's dropped structures reach its floor
 python benchmarks/networks.py oscillators RUN         the smallest, and the ten best on libRoadRunner
-python benchmarks/networks.py knockouts RUN MODEL     1,024 knock-outs of BIOMD0000000832, and runs of the best
+python benchmarks/networks.py knockouts RUN MODEL     1,024 knock-outs of BIOMD0000000832, and the best alone
 
 A finished RUN is read, and not made again. `--small` takes a small family, to try the script.
 """
@@ -98,9 +98,7 @@ def missed(options):
 def oscillators(options):
     race = raced("three-gene-oscillators", options, *SMALL, 'structures.links="*-*"', "floor=0.05")
     fewest = race.table[race.fractions > 0].query("links == links.min()")["name"].tolist()
-    print(
-        f"The smallest: {fewest}. The repressilator is among them: {not set(fewest).isdisjoint(REPRESSILATOR)}"
-    )
+    print(f"The smallest: {fewest}. With the repressilator: {not set(fewest).isdisjoint(REPRESSILATOR)}")
     rng, count = np.random.default_rng(options.seed), 200 if options.small else 3000
     for row in race.table[race.fractions > 0].head(10).itertuples():
         study = viaspace.structure(race, row.name, settings={"simulation.use": "roadrunner"})

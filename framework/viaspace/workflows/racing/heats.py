@@ -120,8 +120,9 @@ def _for_the_smallest(stages: Stages, guesses: np.ndarray) -> np.ndarray:
     """
     draws, least = round(stages.settings.rel_error**-2 / stages.settings.floor), np.zeros(stages.size, int)
     count = min(SMALLEST, int(THEIR_SHARE * stages.effort[0].sum() / draws)) * bool(stages.family.elements)
+    gains = (guesses < stages.settings.floor) & (guesses * draws > 0.1)  # below that it would have no hit
     order = np.lexsort((-guesses, stages.family.sizes))
-    least[order[guesses[order] * draws > 0.1][:count]] = draws  # others would have no hit
+    least[order[gains[order]][:count]] = draws
     return least
 
 
