@@ -24,6 +24,7 @@ EFFORT = 10  # minutes of one core
 PERIOD_WITHIN = 0.1
 CATCH_UP = 5  # periods
 PROBE = 1.5  # the factor by which each constant is raised and lowered to measure its influence
+WORTH_COMPILING = 2000  # constants × states, from which libRoadRunner takes longer over those probes
 
 
 def chosen_cost(given: Mapping[str, Any], setup: Setup) -> dict[str, Any]:
@@ -101,8 +102,9 @@ def _constants(model: Model) -> dict[str, float]:
 
 
 def _influence(cost: Cost, setup: Setup, own: np.ndarray) -> dict[str, float]:
-    """On libRoadRunner, so that the study is the same whichever simulator then runs it."""
-    setup = replace(setup, solver=(setup.solver or SolverOptions()).model_copy(update={"use": "roadrunner"}))
+    """The model alone chooses the simulator, so that the study is the same whichever then runs it."""
+    use = "auto" if len(own) * len(setup.require_model().states) > WORTH_COMPILING else "roadrunner"
+    setup = replace(setup, solver=(setup.solver or SolverOptions()).model_copy(update={"use": use}))
     cost = cost.resolved(setup)
     factors = PROBE ** np.concatenate([np.zeros((1, len(own))), np.eye(len(own)), -np.eye(len(own))])
     task = Task(cost.bind_batch(setup), vectorized=True)
