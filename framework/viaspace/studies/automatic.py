@@ -10,10 +10,10 @@ import numpy as np
 
 from viaspace.driver import Driver, Execution, Task
 from viaspace.dynamics import Behaviour, survey
-from viaspace.errors import UserError, listing
+from viaspace.errors import UserError, listing, suggestion
 from viaspace.model import Model, Simulation, SolverOptions
 from viaspace.model.formulas import exponents, used_names
-from viaspace.plugins import build
+from viaspace.plugins import build, installed
 from viaspace.studies.box import Box, Parameter
 from viaspace.studies.cost import Cost
 from viaspace.studies.setup import Setup
@@ -31,6 +31,9 @@ def chosen_cost(given: Mapping[str, Any], setup: Setup) -> dict[str, Any]:
     """A cost table. Unless `given` names a cost, it keeps the model's own behaviour, with `given` on top."""
     if "use" in given:
         return dict(given)
+    keys = [key for name in ("time-course", "period") for key in installed().find("cost", name).model_fields]
+    if unknown := [key for key in given if key not in keys]:
+        raise UserError(f"Unknown key 'cost.{unknown[0]}'. {suggestion(unknown[0], keys)}")
     simulator = setup.reference()
     behaviour = survey(simulator)
     log.info("At its own values %s %s.", simulator.model.name, behaviour.describe())

@@ -4,8 +4,9 @@ import math
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,7 +19,7 @@ from viaspace.settings import overridden
 from viaspace.studies.automatic import EFFORT, chosen_cost, chosen_parameters
 from viaspace.studies.box import Box
 from viaspace.studies.keys import StudyKeys, Table
-from viaspace.studies.parameters import entries_of, is_pattern, spelled_out
+from viaspace.studies.parameters import Entry, entries_of, is_pattern, spelled_out
 from viaspace.studies.study import Study
 from viaspace.studies.writing import section_options
 
@@ -74,7 +75,7 @@ def load_study(
     if table.get("model") is not None and (model is None or "model" in settings):
         model = load_model(table["model"], base)
         table["model"] = model_key(table["model"], model)
-    return load_study(_study(name or (model.name if model else "unnamed"), table, base, model), later)
+    return load_study(_study(name or (model.name if model else "unnamed"), table, base, model, later), later)
 
 
 def _with_cost_table(keys: Table) -> Table:
@@ -122,12 +123,17 @@ def _read(path: Path) -> Table:
         raise UserError(f"The study '{path}' is not valid TOML: {error}. Correct that line.{hint}") from None
 
 
-def _check_spelling(table: Table) -> None:
-    """Choosing a study takes many simulations, for which a misspelt key should not wait."""
+def _check_spelling(table: Table, model: Model | None, later: Iterable[str]) -> None:
+    """Choosing a study takes many simulations, for which a misspelt key or name should not wait."""
     for name, section in table.items():
         if section and (options := section_options(name)) is not Options:
-            options.parse(
-                {key: each for key, each in section.items() if key not in options.model_fields}, name
+            words = {k: v for k, v in section.items() if k not in options.model_fields or isinstance(v, str)}
+            getattr(options.parse(words, name), "table", dict)()  # which builds the components that it names
+    for key in later:
+        names = list(accumulate(key.split(".")[1:], "{}.{}".format))  # a local parameter has a dot
+        if model and not any(map(model.has, names)):
+            model.settable(
+                names[-2] if key.rpartition(".")[2] in Entry.model_fields and names[1:] else names[-1]
             )
 
 
@@ -138,7 +144,7 @@ def written_by_enumerator(table: Mapping[str, Any]) -> Table:
     return build("enumerator", choice, "analyses.compare.structures").supplies() if choice else {}
 
 
-def _study(name: str, table: Table, base: Path, model: Model | None) -> Study:
+def _study(name: str, table: Table, base: Path, model: Model | None, later: Iterable[str]) -> Study:
     keys = StudyKeys.parse(table)
     if "use" in keys.cost:
         supplied = build("cost", keys.cost).supplies(base)
@@ -157,7 +163,7 @@ def _study(name: str, table: Table, base: Path, model: Model | None) -> Study:
             raise UserError(f"The study '{name}' does not say what its structures must do. Add a [cost].")
         raise UserError(f"The study '{name}' names no model. Add model = \"FILE\" as its first line.")
     if keys.parameters is None:
-        _check_spelling(table)
+        _check_spelling(table, model, later)
         setup = keys.setup(model, base)
         table["cost"] = chosen_cost(keys.cost, setup)
         most = math.inf if keys.vary == "all" else keys.vary

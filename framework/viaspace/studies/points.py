@@ -55,8 +55,6 @@ def plain_values(row: Mapping[str, float] | pd.Series | pd.DataFrame | None) -> 
 
 def points_in(box: Box, given: Any, what: str = "A point") -> np.ndarray:
     """One point or several as rows on the box's scales: by their labels, or without any by position."""
-    if type(given) is np.ndarray and given.shape == (box.dimension,) and given.dtype == float:
-        return given[None].copy()  # the checks below would slow a quick evaluation
     given = _labelled(box, given)
     if isinstance(given, pd.Series | pd.DataFrame | Mapping):
         table = _table(given, what)

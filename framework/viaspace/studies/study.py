@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,9 +21,11 @@ from viaspace.studies.box import Box
 from viaspace.studies.calibration import Calibration
 from viaspace.studies.cost import BatchCost, Cost
 from viaspace.studies.point_cost import PointCost
-from viaspace.studies.points import Points, points_in
 from viaspace.studies.setup import Setup
 from viaspace.studies.writing import study_text
+
+if TYPE_CHECKING:
+    from viaspace.studies.points import Points
 
 T = TypeVar("T", bound=Options)
 STUDY_FILE, MODEL_FILE = "study.toml", "model.xml"
@@ -115,17 +117,24 @@ class Study:
         >>> study.costs([[-1], [0]]).tolist()
         [0.1, 1.0]
         """
-        if len(points := points_in(self.box, point)) != 1:
+        if len(points := self._rows(point)) != 1:
             raise UserError(f"`cost` takes one point, not {len(points):,}. `costs` takes any number.")
         cost = float(self.point_cost.of_points(points)[0])
         return math.inf if math.isnan(cost) else cost
 
     def costs(self, points: Points) -> np.ndarray:
         """The cost of each row of an array or a table, which are read as by `cost`."""
-        if not len(rows := points_in(self.box, points)):
+        if not len(rows := self._rows(points)):
             return np.empty(0)
         costs = self.point_cost.of_points(rows)
         return np.where(np.isnan(costs), np.inf, costs)
+
+    def _rows(self, points: Points) -> np.ndarray:
+        if type(points) is np.ndarray and points.shape == (self.box.dimension,) and points.dtype == float:
+            return points[None]  # reading labels takes pandas, and would slow a quick evaluation
+        from viaspace.studies.points import points_in
+
+        return points_in(self.box, points)
 
     @property
     def task(self) -> Task:

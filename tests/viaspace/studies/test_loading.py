@@ -85,9 +85,20 @@ def test_a_mistake_gets_its_own_message(load, old, new, message):
         load(STUDY.replace(old, new))
 
 
-def test_a_misspelt_key_is_refused_before_a_study_is_chosen():
-    with pytest.raises(UserError, match="Did you mean 'rel_error'"):
-        viaspace.load_study("x' = -k * x; x = 1; k = 1", {"explore.rel_eror": 0.1})
+@pytest.mark.parametrize(
+    ("key", "value", "meant"),
+    [
+        ("explore.rel_eror", 0.1, "rel_error"),
+        ("explore.estimator", "importanse", "importance"),
+        ("cost.tolerence", 0.1, "tolerance"),
+        ("parameters.decai", [1, 2], "decay"),
+        ("parameters.decai.range", [1, 2], "decay"),
+    ],
+)
+def test_a_misspelt_name_is_refused_before_a_study_is_chosen(monkeypatch, key, value, meant):
+    monkeypatch.delattr("viaspace.studies.automatic.survey")
+    with pytest.raises(UserError, match=f"Did you mean '{meant}'"):
+        viaspace.load_study("x' = -decay * x; x = 1; decay = 1", {key: value})
 
 
 def test_without_a_study_the_influential_constants_vary_but_no_exponent(load, tmp_path):
