@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-WIDTH, BATCH, LEARNING_RATE = 24, 128, 0.03
+WIDTH, LEARNING_RATE = 24, 0.03
+BATCHES = (128, 512)  # with many evaluations, the noise of small batches is what limits the accuracy
 FINITE, VIABLE, RANK = 0, 1, 5  # of the outputs; those between are looser levels of the cost
 
 
@@ -49,18 +50,19 @@ class Classifier:
     ) -> "Classifier":
         """After further steps of Adam with weight decay."""
         finite = costs < np.inf
+        batch = int(np.clip(finite.sum() // 24, *BATCHES))
         # Infinite costs teach less, so they are shown less often, and count for more when they are.
         shown = np.where(finite, 1.0, min(1.0, max(0.6 * finite.sum() / max((~finite).sum(), 1), 0.1)))
-        weights = (finite[:, None] | (np.arange(RANK + 1) == FINITE)) * shown.mean() / shown[:, None] / BATCH
+        weights = (finite[:, None] | (np.arange(RANK + 1) == FINITE)) * shown.mean() / shown[:, None] / batch
         table = np.column_stack([_targets(costs, threshold), weights, features]).astype(np.float32)
-        marks = (rng.random() + np.arange(steps * BATCH)) * (shown.sum() / (steps * BATCH))
+        marks = (rng.random() + np.arange(steps * batch)) * (shown.sum() / (steps * batch))
         order = rng.permutation(np.searchsorted(np.cumsum(shown), marks).clip(max=len(costs) - 1))
 
         flat = np.concatenate(self.layers, axis=None)
         gradient, momentum, variance = np.zeros((3, len(flat)), np.float32)
         network, parts = replace(self, layers=self._views(flat)), self._views(gradient)
-        inputs, decay = self._blank_inputs(BATCH), 4 / len(costs) + 3.5e-4
-        for step, rows in enumerate(order.reshape(steps, BATCH), 1):
+        inputs, decay = self._blank_inputs(batch), 4 / len(costs) + 3.5e-4
+        for step, rows in enumerate(order.reshape(steps, batch), 1):
             network._differentiate(table.take(rows, axis=0).T.copy(), inputs, parts)
             gradient += decay * flat
             momentum *= 0.9

@@ -12,6 +12,7 @@ from viaspace_plugins.estimators.importance.proposal import Design
 
 LEARNING = 0.45  # the first share of all draws, which only taught the proposal
 FEWEST_EFFECTIVE = 60
+HEAVIEST = 10  # hits, whose weights show the tail
 BEYOND_CHANCE = 2.5  # standard errors
 
 RISING = "The estimate is still rising, so it is probably too low."
@@ -54,20 +55,31 @@ def pooled(search: Search, rounds: list[Round], earliest: int) -> Estimate | Non
     shares, values = _shares_and_values(used, scale)
     mean, variance = _moments(used, scale)
     scatter = shares @ (values - mean) ** 2 / max(len(used) - 1, 1)
-    sampling = math.sqrt(max(variance, scatter)) / mean
+    weights = np.exp(hits.log_weights - scale)
+    sampling = math.hypot(math.sqrt(max(variance, scatter)), _unseen(weights)) / mean
     unfinished = max(shares * values @ [each.unfinished for each in used] / mean, 0.0)
     mapped = [each.log_mapped for each in [*rounds[first - 1 : first], *used]]
     growth = math.expm1(min(float(np.mean(mapped[-2:]) - np.mean(mapped[:2])), 1.0))
     # Hits where a design was thin can be few by chance, but the classifiers' volume is steady.
     missing = math.hypot(unfinished, max(_out_of_reach(search, used), growth))
     doubts = []
-    if (effective := effective_size(np.exp(hits.log_weights - scale))) < FEWEST_EFFECTIVE or len(used) < 2:
+    if (effective := effective_size(weights)) < FEWEST_EFFECTIVE or len(used) < 2:
         doubts.append(f"The estimate rests on only {effective:.0f} effective points, so its error is unsure.")
     elif unfinished > BEYOND_CHANCE * sampling or _is_rising(used, scale):
         doubts.append(RISING)
     log_fraction = min(scale + math.log(mean), 0.0)
     estimate = estimate_from(search, hits, misses, log_fraction, math.hypot(sampling, missing), tuple(doubts))
     return replace(estimate, may_be_larger=missing > sampling)
+
+
+def _unseen(weights: np.ndarray) -> float:
+    """What the hits that are too rare to have been met may weigh, as no sample variance shows them.
+
+    On average, one lies beyond the heaviest. In the heaviest tail that still has a variance it weighs twice
+    as much, and the weights fall with the root of their rank, which tells a stray heaviest from a usual one.
+    """
+    heaviest = np.sort(weights)[-HEAVIEST:]
+    return 2 * min(heaviest[-1], heaviest[0] * math.sqrt(len(heaviest)))
 
 
 def _out_of_reach(search: Search, rounds: list[Round]) -> float:

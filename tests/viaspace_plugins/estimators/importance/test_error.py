@@ -90,7 +90,23 @@ def test_the_rounds_of_learning_are_left_out_and_the_error_is_the_binomial_one(s
     learning, steady = drawn(search, Stepped(1000, 0.01), 0.2), drawn(search, Stepped(1000), 0.2)
     estimate, share = pooled(search, [learning] * 2 + [steady] * 4, 0), total(steady)
     assert (math.exp(estimate.log_fraction), estimate.doubts) == (pytest.approx(share), ())
-    assert estimate.rel_error == pytest.approx(math.sqrt((1 - share) / share / 3000))
+    assert estimate.rel_error == pytest.approx(math.sqrt((1 - share) / share / 3000), rel=0.01)
+
+
+def test_the_error_covers_an_estimate_that_lacks_its_heaviest_hits(search):
+    """The weights have a Pareto tail that only just has no variance, and a mean of 0.2."""
+    plain, missed = drawn(search, Stepped(150), 1.0), 0
+    for _ in range(1500):
+        rounds = []
+        for weights in 0.1 / 150 / np.sqrt(search.rng.random((4, 150))):
+            hits, variance = (
+                plain.hits._replace(log_weights=np.log(weights)),
+                np.var(weights / weights.mean()),
+            )
+            rounds.append(replace(plain, hits=hits, variance=variance / 150))
+        estimate = pooled(search, [plain] * 2 + rounds, 0)
+        missed += abs(math.log(0.2) - estimate.log_fraction) > 2 * estimate.rel_error
+    assert missed / 1500 < 0.046  # as for a normal distribution
 
 
 def test_rounds_that_differ_more_than_they_should_widen_the_error(search):
