@@ -23,7 +23,8 @@ NO_CYCLE = np.inf
 ROUGHLY, CLOSELY = 0.2, 1e-3  # the mismatch of two cycles from which returns are followed
 MOST_RETURNS = 25
 FIRST_PIECE = 600  # solver steps, which is a few cycles
-LONGEST_LAP = 100_000  # solver steps
+LAP_PIECES = (1500, 100_000)  # solver steps: more than most laps have, and the most
+STRIDE = 4  # between the steps that show the amplitudes
 MOST_COURSES = 4096  # runs times variables, of the laps that are read at once
 
 
@@ -192,8 +193,13 @@ def _next_lap(
     expected, steps, missing = since + periods, None, np.ones(len(runs), bool)
     time, state = np.full(len(runs), np.nan), np.full((len(runs), len(names)), np.nan)
     for overshoot, allowed in ((0.03, 0.05), (0.3, 0.3), (1.0, 0.9)):
-        more = runs.steps(np.where(missing, expected + overshoot * periods, runs.time), names, LONGEST_LAP)
-        steps = more if steps is None else continued(steps, more)
+        until = np.where(missing, expected + overshoot * periods, runs.time)
+        for piece in LAP_PIECES:
+            more = runs.steps(until, names, piece)
+            steps = more if steps is None else continued(steps, more)
+            if (runs.has_reached(until) | runs.failed).all():
+                break
+        assert steps is not None
         above = steps.values[:, 0] >= each_row(steps, levels)
         rises = above[1:] > above[:-1]
         rises[steps.starts[1:-1] - 1] = False
@@ -207,5 +213,6 @@ def _next_lap(
         if not (missing := np.isnan(time) & ~runs.failed).any():
             break
     assert steps is not None
-    low, high = (each.reduceat(steps.values, steps.starts[:-1]) for each in (np.minimum, np.maximum))
+    some = cut(steps, steps.starts[:-1], steps.starts[1:], STRIDE)
+    low, high = (each.reduceat(some.values, some.starts[:-1]) for each in (np.minimum, np.maximum))
     return _Lap(steps, low, high, time, state, (owners, times, states))

@@ -16,11 +16,11 @@ def only_course(times: np.ndarray, values: np.ndarray) -> Steps:
     return Steps(np.asarray(times, float), np.asarray(values, float), np.array([0, len(times)]))
 
 
-def cut(steps: Steps, first: np.ndarray, stop: np.ndarray) -> Steps:
+def cut(steps: Steps, first: np.ndarray, stop: np.ndarray, stride: int = 1) -> Steps:
     """One course for each pair of `first` and `stop` rows."""
-    counts = stop - first
+    counts = (stop - first + (stride - 1)) // stride
     starts = np.concatenate(([0], counts.cumsum()))
-    rows = np.arange(starts[-1]) + (first - starts[:-1]).repeat(counts)
+    rows = np.arange(0, stride * starts[-1], stride) + (first - stride * starts[:-1]).repeat(counts)
     return Steps(steps.times[rows], steps.values.take(rows, axis=0), starts)
 
 

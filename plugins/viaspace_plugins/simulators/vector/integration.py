@@ -9,6 +9,8 @@ from viaspace_plugins.simulators.vector.methods import Methods
 from viaspace_plugins.simulators.vector.program import Program, any_lane, count_all, count_before
 
 MOST_CHATTER = 100  # stops in a row that hardly move the time
+# Steps up to a switch that were made again lately. A state within rounding of it would never get there.
+MOST_REMADE, FADING = 5.0, 0.97
 TRANSIENT = 2000  # steps, after which none may be lost in the rounding of the end time
 VANISHED = 1e-120  # of its scale: a smaller state is 0, as subnormal numbers are slow
 
@@ -42,7 +44,7 @@ class Integration:
         self._methods, self._switching = Methods(layout, program), Switching(layout, program)
         self._control = StepControl(layout, program, self._methods)
         self._accepted = self._control.accepted
-        self._stopped, self._is_stale, self._chatter, self._put_off = layout.space.slots(4)
+        self._stopped, self._is_stale, self._chatter, self._put_off, self._remade = layout.space.slots(5)
         is_waiting = less(layout.queue, layout.queue_end)
         with program.function("integrate"), program.repeat(either(layout.is_busy, is_waiting)):
             free = unless(is_waiting, either(layout.is_busy, both(layout.in_step, any_lane(layout.is_busy))))
@@ -62,7 +64,8 @@ class Integration:
 
     def _start(self) -> None:
         layout, program, control = self._layout, self._program, self._control
-        fresh = dict.fromkeys((self._chatter, control.was_rejected, control.last_error, self._put_off), 0.0)
+        memory = self._chatter, self._put_off, self._remade, control.was_rejected, control.last_error
+        fresh = dict.fromkeys(memory, 0.0)
         program.assign(where(layout.is_chosen, fresh | {layout.is_busy: 1.0, self._is_stale: 1.0}))
         if self._switching.is_needed:
             program.call("look")
@@ -83,6 +86,7 @@ class Integration:
         self._control.judge()
         if self._switching.is_needed:
             program.call("classify")
+            program.assign({self._remade: FADING * self._remade})
             has_switched = both(self._accepted, self._switching.moved)
             program.assign({self._stopped: has_switched, layout.is_chosen: has_switched})
             with program.when(self._stopped):
@@ -116,11 +120,13 @@ class Integration:
                 self._stopped,
                 less(share, 0.8),
                 less(1e3 * SHORTEST_STEP * layout.time + 1e-15 * layout.length, distance),
+                less(self._remade, MOST_REMADE),
             )
             longest = apply("max", self._put_off, layout.length)
             retry = {
                 layout.step: 1.1 * distance,
                 self._put_off: longest,
+                self._remade: self._remade + 1.0,
                 self._accepted: 0.0,
                 self._stopped: 0.0,
             }
@@ -131,7 +137,7 @@ class Integration:
         chatter = select(less(distance, 1e-6 * longest), self._chatter + 1.0, 0.0)
         step = apply("max", self._put_off, apply("min", layout.step, layout.length))
         after = {self._chatter: chatter, layout.step: step, self._control.last_error: 0.0, self._put_off: 0.0}
-        program.assign(where(self._stopped, after))
+        program.assign(where(self._stopped, after | {self._remade: 0.0}))
 
     def _finish(self) -> None:
         layout, program, system = self._layout, self._program, self._layout.system

@@ -83,6 +83,11 @@ def test_libroadrunner_gets_the_runs_that_a_lane_gives_up(course):
     assert course(text, [4.9], ["n"], handed_over=1, k=[0.5, 4]).ravel().tolist() == [2, 17]
 
 
+def test_a_state_that_starts_on_its_trigger_gets_past_it(course):
+    text = "x' = k; x = 12.03; y' = 3; y = 0; n = 0; k = 1; at (x > 12.03): n = n + 1"
+    assert (course(text, [800], ["n"], k=np.geomspace(0.1, 20, 40)) == 1).all()
+
+
 def test_a_constant_that_was_compiled_in_can_still_be_set(compiled):
     def observe(runs):
         runs.advance(1)
