@@ -21,7 +21,7 @@ import numpy as np
 import viaspace
 from viaspace.model import SolverOptions
 
-POINTS, ROUNDS, BLOCK = 40, 3, 5
+POINTS, ROUNDS, BLOCK = 40, 5, 10
 STAGES = 10
 MODELS = {
     "pathway": "K -> Kp; k1*ligand*K\nKp -> K; k2*Kp\n-> E; k3*Kp\nE -> ; k4*E\nKp -> K; k5*E*Kp\n"
@@ -98,7 +98,7 @@ def loaded(case):
 
 
 def serve():
-    """Time the blocks of points that are asked for, one on each line."""
+    """Time the blocks of points that are asked for, one on each line: singly, and then as a batch."""
     for line in sys.stdin:
         case, first = json.loads(line)
         (study, points), seconds = loaded(case), []
@@ -106,17 +106,20 @@ def serve():
             began = time.process_time()
             study.cost(point)
             seconds.append(time.process_time() - began)
-        print(json.dumps(seconds), flush=True)
+        began = time.process_time()
+        if hasattr(study, "costs"):
+            study.costs(points[first : first + BLOCK])
+        print(json.dumps([seconds, [(time.process_time() - began) / BLOCK] * BLOCK]), flush=True)
 
 
 def milliseconds(servers, case):
-    seconds = np.empty((len(servers), ROUNDS, POINTS))
+    seconds = np.empty((len(servers), ROUNDS, 2, POINTS))
     for turn in range(ROUNDS):
         for first in range(0, POINTS, BLOCK):
             for own, server in zip(seconds, servers, strict=True):
                 print(json.dumps([case, first]), file=server.stdin, flush=True)
-                own[turn, first : first + BLOCK] = json.loads(server.stdout.readline())
-    return 1e3 * seconds.min(axis=1).mean(axis=1)
+                own[turn, :, first : first + BLOCK] = json.loads(server.stdout.readline())
+    return 1e3 * seconds.min(axis=1).mean(axis=2)
 
 
 def main():
@@ -138,10 +141,15 @@ def main():
             subprocess.Popen([python, Path(__file__).resolve(), "--serve"], **pipes)
             for python in filter(None, (sys.executable, arguments.against))
         ]
-        print("| Cost | ms |" + " The other, ms | Ratio |" * bool(arguments.against))
+        print(
+            "| Cost | ms | In a batch, ms |"
+            + " The other, ms | Ratio | Ratio in a batch |" * bool(arguments.against)
+        )
         for case in cases:
-            times = milliseconds(servers, case)
-            cells = [f"{each:.3g}" for each in times] + [f"{times[0] / other:.2f}" for other in times[1:]]
+            own, *others = milliseconds(servers, case)
+            cells = [f"{each:.3g}" for each in own]
+            for other, _ in others:
+                cells += [f"{other:.3g}", *(f"{each / other:.2f}" for each in own)]
             print("|", " | ".join([Path(case).stem, *cells]), "|", flush=True)
         for server in servers:
             server.communicate()

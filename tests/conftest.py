@@ -112,5 +112,6 @@ def inline():
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing it takes longer than these runs."""
-    monkeypatch.setattr("viaspace.runs.storage.write_page", lambda folder, result: None)
+    # In this order, or the module that is imported here would keep the other's stand-in for good.
     monkeypatch.setattr("viaspace.analyses.calls.write_page", lambda folder: None)
+    monkeypatch.setattr("viaspace.runs.storage.write_page", lambda folder, result: None)

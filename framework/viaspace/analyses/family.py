@@ -59,10 +59,10 @@ class Family:
     switches: Switches | None = None
     nodes: Nodes | None = None
 
-    @property
-    def sizes(self) -> np.ndarray:
-        """The links of each network or, for other structures, minus the elements that are removed."""
-        return np.count_nonzero(self.choices, axis=1) * (1 if self.nodes else -1)
+
+def sizes_of(choices: np.ndarray, are_networks: bool) -> np.ndarray:
+    """The links of each network or, for other structures, minus the elements that are removed."""
+    return np.count_nonzero(choices, axis=1) * (1 if are_networks else -1)
 
 
 def require_few(count: int, subject: str, remedy: str) -> None:

@@ -60,16 +60,12 @@ def knockouts(
     ['full model', 'without make', 'without k']
     """
     choice = {"use": "knockouts", "optional": optional, "most_removed": most_removed}
-    structures = enumerated(choice, load_model(model))
+    structures = list(model_enumerator(choice).structures(load_model(model)))
     if out is not None:
         require_new(out, or_empty=True)
         stems = zip(file_stems([each.name for each in structures]), structures, strict=True)
         write_new({Path(out, f"{stem}.xml"): each.model.sbml for stem, each in stems})
     return structures
-
-
-def enumerated(choice: str | Mapping[str, Any] | Component, model: Model) -> list[Structure]:
-    return list(model_enumerator(choice).structures(model))
 
 
 def model_enumerator(choice: str | Mapping[str, Any] | Component) -> Any:

@@ -18,6 +18,12 @@ def named(identifier: str) -> libsbml.ASTNode:
     return node
 
 
+def the_time() -> libsbml.ASTNode:
+    node = libsbml.ASTNode(libsbml.AST_NAME_TIME)
+    node.setName("time")
+    return node
+
+
 def applied(kind: int, *arguments: libsbml.ASTNode) -> libsbml.ASTNode:
     node = libsbml.ASTNode(kind)
     for argument in arguments:

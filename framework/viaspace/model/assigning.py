@@ -5,7 +5,7 @@ from dataclasses import replace
 import libsbml
 
 from viaspace.errors import UserError
-from viaspace.model.additions import add_event, applied, number
+from viaspace.model.additions import add_event, applied, named, number, the_time
 from viaspace.model.formulas import Dependencies, names_in
 from viaspace.model.model import Model
 
@@ -22,14 +22,10 @@ def with_assignment(model: Model, name: str, source: str, factor: float) -> Mode
     if is_local or (source != name and name in reads.behind([source])):
         reason = f"'{name}' is local to a reaction" if is_local else f"that is computed from '{name}'"
         raise UserError(f"A condition cannot set '{name}' from '{source}', as {reason}. Give a number.")
-    value = libsbml.ASTNode(libsbml.AST_NAME)
-    value.setName(source)
-    product = libsbml.ASTNode(libsbml.AST_TIMES)
-    product.addChild(number(factor))
-    product.addChild(sbml.getInitialAssignment(name).getMath().deepCopy() if source == name else value)
+    value = sbml.getInitialAssignment(name).getMath().deepCopy() if source == name else named(source)
     assignment = sbml.getInitialAssignment(name) or sbml.createInitialAssignment()
     assignment.setSymbol(name)
-    assignment.setMath(product)
+    assignment.setMath(applied(libsbml.AST_TIMES, number(factor), value))
     return replace(model, sbml=libsbml.writeSBMLToString(document))
 
 
@@ -44,7 +40,7 @@ def with_change_at(model: Model, name: str, time: float, value: float) -> Model:
     if quantity.kind == "species" and element.getConstant():
         element.setBoundaryCondition(True)
     element.setConstant(False)
-    clock = libsbml.ASTNode(libsbml.AST_NAME_TIME)
-    clock.setName("time")
-    add_event(sbml, applied(libsbml.AST_RELATIONAL_GEQ, clock, number(time)), {quantity.name: number(value)})
+    add_event(
+        sbml, applied(libsbml.AST_RELATIONAL_GEQ, the_time(), number(time)), {quantity.name: number(value)}
+    )
     return replace(model, sbml=libsbml.writeSBMLToString(document))

@@ -2,7 +2,7 @@
 
 import libsbml
 
-from viaspace.model.additions import applied, number, replace_node
+from viaspace.model.additions import applied, number, replace_node, the_time
 from viaspace.model.formulas import nodes
 
 WIDTH = 1e-9  # of the time
@@ -16,8 +16,8 @@ def widen_instants(sbml: libsbml.Model) -> None:
             continue
         fixed, clock = sorted((node.getChild(0), node.getChild(1)), key=lambda side: _is_clock(side, sbml))
         if _is_clock(clock, sbml) and not _is_clock(fixed, sbml):
-            (time := libsbml.ASTNode(libsbml.AST_NAME_TIME)).setName("time")
-            end = applied(libsbml.AST_PLUS, fixed.deepCopy(), applied(libsbml.AST_TIMES, number(WIDTH), time))
+            moment = applied(libsbml.AST_TIMES, number(WIDTH), the_time())
+            end = applied(libsbml.AST_PLUS, fixed.deepCopy(), moment)
             has_come = applied(libsbml.AST_RELATIONAL_GEQ, clock.deepCopy(), fixed.deepCopy())
             lasts = applied(libsbml.AST_RELATIONAL_LEQ, clock.deepCopy(), end)
             replace_node(node, libsbml.AST_LOGICAL_AND, has_come, lasts)

@@ -163,7 +163,7 @@ def _study(name: str, table: Table, base: Path, model: Model | None, later: Iter
             raise UserError(f"The study '{name}' does not say what its structures must do. Add a [cost].")
         raise UserError(f"The study '{name}' names no model. Add model = \"FILE\" as its first line.")
     if keys.parameters is None:
-        _check_spelling(table, model, later)
+        _check_spelling(table, model, () if "use" in keys.cost else later)  # a cost may have its own
         setup = keys.setup(model, base)
         table["cost"] = chosen_cost(keys.cost, setup)
         most = math.inf if keys.vary == "all" else keys.vary

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from viaspace import analyses, identification
+from viaspace.analyses.family import MOST_STRUCTURES
 from viaspace.testing.identifiers import driven_pair
 from viaspace.testing.trial import Trial, require
-
-MOST_STRUCTURES = 100_000
 
 
 def yields_structures(trial: Trial) -> None:

@@ -42,7 +42,7 @@ def facts_of(result: Exploration) -> dict[str, Any]:
         shift = later.summary()
     return {key: getattr(result, key) for key in _MEASURED.split()} | {
         **(result.prior or {}),
-        "ranges": _ranges(result.box),
+        "ranges": ranges_of(result.box),
         "range_exponent": shape.range_exponent if len(shape.weights) and not result.prior else math.nan,
         "rule_shift": shift.get("shift", math.nan),
         "rule_shift_error": shift.get("error", math.nan),
@@ -55,11 +55,11 @@ def failed_facts(study: Study, evaluations: int, reason: str) -> dict[str, Any]:
     unknown = dict.fromkeys(
         [*_MEASURED.split(), "range_exponent", "rule_shift", "rule_shift_error"], math.nan
     )
-    counts = {"evaluations": evaluations, "failures": evaluations, "ranges": _ranges(study.box)}
+    counts = {"evaluations": evaluations, "failures": evaluations, "ranges": ranges_of(study.box)}
     return unknown | counts | {"rule": "", "ending": "failed", "warnings": [reason]}
 
 
-def _ranges(box: Box) -> dict[str, list[Any]]:
+def ranges_of(box: Box) -> dict[str, list[Any]]:
     return {name: [*each.range, each.scale] for name, each in box.parameters.items()}
 
 
@@ -121,29 +121,16 @@ class Comparison(Finding):
     @property
     def table(self) -> pd.DataFrame:
         """The ranking. A fit to data is twice the negative log-likelihood, so lower is better."""
-        facts = self._facts
+        facts = self._facts.assign(parameters=self._facts["ranges"].map(len))
+        fraction, fit = ["fraction", "fraction_error"], ["best_fit", "above_reference"]
         if self._has_evidence:
-            table = facts[
-                ["name", *evidence.COLUMNS, "best_fit", "above_reference", "fraction", "fraction_error"]
-            ].copy()
-            table.insert(1, "parameters", facts["ranges"].map(len))
-            return table
+            return facts[["name", "parameters", *evidence.COLUMNS, *fit, *fraction]]
         table = facts[
-            [
-                "name",
-                "fraction",
-                "fraction_error",
-                "best_fit",
-                "above_reference",
-                "rule_shift",
-                "rule_shift_error",
-                "fraction_bound",
-            ]
+            ["name", "parameters", *fraction, *fit, "rule_shift", "rule_shift_error", "fraction_bound"]
         ]
         table = table.assign(chance_of_first=self.probabilities[:, 0], evaluations=facts["evaluations"])
         if self.failures:
             table["failures"] = facts["failures"]
-        table.insert(1, "parameters", facts["ranges"].map(len))
         return table.dropna(axis=1, how="all")
 
     @property

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from viaspace.analyses.family import sizes_of
 from viaspace.driver import Driver
 from viaspace.exploration.agreement import REFERENCE, SHARE_OF_ERROR, more_careful
 from viaspace.workflows.racing.costs import BLOCK, family_costs, point_task
@@ -121,7 +122,7 @@ def _for_the_smallest(stages: Stages, guesses: np.ndarray) -> np.ndarray:
     draws, least = round(stages.settings.rel_error**-2 / stages.settings.floor), np.zeros(stages.size, int)
     count = min(SMALLEST, int(THEIR_SHARE * stages.effort[0].sum() / draws)) * bool(stages.family.elements)
     gains = (guesses < stages.settings.floor) & (guesses * draws > 0.1)  # below that it would have no hit
-    order = np.lexsort((-guesses, stages.family.sizes))
+    order = np.lexsort((-guesses, sizes_of(stages.family.choices, bool(stages.family.nodes))))
     least[order[gains[order]][:count]] = draws
     return least
 

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from viaspace.analyses import Finding, Nodes
+from viaspace.analyses.family import sizes_of
 from viaspace.errors import command, listing
-from viaspace.workflows.comparison import Comparison, rank_probabilities
+from viaspace.workflows.comparison import Comparison, ranges_of, rank_probabilities
 from viaspace.workflows.racing.costs import MOST_COMPILED
 from viaspace.workflows.racing.drawing import Tally
 from viaspace.workflows.racing.motifs import (
@@ -159,7 +160,7 @@ class Race(Finding):
     @property
     def smallest(self) -> pd.DataFrame:
         """The structures that work, from the fewest links or the most removed; the index is their row."""
-        sizes = self._sizes[: self._working] * (1 if self.nodes else -1)
+        sizes = sizes_of(self.choices[: self._working], bool(self.nodes))
         rows = np.argsort(sizes, kind="stable")[: DRAWN * bool(self.elements)]
         return self.table.iloc[rows].loc[:, :"fraction_error"]
 
@@ -197,7 +198,7 @@ class Race(Finding):
             rank_probabilities=self.probabilities.tolist(),
         )
         structures: list[Any] = facts.to_dict("records")
-        ranges = [(name, [*each.range, each.scale]) for name, each in box.parameters.items()]
+        ranges = [*ranges_of(box).items()]
         for each, is_measured, varied in zip(structures, self.is_measured, self.varied, strict=True):
             run = runs.get(each["rank"], {})
             each |= {key: run.get(key) for key in OF_A_RUN} | {"warnings": run.get("warnings", [])}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from viaspace import dynamics
 from viaspace_plugins.costs.ranges import Range
 
 if TYPE_CHECKING:
@@ -25,13 +26,8 @@ def far_starts(
     A run with fewer corners than others gets NaN for the rest.
     """
     states, kept = flow.runs.states, flow.kept
-    # Species share a unit, which says nothing of a voltage or a gate.
-    is_species = np.array([flow.runs.model.quantities[name].kind == "species" for name in states])
-    levels = kept * flow.sizes / volumes
-    highest = [
-        levels.max(axis=1, where=kind, initial=0.0, keepdims=True) for kind in (is_species, ~is_species)
-    ]
-    high = np.where(flow.is_signed, 10 * flow.sizes, SPREAD * np.where(is_species, *highest) * volumes)
+    highest = dynamics.largest_of_kind(flow.runs.model, states, kept * flow.sizes / volumes)
+    high = np.where(flow.is_signed, 10 * flow.sizes, SPREAD * highest * volumes)
     low = np.where(flow.is_signed, -10.0, 1e-9) * flow.sizes
     for name, bounds in limits.items():
         index = states.index(name)
