@@ -14,7 +14,6 @@ MOVES = "ddbdd"  # between a move of one parameter and a jump
 SCOUTS_A_POINT, CHAINS_A_SCOUT = 4, 6  # at most, and at least
 FORGOTTEN = 0.25  # the first share of the run, whose states are not learnt from
 MOST_LEARNT = 40_000  # states
-OVERFIT = 0.05  # for each parameter, by which the log density may be higher at the states that it learnt
 STEPS = 16  # of training, for each sweep
 
 
@@ -25,7 +24,7 @@ class Replicate:
     def __init__(self, search: Search, chains: int, rng: np.random.Generator) -> None:
         self._search, self._chains, self._rng = search, chains, rng
         self._states = dict[int, np.ndarray]()
-        self._sweeps, self._sparsity = 0, SPARSITY
+        self._sweeps = 0
 
     def start(self, known: np.ndarray, known_costs: np.ndarray, stays_near: bool) -> Requests:
         """Scouts start at the known viable points, and so do the others if the ladder does not arrive."""
@@ -54,18 +53,18 @@ class Replicate:
             self._states[self._sweeps] = self.population.points.copy()
         return draws
 
-    def learn(self, sweeps: int, unseen: np.ndarray) -> None:
-        """From the states so far, with as much training as so many new sweeps are worth.
-
-        The better the density fits its own states than `unseen` ones, the simpler it is kept.
-        """
+    def learn(self, sweeps: int, sparsity: float) -> None:
+        """From the states so far, with as much training as so many new sweeps are worth."""
         oldest = min(int(self._sweeps * FORGOTTEN), self._sweeps - sweeps)
         self._states = {sweep: states for sweep, states in self._states.items() if sweep > oldest}
         states, earlier = np.array([*self._states.values()]), self.density.densities
-        self.density = Mixture.fitted(states, earlier, STEPS * sweeps, self._sparsity, self._rng)
-        own, other = (np.median(self.density.log_density(each)) for each in (states[-1], unseen))
-        excess = np.clip((own - other) / (OVERFIT * self._search.dimension) - 1, -1, 1)
-        self._sparsity = float(np.clip(self._sparsity * 1.4**excess, 0.01, 0.35))
+        self.density = Mixture.fitted(states, earlier, STEPS * sweeps, sparsity, self._rng)
+
+    def overfit(self, unseen: np.ndarray) -> float:
+        """For each parameter, how much higher the log density is at its own states than at `unseen` ones."""
+        learnt = self._states[max(self._states)]
+        own, other = (np.median(self.density.log_density(each)) for each in (learnt, unseen))
+        return float(own - other) / self._search.dimension
 
 
 def _far_apart(points: np.ndarray, count: int, rng: np.random.Generator) -> list[int]:

@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from viaspace import Estimate, Estimates, Search
+from viaspace_plugins.estimators.bridge.density import SPARSITY
 from viaspace_plugins.estimators.bridge.population import Draws
 from viaspace_plugins.estimators.bridge.replicate import Replicate
 from viaspace_plugins.estimators.bridge.tally import GROUPS, Round, Tally, tally
@@ -25,6 +26,7 @@ SNAPSHOTS = 8  # of the chains, which are the points that an estimate hands on
 TOO_LARGE = 0.25  # a sign of this size is no longer an error, but a doubt of the whole estimate
 CERTAIN = 3.0  # standard errors
 MISS_SWEEPS = 40
+OVERFIT, SPARSITIES = 0.04, (0.01, 0.3)
 TRIALS = (100, 900, 9000)  # uniform draws
 AMPLE = 10  # viable ones among them, from which counting is quicker than a bridge
 OFTEN = 0.05  # the share of them that may fail; a failure takes far longer than any other evaluation
@@ -41,7 +43,7 @@ def estimates(search: Search, chains: int) -> Estimates:
     pair = [Replicate(search, chains, rng) for rng in search.rng.spawn(2)]
     yield from _together([each.start(*known, often_fails) for each in pair])
     rounds, ends, snapshots = list[list[Round]](), [0], list[np.ndarray]()
-    recent = deque[Draws](maxlen=MISS_SWEEPS)
+    recent, sparsity = deque[Draws](maxlen=MISS_SWEEPS), SPARSITY
     while True:
         sweeps = int(np.clip(GROWTH * ends[-1], SWEEPS, MOST_SWEEPS))
         rounds.append((yield from _round(search, pair, sweeps, recent)))
@@ -54,8 +56,15 @@ def estimates(search: Search, chains: int) -> Estimates:
             yield _estimate(search, found, snapshots[half:], recent)
         both, populations = pair[0].density.joined(pair[1].density), [each.population for each in pair]
         yield from _together([each.jump(both, both.log_density(each.sample[0])) for each in populations])
-        for each, other in itertools.permutations(pair):
-            each.learn(sweeps, other.population.sample[0])
+        for each in pair:
+            each.learn(sweeps, sparsity)
+        sparsity = _adapted(sparsity, pair)
+
+
+def _adapted(sparsity: float, pair: Sequence[Replicate]) -> float:
+    """Densities that favour their own states are kept simpler. If only one does, its chains are narrower."""
+    overfit = min(each.overfit(other.population.sample[0]) for each, other in itertools.permutations(pair))
+    return float(np.clip(sparsity * 1.5 ** np.clip(overfit / OVERFIT - 1, -1, 1), *SPARSITIES))
 
 
 def _tried_uniformly(search: Search) -> Generator[np.ndarray, np.ndarray, tuple[bool, bool]]:
