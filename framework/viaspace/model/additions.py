@@ -67,12 +67,15 @@ def add_rule(sbml: libsbml.Model, symbol: str, formula: libsbml.ASTNode) -> None
     rule.setMath(formula)
 
 
-def add_event(sbml: libsbml.Model, when: libsbml.ASTNode, then: Mapping[str, libsbml.ASTNode]) -> None:
+def add_event(
+    sbml: libsbml.Model, when: libsbml.ASTNode, then: Mapping[str, libsbml.ASTNode], at_start: bool = False
+) -> None:
+    """With `at_start` it also fires if its trigger holds from the start."""
     event = sbml.createEvent()
     event.setUseValuesFromTriggerTime(True)
     trigger = event.createTrigger()
     trigger.setMath(when)
-    trigger.setInitialValue(True)
+    trigger.setInitialValue(not at_start)
     trigger.setPersistent(True)
     for symbol, formula in then.items():
         assignment = event.createEventAssignment()

@@ -3,12 +3,19 @@
 import libsbml
 
 from viaspace.model.additions import number, unused_id
-from viaspace.model.formulas import TIME, Dependencies, formulas, nodes, references
+from viaspace.model.formulas import TIME, Dependencies, formulas, nodes, read_by, references
 
 
 def is_forced(model: libsbml.Model) -> bool:
     dependencies = Dependencies(model)
     return not _read_by_dynamics(model, dependencies).isdisjoint({TIME, *_clocks(dependencies)})
+
+
+def timed_events(model: libsbml.Model) -> list[bool]:
+    """For each event, whether its trigger reads the time or a clock."""
+    dependencies = Dependencies(model)
+    clocks, triggers = {TIME, *_clocks(dependencies)}, [each.getTrigger() for each in model.getListOfEvents()]
+    return [not clocks.isdisjoint(dependencies.behind(read_by(each and each.getMath()))) for each in triggers]
 
 
 def stop_clocks(model: libsbml.Model) -> None:

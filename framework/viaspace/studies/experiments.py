@@ -81,7 +81,9 @@ class CompiledExperiments:
     """Experiments of one study, ready to run. Those that can share a compiled model go as one batch."""
 
     def __init__(self, experiments: Sequence[Experiment]) -> None:
-        self._carried = experiments[0].setup.require_model().carried
+        experiments = [_with_events_across_rest(each) if each.before else each for each in experiments]
+        rested = [each.setup.require_model() for each in experiments if each.before]
+        self._carried = rested[0].carried if rested else []
         befores = {_identity(each.before): each.before for each in experiments if each.before}
         places = {identity: place for place, identity in enumerate(befores)}
         rest_of = np.array([places[_identity(each.before)] if each.before else -1 for each in experiments])
@@ -222,6 +224,16 @@ class _Batch:
         if rested is not None and has_lost:
             results[still_moves] = np.inf
         return results.reshape(size, count, *shape)
+
+
+def _with_events_across_rest(experiment: Experiment) -> Experiment:
+    from viaspace.model.triggers import across_rest
+
+    setup, before = (
+        replace(each, model=across_rest(each.require_model(), is_before))
+        for each, is_before in ((experiment.setup, False), (experiment.before or experiment.setup, True))
+    )
+    return replace(experiment, setup=setup, before=before)
 
 
 def _batches(experiments: Sequence[Experiment], rest_of: np.ndarray) -> list[_Batch]:

@@ -1,7 +1,11 @@
+from dataclasses import replace
+
+import libsbml
 import numpy as np
 import pytest
 
 import viaspace
+from viaspace.model import SolverOptions
 from viaspace.studies import Box, CompiledExperiments, Courses, Experiment, Multiple, Setup
 
 K = np.array([[0.5], [2.0]])
@@ -60,6 +64,31 @@ GROWING = "compartment cell; size = 1; size' = k*(4 - size); u = 3"
 def test_the_whole_state_goes_on_from_rest(setup_of, model, variable, expected):
     found = course(Experiment.stimulated(setup_of(model), {"u": 1}), variable)
     assert found == pytest.approx(np.broadcast_to(expected, found.shape), rel=1e-4)
+
+
+@pytest.mark.parametrize("simulator", ["vector", "roadrunner"])
+@pytest.mark.parametrize(
+    ("event", "level", "expected"),
+    [
+        ("at P > 0.4, t0 = false", 3, [1, 1]),
+        ("at 0.1 after P > 0.4, t0 = false", 3, [1, 1]),
+        ("at u > 0, t0 = false", 3, [1, 1]),
+        ("at u > 0", 3, [0, 0]),
+        ("at u > 2", 3, [1, 1]),
+        ("at u > 2", 2, [1, 1]),
+        ("at P > 2.5", 2, [0, 1]),
+        ("at (P - 1.5)^2 > 0.1, t0 = false", 3, [1, 2]),
+        ("at time >= 0, t0 = false", 3, [1, 1]),
+    ],
+)
+def test_an_event_fires_each_time_that_its_trigger_turns_true(setup_of, simulator, event, level, expected):
+    """P rises from 0 to rest at 1, and then from there to 3."""
+    setup = setup_of(f"-> P; u; P -> ; P; P = 0; u = 3; count = 0; {event}: count = count + 1")
+    (document := setup.model.document()).setLevelAndVersion(level, 4 if level == 2 else 1, False)
+    model = replace(setup.model, sbml=libsbml.writeSBMLToString(document))
+    setup = replace(setup, model=model, solver=SolverOptions(use=simulator))
+    found = course(Experiment.stimulated(setup, {"u": 1}), "count")
+    assert found[0, [0, 2]].tolist() == expected
 
 
 def test_a_run_that_never_rests_fails_alone(setup_of):

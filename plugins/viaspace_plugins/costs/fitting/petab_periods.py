@@ -60,17 +60,6 @@ class Editor:
             self._add_event((time - protocol.start) * (1 - EARLY), changes)
         return protocol
 
-    def carry_triggers(self) -> None:
-        """An event that has fired before a rest must not fire again merely because a new run begins."""
-        for number, event in enumerate(list(self._model.getListOfEvents())):
-            trigger = event.getTrigger()
-            if trigger and trigger.getMath() and not trigger.getInitialValue() and not event.getDelay():
-                fired = self._parameter(f"_petab_fired_{number}")
-                holds = libsbml.formulaToL3String(trigger.getMath())
-                self._event(f"!({holds}) && {fired} > 0.5", {fired: "0"})
-                trigger.setMath(self._math(f"({holds}) && {fired} < 0.5"))
-                self._assign(event, fired, "1")
-
     def _is_plain(self, changes: Changes) -> bool:
         """Whether changes after a rest come to the same as starting the model with them."""
         read = {symbol.name for value in changes.values() for symbol in value.free_symbols}

@@ -51,8 +51,6 @@ def contents(sbml: str, frames: Mapping[str, list[pd.DataFrame]], model_id: str)
     document = libsbml.readSBMLFromString(with_parameters(sbml, nominal, targets))
     starts = [next((time for time, _ in own if time > -math.inf), 0) for own in periods.values()]
     editor = Editor(document.getModel(), set(nominal), any(starts))
-    if any(time == -math.inf for own in periods.values() for time, _ in own):
-        editor.carry_triggers()
     protocols = {name: editor.protocol(own) for name, own in periods.items()}
     estimated = [each for each in problem.parameters if each.estimate]
     has_priors = any(each.prior_distribution for each in estimated)
