@@ -4,7 +4,6 @@ import logging
 import math
 import time
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +11,9 @@ import pandas as pd
 
 from viaspace.driver import Cluster, Diverged, Driver, Execution, Journal, Mended, OutOfTime, Status
 from viaspace.exploration.contracts import Estimate, Requests
-from viaspace.exploration.linearising import Linearisation
+from viaspace.exploration.linearising import Squares
 from viaspace.exploration.problem import Problem
+from viaspace.exploration.remote_descents import driver_beside
 from viaspace.exploration.result import Ending, Exploration
 from viaspace.exploration.search import Search
 from viaspace.exploration.session import OutOfBudget, Session, costs_of
@@ -89,14 +89,12 @@ class _Pipeline:
             inherited=inherited,
         )
         self.driver.counts += problem.spent
-        self.slopes_driver = slopes = None
+        self.descents_driver = None
         if problem.residuals:
-            linearisation = Linearisation(problem.residuals, problem.box)
-            self.slopes_driver = linearisation.beside(
-                self.driver, execution, folder.journal("slopes") if folder else None
-            )
-            slopes = partial(linearisation.slopes, self.slopes_driver)
-        self.session = Session(self.driver, problem.box, self.search, self.budget, slopes)
+            squares = Squares(problem.residuals, problem.box)
+            journal = folder.journal("descents") if folder else None
+            self.descents_driver = driver_beside(self.driver, squares, problem.threshold, execution, journal)
+        self.session = Session(self.driver, problem.box, self.search, self.budget, self.descents_driver)
         self.estimate: Estimate | None = None
         self.history: list[tuple[int, float, float]] = []
         self.failed_share = 0.0
@@ -105,7 +103,7 @@ class _Pipeline:
     def result(self) -> Exploration:
         if self.folder and self.inherited:
             self._inherit(self.folder.journal())
-        with self.driver, self.slopes_driver or nullcontext():
+        with self.driver, self.descents_driver or nullcontext():
             try:
                 ending = self._measure()
             except OutOfBudget:

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from viaspace.exploration.linearising import Linearise, Slopes, probes, quotients
+from viaspace.exploration.descending import Descents
+from viaspace.exploration.linearising import gradients
+from viaspace.exploration.remote_descents import Descend
 
 
 class Search:
@@ -77,26 +79,18 @@ class Search:
             costs[inside] = yield points[inside]
         return costs
 
-    def linearise(
-        self, points: np.ndarray, costs: np.ndarray, moves: np.ndarray
-    ) -> Generator[Any, Any, Slopes]:
-        """`yield from` it gives the slopes at points whose costs are known, for one evaluation a parameter.
+    def descend(
+        self, descents: Descents, which: np.ndarray, steps: np.ndarray, small_share: float
+    ) -> Generator[Any, Any, None]:
+        """`yield from` it is `descents.advance`, which the workers carry out if the cost has residuals."""
+        if not self.has_residuals:
+            yield from descents.advance(which, steps, small_share=small_share)
+            return
+        found = yield Descend(descents.points[which], descents.radii[which], steps, small_share)
+        costs = yield from descents.ask(which, found.points)  # so that they are among the known points
+        descents.adopt(which, found._replace(costs=costs))
 
-        They come from the cost's residuals if it has any, and otherwise from `gradients`.
-        """
-        if self.has_residuals:
-            return (yield Linearise(points))
-        return Slopes((yield from self.gradients(points, costs, moves)))
-
-    def gradients(
-        self, points: np.ndarray, costs: np.ndarray, moves: np.ndarray
-    ) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
-        """Of the cost itself, from a probe along each row of each point's square matrix of `moves`."""
-        nearby = probes(points, moves)
-        found = yield nearby.reshape(-1, self.dimension)
-        with np.errstate(invalid="ignore"):
-            changes = found.reshape(points.shape) - costs[:, None]
-        return quotients(nearby - points[:, None], changes[..., None])[..., 0]
+    gradients = staticmethod(gradients)
 
     @staticmethod
     def contains(points: np.ndarray) -> np.ndarray:

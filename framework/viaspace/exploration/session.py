@@ -1,13 +1,13 @@
 """Answers the requests of samplers and estimators through the driver, within a budget."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from typing import Any, TypeVar
 
 import numpy as np
 
 from viaspace.driver import Driver, Evaluations
 from viaspace.exploration.contracts import Estimate
-from viaspace.exploration.linearising import Linearise, Slopes
+from viaspace.exploration.remote_descents import Descend, descended, evaluations_a_step
 from viaspace.exploration.search import Search
 from viaspace.studies.box import Box
 
@@ -25,9 +25,9 @@ class Session:
         box: Box,
         search: Search,
         budget: float,
-        slopes: Callable[[np.ndarray], Slopes] | None = None,
+        descents_driver: Driver | None = None,
     ) -> None:
-        self._slopes = slopes
+        self._descents_driver = descents_driver
         self.driver, self.box, self.search, self.budget = driver, box, search, budget
 
     def answer(self, cube: Any, asker: str) -> np.ndarray:
@@ -50,9 +50,9 @@ class Session:
                 return stop.value
             if isinstance(request, Estimate):
                 costs = yield request
-            elif isinstance(request, Linearise) and self._slopes:
-                self._afford(request.points.size + len(request.points))
-                costs = self._slopes(request.points)
+            elif isinstance(request, Descend) and self._descents_driver:
+                self._afford(request.steps.sum() * evaluations_a_step(self.box.dimension))
+                costs = descended(self._descents_driver, request)
             else:
                 costs = self.answer(request, asker)
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from viaspace import Requests, Sampler, Search
-from viaspace_plugins.samplers.descent import Descents
+from viaspace.exploration import Descents
 from viaspace_plugins.samplers.seeking import seek
 
 PATIENCE = 40  # evaluations per parameter that a chain gets at first
@@ -82,12 +82,12 @@ def _descend(search: Search, starts: np.ndarray, patience: int) -> Requests:
     # Behind walls of infinite cost lie parts that only a descent finds, and each start there was dear.
     is_open = len(starts) > 0 and np.isfinite(search.costs[: starts.max() + 1]).mean() > WALLED
     starts, had_a_point = starts[search.costs[starts] >= search.threshold], len(search.viable_points) > 0
-    chains = Descents(search, search.points[starts], search.costs[starts])
+    chains = Descents(search.points[starts], search.costs[starts], search.threshold)
     leaders, followers = np.split(np.arange(len(starts)), [max(4, search.batch_size // search.dimension)])
-    yield from seek(chains, leaders, patience // 2 if had_a_point else 2 * patience)
+    yield from seek(search, chains, leaders, patience // 2 if had_a_point else 2 * patience)
     if len(arrived := leaders[chains.costs[leaders] < search.threshold]):
-        chains.curvatures[followers] = chains.curvatures[np.resize(arrived, len(followers))]
+        chains.learnt.matrices[followers] = chains.learnt.matrices[np.resize(arrived, len(followers))]
     elif had_a_point and is_open:  # descents are dear and the region is known, so few try on
         followers = followers[np.argsort(chains.costs[followers], kind="stable")[: len(followers) // 3]]
         patience //= 4
-    yield from seek(chains, followers, patience)
+    yield from seek(search, chains, followers, patience)

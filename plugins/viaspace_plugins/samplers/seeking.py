@@ -5,25 +5,26 @@ Where a descent stalls, at a wall of infinite cost, on a plateau or in noise, ra
 
 import numpy as np
 
-from viaspace import Requests
-from viaspace_plugins.samplers.descent import Descents
+from viaspace import Requests, Search
+from viaspace.exploration import Descents
 
+SMALL_SHARE = 0.05  # of the way to the threshold; a step that gains less is a stall
 SLACK = 0.5  # the temperature of the random steps, in units of the logarithm of the cost
-LOOK_EVERY = 6  # gradients' worth of evaluations between looks at whether a chain heads for a known point
+LOOK_EVERY = 6  # steps between looks at whether a chain heads for a known point
 
 
-def seek(chains: Descents, which: np.ndarray, patience: int) -> Requests:
+def seek(search: Search, chains: Descents, which: np.ndarray, patience: int) -> Requests:
     """Each of `which` gets about `patience` evaluations."""
-    seeker = _Seeker(chains, patience)
+    seeker = _Seeker(search, chains, patience)
     while len(which := seeker.going(which)):
         yield from seeker.descend(which)
-        chains.forget(which := seeker.going(which))
+        chains.restart(which := seeker.going(which))
         yield from seeker.wander(which)
 
 
 class _Seeker:
-    def __init__(self, chains: Descents, patience: int) -> None:
-        self.chains, self.search, self.patience = chains, chains.search, patience
+    def __init__(self, search: Search, chains: Descents, patience: int) -> None:
+        self.chains, self.search, self.patience = chains, search, patience
         self._looked, self._is_known = np.zeros(len(chains.costs), int), np.zeros(len(chains.costs), bool)
 
     def going(self, which: np.ndarray) -> np.ndarray:
@@ -32,24 +33,15 @@ class _Seeker:
 
     def descend(self, which: np.ndarray) -> Requests:
         chains = self.chains
-        stalls, is_slow = np.zeros(len(chains.costs), int), np.zeros(len(chains.costs), bool)
-        while len(which := self.going(which)):
-            yield from self._look_ahead(which)
-            if not len(which := self.going(which)):
-                return
-            before, spent = chains.costs[which], chains.spent[which]
-            at_wall = yield from chains.step(which, is_slow[which])
-            gains = before - chains.costs[which]
-            stalled = gains < 0.05 * (before - self.search.threshold)
-            is_flat = chains.spent[which] - spent <= self.search.dimension
-            is_stuck = stalled & (at_wall | ((gains == 0) & (is_slow[which] | is_flat)))
-            stalls[which], is_slow[which] = (stalls[which] + 1) * stalled, is_slow[which] | stalled
-            which = which[~is_stuck & (stalls[which] < 4)]
+        while len(which := self.going(which[~chains.has_ended[which]])):
+            steps = np.ceil((self.patience - chains.spent[which]) / (self.search.dimension + 4))
+            yield from self.search.descend(chains, which, np.minimum(steps, LOOK_EVERY), SMALL_SHARE)
+            yield from self._look_ahead(self.going(which))
 
     def _look_ahead(self, which: np.ndarray) -> Requests:
         """End a chain if the cost falls all the way to the nearest viable point."""
         chains = self.chains
-        which = which[(chains.spent - self._looked)[which] >= LOOK_EVERY * (self.search.dimension + 4)]
+        which = which[(chains.spent - self._looked)[which] >= LOOK_EVERY * self.search.dimension]
         if not len(which) or not len(known := self.search.viable_points):
             return
         points, self._looked[which] = chains.points[which], chains.spent[which]

@@ -4,9 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from viaspace import Search
-from viaspace.driver import Driver, Execution
 from viaspace.driver.mapping import answered
-from viaspace.exploration import Linearisation
+from viaspace.exploration import Squares
 from viaspace.studies import Box, Residuals
 
 SEEDS, DIMENSIONS = st.integers(0, 10**6), st.integers(1, 6)
@@ -28,16 +27,11 @@ def test_gradients_of_a_plane_are_exact_on_the_faces_too(seed, dimension, along_
 
 
 @given(SEEDS, DIMENSIONS)
-def test_residuals_give_the_gradient_and_the_fisher_information(seed, dimension):
+def test_the_slopes_of_residuals_are_those_in_the_cube(seed, dimension):
     rng = np.random.default_rng(seed)
     matrix, shift, points = rng.normal(size=(dimension, 7)), rng.normal(size=7), rng.random((4, dimension))
     box = Box.of_table({f"p{n}": {"range": [0, 2], "scale": "linear"} for n in range(dimension)})
-    linearisation = Linearisation(Residuals(lambda values, _: values @ matrix + shift, 5, 2), box)
-    with Driver(linearisation.task, Execution(1, inline=True)) as driver:
-        gradients, curvatures = linearisation.slopes(driver, points)
-    jacobian, residuals = 2 * matrix, (2 * points @ matrix + shift)[:, :5]
-    assert gradients == pytest.approx(
-        2 * residuals @ jacobian[:, :5].T + 2 * jacobian[:, 5:].sum(axis=1), abs=1e-6
-    )
-    assert curvatures == pytest.approx(np.tile(2 * jacobian @ jacobian.T, (4, 1, 1)), abs=1e-6)
-    assert driver.evaluations == 4 * (dimension + 1)
+    squares = Squares(Residuals(lambda values, _: values @ matrix + shift, 5, 2), box)
+    terms, slopes = squares.jacobians(points)
+    assert terms == pytest.approx(2 * points @ matrix + shift)
+    assert slopes == pytest.approx(np.tile(2 * matrix, (4, 1, 1)), abs=1e-6)

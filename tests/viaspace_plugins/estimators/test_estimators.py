@@ -103,9 +103,11 @@ def test_a_sloppy_region_in_many_dimensions_is_rounded_off_by_planes():
     def cost(points):
         return np.linalg.norm((points - 0.5) @ rotation / widths, axis=1)
 
-    result = viaspace.explore(cost, [(0, 1)] * 16, 1, [0.5] * 16, 0.1, 2, vectorized=True)
+    result = viaspace.explore(
+        cost, [(0, 1)] * 16, 1, [0.5] * 16, 0.1, 2, vectorized=True, sampler={"chains": 0}
+    )
     assert_agrees(result, ball_volume(16) * widths.prod())
-    assert result.evaluations < 15_000
+    assert result.evaluations < 12_000
 
 
 def test_a_thin_curved_sheet_is_followed_to_its_ends():

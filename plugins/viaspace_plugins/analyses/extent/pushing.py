@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from viaspace import Region, Search
+from viaspace import Region
 from viaspace.driver import answered
+from viaspace.exploration import Descended, Descents, descended
 from viaspace_plugins.analyses.extent.finding import Extent
 from viaspace_plugins.costs.fitting.fit import Fit
-from viaspace_plugins.costs.fitting.least_squares import Descended
 from viaspace_plugins.costs.fitting.legs import Leg, Legs
 from viaspace_plugins.costs.fitting.profiles import profiled
-from viaspace_plugins.samplers.descent import Descents
 
 OTHER_POINTS = 100  # beside the most extreme ones
 BLIND_TRIES = 24
-MOST_STALLS = 3
+SMALL_SHARE = 0.005  # of the way to the region's inside; a step that gains less is a stall
 
 
 def pushed(region: Region, columns: list[int], budget: int) -> Extent:
@@ -32,11 +31,10 @@ def pushed(region: Region, columns: list[int], budget: int) -> Extent:
     if region.study and isinstance(cost := region.study.calibrated_cost, Fit):
         legs = Legs(cost.likelihood(region.study.setup), region.study.setup)
         costs += cost.level
-        descend = partial(legs.descended, region.driver("pushing", legs.task))
+        descend = partial(descended, region.driver("pushing", legs.task))
         may_be_rough = legs.is_rough_enough(known[0], costs[0])
     else:
-        search = Search(box.dimension, region.threshold - height / 2, rng)
-        descend, may_be_rough = partial(_by_costs, region, search, known), False
+        descend, may_be_rough = partial(_by_costs, region, region.threshold - height / 2, rng, known), False
     is_cut = False
 
     def reply(request: Any) -> Descended | None:
@@ -60,32 +58,30 @@ def _ended(leg: Leg, points: np.ndarray, costs: np.ndarray) -> Descended:
     return Descended(points, costs, leg.radii, np.ones(len(costs), bool), np.zeros(len(costs)))
 
 
-def _by_costs(region: Region, search: Search, known: np.ndarray, leg: Leg) -> Descended:
+def _by_costs(
+    region: Region, enough: float, rng: np.random.Generator, known: np.ndarray, leg: Leg
+) -> Descended:
     def costs_of(cube: np.ndarray) -> np.ndarray:
         costs = region.costs(region.box.from_cube(cube))
         return np.where(np.isnan(costs), np.inf, costs)
 
-    return answered(_descents(search, known, leg), costs_of)
+    return answered(_descents(enough, rng, known, leg), costs_of)
 
 
-def _descents(search: Search, known: np.ndarray, leg: Leg) -> Generator[Any, Any, Descended]:
+def _descents(
+    enough: float, rng: np.random.Generator, known: np.ndarray, leg: Leg
+) -> Generator[Any, Any, Descended]:
     """Until each is well inside the region, or gains too little to get there."""
-    rng, points, is_held = search.rng, leg.points.copy(), leg.held[:, None] == np.arange(search.dimension)
+    points, dimension = leg.points.copy(), known.shape[1]
+    is_held = leg.held[:, None] == np.arange(dimension)
     costs = yield points
     if len(lost := np.flatnonzero(costs == np.inf)):  # no slope there, so moves follow the region's shape
         shape = (len(lost), BLIND_TRIES)
         first, second = known[rng.integers(len(known), size=(2, *shape))]
         moves = (first - second) * 10 ** rng.uniform(-2, -0.3, (*shape, 1)) * ~is_held[lost, None]
         tries = (points[lost, None] + moves).clip(0, 1)
-        found = (yield tries.reshape(-1, search.dimension)).reshape(shape)
+        found = (yield tries.reshape(-1, dimension)).reshape(shape)
         points[lost], costs[lost] = tries[np.arange(len(lost)), found.argmin(axis=1)], found.min(axis=1)
-    descents, stalls = Descents(search, points, costs, is_held), np.zeros(len(points), int)
-    for _ in range(10 + 3 * search.dimension):
-        is_open = (descents.costs >= search.threshold) & (descents.costs < np.inf)
-        if not len(which := np.flatnonzero(is_open & (stalls < MOST_STALLS))):
-            break
-        before = descents.costs[which]
-        yield from descents.step(which, stalls[which] > 0)
-        is_small = before - descents.costs[which] < 0.005 * (before - search.threshold)
-        stalls[which] = (stalls[which] + 1) * is_small
+    descents = Descents(points, costs, enough, is_held=is_held)
+    yield from descents.advance(np.flatnonzero(costs < np.inf), 10 + 3 * dimension, small_share=SMALL_SHARE)
     return _ended(leg, descents.points, descents.costs)

@@ -12,7 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from viaspace_plugins.costs.fitting.legs import FIRST_RADIUS, ROUGH_GAIN, Leg, joined
+from viaspace.exploration import FIRST_RADIUS
+from viaspace_plugins.costs.fitting.legs import ROUGH_GAIN, Leg, joined
 
 log = logging.getLogger("viaspace")
 

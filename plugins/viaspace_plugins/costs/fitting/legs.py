@@ -1,4 +1,4 @@
-"""A few steps of a descent as one row of a task, so that Jacobians stay in the workers."""
+"""A few steps of a fit's descent as one row of a task, with its start and its tolerances."""
 
 from __future__ import annotations
 
@@ -7,15 +7,24 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from viaspace.driver import Driver, Status, Task, answered
+from viaspace.driver import Driver, Task, answered
+from viaspace.exploration import (
+    FIRST_RADIUS,
+    Descended,
+    Descents,
+    Squares,
+    descended,
+    evaluations_a_step,
+    pieces,
+    stepped,
+)
 from viaspace.plugins import build
 from viaspace.studies import Setup
 from viaspace_plugins.costs.fitting.first_values import matched_to_data
-from viaspace_plugins.costs.fitting.least_squares import TRIALS, Descended, descend
-from viaspace_plugins.costs.fitting.likelihood import MOST_NUMBERS, Likelihood
+from viaspace_plugins.costs.fitting.likelihood import Likelihood
 
 T = TypeVar("T")
-FIRST_RADIUS = 0.05
+DIFFERENCE = 2e-6  # of a range; a fit's tolerances are tight, or its runs share their steps
 ROUGH, ROUGH_STEPS = {"relative_tolerance": 1e-6, "absolute_tolerance": 1e-9}, 20_000
 ROUGH_GAIN, EXACT_GAIN = 0.01, 3e-4  # in twice the log-likelihood
 
@@ -54,7 +63,7 @@ class Legs:
             rough = setup.solver.model_copy(update=tolerances | {"max_steps": ROUGH_STEPS, "retry": False})
             self._likelihoods[1] = likelihood.with_solver(rough).compiled()
         self.difficulty = int(likelihood.observation.reaches_model.sum())
-        self.evaluations_a_step = self.box.dimension + 1 + TRIALS
+        self.evaluations_a_step = evaluations_a_step(self.box.dimension)
 
     def is_rough_enough(self, point: np.ndarray, cost: float) -> bool:
         """Whether the loose tolerances give the exact cost at this point, as far as a profile cares."""
@@ -70,39 +79,25 @@ class Legs:
 
         def reply(request: Any) -> Descended | None:
             if isinstance(request, Leg):
-                return self.descended(driver, request)
+                return descended(driver, request)
             driver.progress.describe(request)
             return None
 
         return answered(requests, reply)
 
-    def descended(self, driver: Driver, leg: Leg) -> Descended:
-        orders = [np.broadcast_to(each, len(leg.points)) for each in leg[1:]]
-        found = driver.map(np.column_stack([leg.points, *orders]))
-        lost = np.column_stack([leg.points, np.tile([np.inf, FIRST_RADIUS, 1, 1], (len(leg.points), 1))])
-        rows = np.where(found.ok[:, None], found.values, lost)
-        costs, radii, has_ended, evaluations = rows[:, -4:].T
-        counted, is_lost = evaluations[found.ok].astype(int), costs[found.ok] == np.inf
-        driver.counts[Status.OK] += counted[~is_lost].sum() - len(counted)  # it has counted each row once
-        driver.counts[Status.SOLVER_FAILURE] += counted[is_lost].sum()
-        driver.progress.advance(int(counted.sum()) - len(counted))
-        return Descended(rows[:, :-4], costs, radii, has_ended > 0, evaluations)
-
     def _answers(self, rows: np.ndarray) -> np.ndarray:
         dimension, answers = self.box.dimension, np.empty((len(rows), self.box.dimension + 4))
         for is_rough, likelihood in enumerate(self._likelihoods):
             own = np.flatnonzero(Leg(rows, *rows[:, dimension:].T).is_rough == is_rough)
-            numbers = (dimension + 1) * (likelihood.observation.size + likelihood.residuals().width)
-            size = max(MOST_NUMBERS // numbers, 1)
-            for piece in (own[first : first + size] for first in range(0, len(own), size)):
+            squares = Squares(likelihood.residuals(), self.box, DIFFERENCE)
+            for piece in pieces(own, dimension, likelihood.observation.size + squares.residuals.width):
                 leg = Leg(rows[piece, :dimension], *rows[piece, dimension:].T)
                 starts, is_held = self._starts(likelihood, leg), leg.held[:, None] == np.arange(dimension)
                 gains = np.where(leg.is_rough, ROUGH_GAIN, EXACT_GAIN)
                 gains = np.where(leg.small_gain > 0, leg.small_gain, gains)
-                found = descend(
-                    likelihood.residuals(), self.box, starts, is_held, leg.radii, leg.steps, gains
-                )
-                answers[piece] = np.column_stack([*found[:-1], found.evaluations + leg.draws])
+                descents = Descents(starts, squares=squares, is_held=is_held, radii=leg.radii)
+                descents.spent += leg.draws.astype(int)
+                answers[piece] = stepped(descents, leg.steps, gains)
         return answers
 
     def _starts(self, likelihood: Likelihood, leg: Leg) -> np.ndarray:

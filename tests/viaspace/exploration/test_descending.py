@@ -4,23 +4,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize
 
+from viaspace.driver import answered
+from viaspace.exploration import Descents, Squares
 from viaspace.studies import Box, Residuals
-from viaspace_plugins.costs.fitting.least_squares import descend
 
 
-def descended(terms, starts, is_held, steps=60):
-    count, dimension = starts.shape
-    box = Box.of_table({f"p{n}": {"range": [0, 1], "scale": "linear"} for n in range(dimension)})
-    residuals = Residuals(lambda values, _: terms(values), terms(starts).shape[1])
-    return descend(residuals, box, starts, is_held, *np.tile([[0.05], [steps], [1e-7]], count))
+def descended(terms, starts, is_held, steps=60, has_residuals=True):
+    box = Box.of_table({f"p{n}": {"range": [0, 1], "scale": "linear"} for n in range(starts.shape[1])})
+    squares = Squares(Residuals(lambda values, _: terms(values), terms(starts).shape[1]), box, 2e-6)
+    given = {"squares": squares} if has_residuals else {"costs": squares.costs(terms(starts)), "enough": 0}
+    descents = Descents(starts, is_held=is_held, **given)
+    answered(descents.advance(np.arange(len(starts)), steps, 1e-7), lambda rows: squares.costs(terms(rows)))
+    return descents
 
 
+@pytest.mark.parametrize("has_residuals", [True, False])
 @given(seed=st.integers(0, 10**6), dimension=st.integers(2, 6))
-def test_each_start_ends_at_the_least_squares_of_its_free_parameters(seed, dimension):
+def test_each_start_ends_at_the_least_squares_of_its_free_parameters(has_residuals, seed, dimension):
     rng = np.random.default_rng(seed)
     matrix, starts = rng.normal(size=(9, dimension)), rng.random((3, dimension))
     target = matrix @ rng.uniform(-0.5, 1.5, dimension) + rng.normal(size=9)
-    found = descended(lambda x: x @ matrix.T - target, starts, np.tile(np.arange(dimension) == 0, (3, 1)))
+    found = descended(lambda x: x @ matrix.T - target, starts, np.arange(dimension) == 0, 60, has_residuals)
     for start, point, cost in zip(starts, found.points, found.costs, strict=True):
         rest = optimize.lsq_linear(matrix[:, 1:], target - matrix[:, 0] * start[0], (0, 1), method="bvls")
         assert (point[0], cost) == (start[0], pytest.approx(2 * rest.cost, rel=1e-5))
