@@ -70,7 +70,14 @@ class Solver:
         self.unit_ids, self._stops, self._reactions = unit[:2], stops, set(self.model.getReactionIds())
         self._unit, self._cells = parameter_indices(runner, unit), parameter_indices(runner, stops.cells)
         self._stored = parameter_indices(runner, stops.stored + stops.counters)
-        self._noise = {name: self.vector.names.index(state) for state, name in stops.noise.items()}
+        self._noise = parameter_indices(runner, [*stops.noise.values()])
+        self._noise_values = np.zeros(len(self._noise))
+        self._noisy_states = np.array([*map(self.vector.names.index, stops.noise)], int)
+        self._margins, self._limits, self._pole_settings = (
+            parameter_indices(runner, each)
+            for each in (stops.poles.margins, stops.poles.limits, stops.poles.settings)
+        )
+        self._options, self._pole_values = options, np.zeros(2)
         self._factors = np.array([stops.factors.get(name, 1.0) for name in self.vector.names])
         self.has_switches = bool(stops.cells)
         self._has_events = bool(self.model.getNumEvents())
@@ -79,7 +86,8 @@ class Solver:
             for event in sbml.getListOfEvents()
             for each in event.getListOfEventAssignments()
         }
-        self._assigned = sorted(assigned.difference(self.vector.names, unit, stops.stored, stops.counters))
+        own = (*unit, *stops.stored, *stops.counters, *stops.poles.limits)
+        self._assigned = sorted(assigned.difference(self.vector.names, own))
         self._failed_at = 0.0
         self.fixed_unit: float | None = None
         """Needed while events wait in libRoadRunner's queue, with their times."""
@@ -105,16 +113,22 @@ class Solver:
             self._settings["linear_solver"] = linear
         self._set("relative_tolerance", max(relative, 1e-14))
         self._set("maximum_num_steps", self._most)
+        is_first_try = (relative, absolute) == (
+            self._options.relative_tolerance,
+            self._options.absolute_tolerance,
+        )
+        self._pole_values[:] = min(relative, self._options.relative_tolerance), is_first_try
         if absolute != self.absolute:
             self.absolute, self._sizes = absolute, None
 
     def scale(self, sizes: np.ndarray) -> None:
         """The tolerance is a vector, as a single number is rescaled by the state and vanishes with it."""
         if sizes is not self._sizes and len(sizes):
-            self._integrator.setValue("absolute_tolerance", (self.absolute * sizes * self._factors).tolist())
-            self._sizes = sizes
-        for name, state in self._noise.items():
-            self.model.setValue(name, self.absolute * sizes[state])
+            tolerances = self.absolute * sizes * self._factors
+            self._integrator.setValue("absolute_tolerance", tolerances.tolist())
+            self._sizes, self._noise_values = sizes, tolerances[self._noisy_states]
+        if len(self._noise):
+            self.model.setGlobalParameterValues(self._noise, self._noise_values)
 
     def count_own_time(self, time: float) -> None:
         self.model.setGlobalParameterValues(self._unit, _OWN_TIME)
@@ -216,6 +230,11 @@ class Solver:
             self.model.setGlobalParameterValues(self._stored, stored)
         self.model.setGlobalParameterValues(self._unit, np.array((unit, unit, 1.0)))
         self.model.setTime(start / unit)
+        if len(self._limits):
+            self.model.setGlobalParameterValues(self._pole_settings, self._pole_values)
+            self.model.setGlobalParameterValues(
+                self._limits, self.model.getGlobalParameterValues(self._margins)
+            )
         try:
             rows = np.array(self.runner._simulate(self._call))  # its wrapper takes longer than a short run
             if self._has_events and self.model.getTime() > rows[-1, 0] * (1 + 1e-13):

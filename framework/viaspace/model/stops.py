@@ -21,7 +21,6 @@ from viaspace.equations import (
     dependents,
     find_switches,
     folded,
-    gradients,
     less,
     ordered,
     symbol,
@@ -30,7 +29,9 @@ from viaspace.equations import (
 )
 from viaspace.model.additions import add_event, add_initial_assignment, add_parameter, add_rule, named
 from viaspace.model.holding import add_inputs
+from viaspace.model.poles import Poles, guard_poles
 from viaspace.model.time_unit import TimeUnit
+from viaspace.model.tolerances import Tolerances
 
 MOST_FLIPS = 1000  # of a switch on a state, in one call; noise would go on flipping it, so it then rests
 ROUNDING = 1e-14  # a product minus its stored copy need not be 0, as the processor fuses the two steps
@@ -51,9 +52,10 @@ class Stops:
     """What is 1 while a constraint is broken, with that constraint in words."""
     broken_at: list[str] = field(default_factory=list)
     noise: dict[str, str] = field(default_factory=dict)
-    """What holds the absolute tolerance of each state that a constraint reads."""
+    """What holds the absolute tolerance of each state that a constraint or a pole reads."""
     factors: dict[str, float] = field(default_factory=dict)
     """On the absolute tolerances of some states."""
+    poles: Poles = field(default_factory=Poles)
 
 
 def add_stops(sbml: libsbml.Model, handles: list[str], unit: TimeUnit, relative: float, most: int) -> Stops:
@@ -63,9 +65,9 @@ def add_stops(sbml: libsbml.Model, handles: list[str], unit: TimeUnit, relative:
         equations = Equations(sbml)
     except Untranslatable:  # libRoadRunner refuses these too, and says why
         return stops
-    equations.constraints = [
-        _Slack(sbml, equations, stops, relative).loosened(c) for c in equations.constraints
-    ]
+    tolerances = Tolerances(sbml, equations)
+    stops.noise = tolerances.absolute
+    equations.constraints = [_Slack(tolerances, relative).loosened(each) for each in equations.constraints]
     stops.factors = tolerance_factors(equations, constants := equations.constants(handles))
     cells = {each.cell: each.on_state for each in find_switches(equations, constants)}
     # libRoadRunner stops at these by itself, and for ever if a state slides along one.
@@ -80,6 +82,8 @@ def add_stops(sbml: libsbml.Model, handles: list[str], unit: TimeUnit, relative:
         else:
             stops.held.append(index := [*cells].index(formula))
             each.hold(sbml, stops.cells[index], stops.stored[index], unit.is_solving)
+    # It replaces a formula, so it must wait until the inputs, which point into them, are done with.
+    stops.poles = guard_poles(sbml, equations, constants, tolerances, unit.is_solving)
     stated = [each for each in sbml.getListOfConstraints() if each.isSetMath()]
     for constraint, holds in zip(stated, equations.constraints, strict=True):
         is_broken = add_parameter(sbml, "constraint_broken", is_constant=False)
@@ -149,9 +153,7 @@ def _conditions_on_states(equations: Equations) -> list[Node]:
 class _Slack:
     """Loosens a constraint by the solver's error, as a decaying species may dip a trace below 0."""
 
-    sbml: libsbml.Model
-    equations: Equations
-    stops: Stops
+    tolerances: Tolerances
     relative: float
 
     def loosened(self, condition: Value, sign: float = 1.0) -> Value:
@@ -169,11 +171,4 @@ class _Slack:
         return condition
 
     def _error(self, value: Value) -> Value:
-        errors = []
-        for state, slope in gradients([value], set(map(symbol, self.equations.rates)))[0].items():
-            if state.name not in self.stops.noise:
-                self.stops.noise[state.name] = add_parameter(self.sbml, f"{state.name}_tolerance", 0.0)
-            absolute = symbol(self.stops.noise[state.name])
-            level = apply("div", absolute, self.equations.volumes.get(state.name, 1.0))
-            errors.append(abs(slope) * (level + self.relative * abs(state)))
-        return NOISE * folded("add", errors)
+        return NOISE * self.tolerances.error(value, self.relative)
