@@ -52,7 +52,7 @@ class Watch(logging.Handler):
 
 
 def by_viaspace(path, target, options):
-    study, calibration = viaspace.load_study(path, {"cost.time_limit": 1e9}), Calibration()
+    study, calibration = viaspace.load_study(path, {"cost.effort": 1e9}), Calibration()
     study.uncalibrated_point_cost.of_points(study.box.from_cube(np.full((1, study.box.dimension), 0.5)))
     calibration.seed, log = options.seed, logging.getLogger("viaspace")
     log.addHandler(watch := Watch(target, options))

@@ -160,8 +160,8 @@ class Fit(Finding):
     def warnings(self) -> list[str]:
         notes, widths = [], self.box.high - self.box.low
         if not self.is_complete:
-            longer = command("resume", self.folder or "RUN", "--set", "cost.time_limit=SECONDS")
-            notes.append(f"The search ended on its time limit, so a better fit may exist. {longer} goes on.")
+            longer = command("resume", self.folder or "RUN", "--set", "cost.effort=MINUTES")
+            notes.append(f"The search used up its effort, so a better fit may exist. {longer} goes on.")
         gaps = np.minimum(self.ends[0] - self.box.low, self.box.high - self.ends[0]) / widths
         is_pressed = (gaps < 1e-4) & ~np.isinf(self.limits).all(axis=1)
         if names := np.array(self.box.names)[is_pressed].tolist():

@@ -57,7 +57,7 @@ def fit(
     out : str or path, optional
         A run folder to write. Without one, nothing is written.
     settings : dict, optional
-        Study keys to set, as for ``--set``, such as ``{"cost.time_limit": 600}``.
+        Study keys to set, as for ``--set``, such as ``{"cost.effort": 30}``.
 
     Returns
     -------
@@ -89,7 +89,7 @@ def fit(
 
 
 class FitKind(RunKind[Fit]):
-    changeable = ("cost.time_limit", "explore.timeout")
+    changeable = ("cost.effort", "explore.timeout")
 
     def read(self, dataset: xr.Dataset, folder: RunFolder) -> Fit:
         return replace(Fit.from_dataset(dataset), folder=str(folder.path))

@@ -2,8 +2,7 @@
 
 import itertools
 import math
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -43,24 +42,3 @@ class Calibration:
             yield driver
         self.counts += driver.counts
         self.budget -= driver.evaluations
-
-    def time_limit(self, seconds: float) -> Callable[[], bool]:
-        """A function that tells whether there is time left, counted from now.
-
-        The folder keeps at which call the time ran out, so that a replay under the same limit stops there.
-        """
-        note = f"calibration-{next(self._numbers)}.sqlite.limit-{seconds:g}"
-        deadline, calls, folder, last = time.monotonic() + seconds, itertools.count(), self._folder, None
-        if folder is not None and folder.has(note):
-            last = int((folder.path / note).read_text())
-
-        def has_time() -> bool:
-            nonlocal last
-            call = next(calls)
-            if last is None and time.monotonic() > deadline:
-                last = call
-                if folder is not None:
-                    folder.write(note, str(call))
-            return last is None or call < last
-
-        return has_time

@@ -1,4 +1,5 @@
 import json
+import time
 
 import numpy as np
 import pytest
@@ -127,11 +128,20 @@ def test_an_interrupted_fit_resumes_to_the_same_result(study_of, line, tmp_path,
     assert {each.stem for each in tmp_path.glob("run/figures/*")} == {"fit", "profiles", "waterfall"}
 
 
-def test_a_search_that_is_out_of_time_says_so_and_goes_on(study_of, line, tmp_path, no_report):
-    study = study_of(line.model, line.table, line.ranges, noise=line.sigma, time_limit=1e-9)
+def test_a_search_that_is_out_of_effort_says_so_and_goes_on(study_of, line, tmp_path, no_report):
+    study = study_of(line.model, line.table, line.ranges, noise=line.sigma, effort=1e-9)
     cut = viaspace.fit(study, profiles=False, out=tmp_path / "run")
-    assert "time limit" in cut.warnings[0]
-    assert viaspace.resume(tmp_path / "run", settings={"cost.time_limit": 100}).is_complete
+    assert "used up its effort" in cut.warnings[0]
+    assert viaspace.resume(tmp_path / "run", settings={"cost.effort": 2}).is_complete
+
+
+def test_a_search_is_cut_short_at_the_same_place_however_slow_the_machine(study_of, line, monkeypatch):
+    study, real = study_of(line.model, line.table, line.ranges, noise=line.sigma, effort=1e-5), Driver.map
+    quick = viaspace.fit(study, profiles=False, workers=1)
+    monkeypatch.setattr(Driver, "map", lambda driver, rows: time.sleep(0.05) or real(driver, rows))
+    slow = viaspace.fit(study, profiles=False, workers=1)
+    assert not quick.is_complete
+    assert slow.descents.equals(quick.descents)
 
 
 def test_what_cannot_be_fitted_is_named(study_of, line):

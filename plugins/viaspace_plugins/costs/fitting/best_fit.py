@@ -64,11 +64,12 @@ def best_fit(
     width: int,
     difficulty: int,
     rng: np.random.Generator,
-    allowed: Callable[[], float],
+    allowed: Callable[[np.ndarray], float],
 ) -> Generator[Any, Any, Found]:
     """Descend from the `known` points, and from others until `width` are under way. It asks for `Leg`s.
 
-    `difficulty` counts the parameters that shape the model's course. `allowed` gives the steps that are left.
+    `difficulty` counts the parameters that shape the model's course. `allowed` is told where the last
+    steps ended, and gives how many are left.
     """
     if len(known) > width:  # as are the points of an earlier run
         first = yield joined([Leg(point, 1, is_rough=True) for point in known])
@@ -76,15 +77,15 @@ def best_fit(
     pool = [Descent("given", Leg(point, STEPS, is_rough=True)) for point in known]
     ends: list[Descent] = []
     parents: list[Descent] = []
-    is_rough, is_complete = True, False
+    is_rough, is_complete, reached = True, False, known[:0]
     while pool or not is_complete:
-        if not (room := int(min(allowed() / STEPS, 1e9))) and (parents or ends):
+        if not (room := int(min(allowed(reached) / STEPS, 1e9))) and (parents or ends):
             break
         if not is_complete:
             pool += [_begun(parents, known.shape[1], is_rough, rng) for _ in range(width - len(pool))]
         pool = sorted(pool, key=lambda each: each.cost)[: max(room, 1)]
         gains = yield from _advanced(pool)
-        parents = _parents(ends + pool)
+        parents, reached = _parents(ends + pool), np.array([each.point for each in pool])
         best = parents[0].cost if parents else math.inf
         bar = best + SAME if is_complete else parents[-1].cost if len(parents) == PARENTS else math.inf
         exact = min((each.cost for each in ends + pool if not each.leg.is_rough), default=math.inf)
@@ -149,14 +150,14 @@ def _parents(descents: list[Descent]) -> list[Descent]:
 
 
 def _has_recurred(ends: list[Descent], best: float, width: int, difficulty: int) -> bool:
-    """A mixture may just fall back to its parent, so it counts for less than a random start. And where few
-    descents reach the best value, the landscape is rugged, and a better one may be rarer still."""
+    """A mixture may just fall back to its parent, so only random starts tell how easy the best value is to
+    find. Where few of them reach it, the landscape is rugged, and a better one may be rarer still."""
     hits = [number for number, each in enumerate(ends, 1) if each.cost < best + NEAR]
     if len(hits) < RECURRENCES:
         return False
-    is_rare = len(hits) < RARE * (len(ends) - hits[0])
-    is_independent = sum(ends[number - 1].origin == "random" for number in hits) >= RECURRENCES
-    patience = RUGGED_PATIENCE if is_rare else min(difficulty, PATIENCE) if is_independent else PATIENCE
+    independent = sum(ends[number - 1].origin == "random" for number in hits)
+    is_common = independent >= max(RECURRENCES, RARE * sum(each.origin == "random" for each in ends))
+    patience = min(difficulty, PATIENCE) if is_common else RUGGED_PATIENCE
     return len(ends) >= max(2 * hits[0], hits[0] + width, 2 * width, patience * difficulty)
 
 

@@ -56,7 +56,7 @@ class Fit(FitCost):
     )
     confidence: float = Field(0.95, gt=0, lt=1, description="The level of that threshold, and of profiles.")
     starts: int = Field(16, ge=1, le=10_000, description="How many descents seek the best fit at a time.")
-    time_limit: float = Field(240.0, gt=0, description="Seconds after which that search ends as it stands.")
+    effort: float = Field(8.0, gt=0, description="The limit of that search, as minutes of one core's work.")
     best: Best | None = Field(None, description="The best fit; it is found and stored before sampling.")
     _degrees: int = PrivateAttr(0)  # of the threshold, where it is the default
 
@@ -132,7 +132,7 @@ class Fit(FitCost):
         box, likelihood, stored = setup.box, self.likelihood(setup), self.best
         known = box.to_cube(box.points_of(self._starts(setup, calibration)))
         found, profiles = searched(
-            likelihood, setup, known, self.starts, self.time_limit, height, calibration
+            likelihood, setup, known, self.starts, 60 * self.effort, height, calibration
         )
         if not found.descents:
             raise viaspace.UserError(
@@ -217,7 +217,7 @@ class Fit(FitCost):
         if not self.best.converged:
             remarks.append(
                 "The search for the best fit was cut short before its best value recurred. Run the run's "
-                "study.toml with a larger cost.time_limit or explore.budget: the search goes on from there."
+                "study.toml with a larger cost.effort or explore.budget: the search goes on from there."
             )
         with suppress(viaspace.SimulationFailed):
             if (gain := self.best.value - likelihood(best_values)) > BETTER_FIT:

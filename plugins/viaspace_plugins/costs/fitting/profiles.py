@@ -1,7 +1,7 @@
 """How far each parameter can go while the others keep the cost below a level: all profiles as one batch.
 
-A ray walks out along one side of one parameter (Raue et al. 2009). Its end is then challenged from other
-points below the level, as a walk can follow a valley that is not the lowest.
+A ray walks out along one side of one parameter (Raue et al. 2009). Its end is then challenged from
+other points, as a walk can follow a valley that is not the lowest.
 """
 
 import math
@@ -19,9 +19,11 @@ RISE = 0.3  # of the root of the cost in one stride, as a share of that at the l
 AT_LEVEL = 0.002  # of the level's height
 NARROW = 1e-3  # a bracket, as a share of its distance from the start
 BEYOND = 0.01  # likewise the place of a challenge
-CHALLENGERS, SCOUTS = 3, 2  # just beyond the end, and anywhere further out
+SHAKES = np.array([0.04, 0.06, 0.09, 0.13])  # of a range
+OUTERMOST = 8  # one in so many of the points below the level
 MOST_STRIDES = 60
-MOST_WAVES = 6
+MOST_WAVES = 12
+LEAP, WARY_CHALLENGES = 0.1, 3  # once a challenge has moved any end by this share, each must stand so many
 
 
 class _Reached(NamedTuple):
@@ -82,6 +84,15 @@ def _next_requests(answers: dict[Steps, Any]) -> dict[Steps, list[Leg]]:
     return requests
 
 
+def _unlike(first: np.ndarray, points: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Some of the points, drawn to be far from the first and from each other."""
+    chosen = [first]
+    for _ in range(count):
+        gaps = np.min([((points - each) ** 2).sum(axis=1) for each in chosen], axis=0) ** 2 + 1e-300
+        chosen.append(points[rng.choice(len(points), p=gaps / gaps.sum())])
+    return chosen[1:]
+
+
 class _Field:
     """What the rays share."""
 
@@ -90,7 +101,7 @@ class _Field:
     ) -> None:
         self.reached, self.held = list(map(_Reached, known, costs.tolist())), [-1] * len(known)
         self.best, self.height, self._may_be_rough = float(costs.min()), height, may_be_rough
-        self._follows_best = follows_best
+        self._follows_best, self.challenges = follows_best, 1
 
     @property
     def level(self) -> float:
@@ -140,17 +151,20 @@ class _Ray:
         self.field, self.column, self.side = field, column, side
         self._origin, self._bound = self._at(start), float(side > 0)
         self._inner, self.end, self.is_settled = start, self._origin, False
-        self._challenged_at: float | None = None
+        self._challenged_at: list[float] = []
         self._level = field.level
 
     @property
     def is_doubtful(self) -> bool:
-        """Whether the level has fallen since its walk, or its end has not stood a challenge."""
+        """Whether the level has fallen since its walk, or its end has not stood its challenges."""
         if self._level - self.field.level > 5 * AT_LEVEL * self.field.height:
             return self.end < self._bound or self._inner.cost >= self.field.level
         if self.end >= self._bound:
             return False
-        return self._challenged_at != self.end or self._at(self.farthest()) > self._beyond
+        return (
+            self._challenged_at.count(self.end) < self.field.challenges
+            or self._at(self.farthest()) > self._beyond
+        )
 
     @property
     def _beyond(self) -> float:
@@ -194,15 +208,18 @@ class _Ray:
             yield from self.walk(farthest)
         if self.end >= self._bound:
             return
-        self._challenged_at, inside = self.end, self.field.inside()
-        points, others = np.array([each.point for each in inside]), [self._inner.point]
-        for _ in range(CHALLENGERS + SCOUTS - 1):  # they should be unlike each other
-            gaps = np.min([((points - each) ** 2).sum(axis=1) for each in others], axis=0) ** 2 + 1e-300
-            others.append(points[rng.choice(len(points), p=gaps / gaps.sum())])
-        places = [self._beyond] * CHALLENGERS + rng.uniform(self._beyond, self._bound, SCOUTS).tolist()
-        starts = list(map(self._placed, others, places))
+        self._challenged_at.append(end := self.end)
+        own = self._inner.point
+        inside = np.array([each.point for each in sorted(self.field.inside(), key=self._at, reverse=True)])
+        shaken = own + SHAKES[:, None] * rng.normal(size=(len(SHAKES), len(own)))
+        outermost = _unlike(own, inside[: len(inside) // OUTERMOST + 1], 2, rng)
+        other, *scouts = _unlike(own, inside, 3, rng)
+        starts = [self._placed(each, self._beyond) for each in (*shaken, *outermost, other)]
+        starts += [self._placed(each, rng.uniform(self._beyond, self._bound)) for each in scouts]
         if (found := (yield from self.field.lowest(starts, self.column))).cost < self.field.level:
             yield from self.walk(found)
+            if self.end - end > LEAP * abs(end - self._origin):
+                self.field.challenges = WARY_CHALLENGES
 
     def farthest(self) -> _Reached:
         return max(self.field.inside(), key=self._at)

@@ -26,14 +26,19 @@ def searched(
     height: float | None,
     calibration: Calibration,
 ) -> tuple[Found, Profiles | None]:
-    """The best fit from the `known` points of the cube and others; with a `height`, its profiles too."""
+    """The best fit from the `known` points of the cube and others, within `seconds` of counted work.
+
+    With a `height` it gives the profiles too.
+    """
     legs, rng = Legs(likelihood, setup), np.random.default_rng(calibration.seed)
     with calibration.driver(legs.task, "Finding the best fit", legs.evaluations_a_step) as driver:
-        has_time = calibration.time_limit(seconds)
+        counted = 0
 
-        def allowed() -> float:
-            steps = max(calibration.budget - driver.evaluations, 0) / legs.evaluations_a_step
-            return steps if has_time() else 0
+        def allowed(reached: np.ndarray) -> float:
+            nonlocal counted, seconds
+            each = legs.seconds_an_evaluation(reached)
+            seconds, counted = seconds - each * (driver.evaluations - counted), driver.evaluations
+            return max(min(calibration.budget - counted, seconds / each), 0) / legs.evaluations_a_step
 
         def search(starts: np.ndarray) -> Generator[Any, Any, Found]:
             return best_fit(starts.clip(0, 1), width, legs.difficulty, rng, allowed)
