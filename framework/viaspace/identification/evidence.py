@@ -1,35 +1,32 @@
 """How unlikely each signal's rhythm is in noise, whatever its period and shape.
 
-The statistic is a Bayes factor over periods, phases and shapes. Its p-value comes from shuffling the
-signals, so it holds for noise of any distribution, and for any gaps.
+The statistic is a Bayes factor of rhythms against noise, which may have a memory or drift. The other signals
+of the table say how common each rhythm and each kind of noise is. The p-value comes from drawing such noise.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, ndtri
+from scipy.special import ndtri
 
-from viaspace.identification.grouping import false_discovery_rates
-from viaspace.identification.wandering import LONG, p_values_beside_memory, steadiness, whitened
+from viaspace.identification.noise import GRADES, Noise
+from viaspace.identification.periods import gap_patterns
+from viaspace.identification.repetition import p_value_bounds
+from viaspace.identification.templates import Likelihoods, Templates
 
-SHARPNESS = (0.0, 2.0, 6.0)
-"""Of the shapes exp(κ cos φ): a cosine, a peak and a spike."""
-PHASES = (8, 12, 20)  # that are tried for each shape
-LEAST_SAMPLES = (0, 5, 6)  # in a cycle, for each shape
-SIGNAL_SHARE = 0.9  # g / (1 + g) of Zellner's prior
 OVERSAMPLING = 5  # frequencies for each cycle over the record
-MOST_FREQUENCIES = 1500
-FOLDS, ROUNDS, MOST_VOTERS = 10, 12, 3000  # for the prior
-EVEN_SHARE = 0.1  # of the prior, so that a signal unlike all others can still be found
-LEAST_CYCLES = 2  # that tell a rhythm from noise that wanders
-WANDERING = 0.05  # the false-discovery rate at which noise is taken to wander
-WORK = 5e7  # shuffles times templates
-SHUFFLES = (100, 1000, 20_000)  # at first; and the fewest and the most if a p-value is then doubtful
-SHUFFLES_EACH = 100
-DOUBTFUL = (1e-6, 0.3)
-TAIL = 20  # shuffles, beyond which a p-value falls as the Bayes factor rises
-BLOCK = 1 << 17
+MOST_TIMES = 500  # beyond which neighbours are averaged
+FOLDS, ROUNDS, MOST_VOTERS = 10, 40, 1500  # for the prior
+EVEN_SHARE = 0.1  # of the prior of rhythms, so that a signal unlike all others can still be found
+BOUND_SHARE = 0.05  # of the rate of errors, for the test of close repetition; the templates get the rest
+PLAIN = 1e-9  # p-values that are all bounded by this need no draws
+WORK = 1e5  # draws of each grade, times frequencies
+DRAWS, DRAWS_EACH = (250, 4000), 25  # of each grade of noise: the fewest and most, and for each signal
+LENDERS = 10  # signals whose gaps the draws take
+TAIL = 15  # draws, beyond which a p-value falls as the Bayes factor rises
+BLOCK = 1 << 19  # signals times frequencies
 
 
 class Evidence(NamedTuple):
@@ -38,104 +35,120 @@ class Evidence(NamedTuple):
     """The likeliest of the grid."""
 
 
-class _Templates:
-    def __init__(self, times: np.ndarray, frequencies: np.ndarray, step: float) -> None:
-        """A component is a frequency with a shape, and its templates differ in phase."""
-        components = [
-            (frequency, shape)
-            for frequency in frequencies
-            for shape, least in enumerate(LEAST_SAMPLES)
-            if least * step * frequency <= 1.001
-        ]
-        curves = []
-        for frequency, shape in components:
-            waves = np.cos(
-                2 * np.pi * (frequency * times - np.arange(PHASES[shape])[:, None] / PHASES[shape])
-            )
-            curves.append(np.exp(SHARPNESS[shape] * (waves - 1)) if shape else waves)
-        self.frequencies, self._counts = np.array(components)[:, 0], np.array([len(each) for each in curves])
-        self.curves = np.concatenate(curves).astype(np.float32)
-        self._squares = self.curves**2
-
-    def correlations(self, values: np.ndarray) -> np.ndarray:
-        """Signals × templates, over each signal's own times."""
-        present = np.isfinite(values)
-        centred = np.nan_to_num(values - np.nanmean(values, axis=1, keepdims=True))
-        centred /= np.linalg.norm(centred, axis=1, keepdims=True)
-        masks = present[: 1 if (present == present[0]).all() else None].astype(np.float32)
-        counts = masks.sum(axis=1, keepdims=True)
-        spreads = masks @ self._squares.T - (masks @ self.curves.T) ** 2 / counts
-        return centred.astype(np.float32) @ self.curves.T / np.sqrt(np.maximum(spreads, 1e-4 * counts))
-
-    def log_factors(self, scales: np.ndarray) -> np.ndarray:
-        """Signals × (each component on the first of the `scales`, then on the second)."""
-        result = np.empty((*scales.shape[:2], len(self._counts)), np.float32)
-        size, starts = max(BLOCK // len(self.curves), 16), np.cumsum(self._counts) - self._counts
-        for values, own in zip(scales, result, strict=True):
-            for rows in (slice(first, first + size) for first in range(0, len(values), size)):
-                logs = np.maximum(self.correlations(values[rows]), 0)
-                logs = np.log(1 - SIGNAL_SHARE * logs * logs)
-                logs *= (1 - np.isfinite(values[rows]).sum(axis=1, keepdims=True, dtype=np.float32)) / 2
-                logs -= (highest := logs.max(axis=1, keepdims=True))
-                sums = np.add.reduceat(np.exp(np.maximum(logs, -60)), starts, axis=1)
-                own[rows] = np.log(sums / self._counts * np.sqrt(1 - SIGNAL_SHARE)) + highest
-        return np.hstack(list(result))
+class _Prior(NamedTuple):
+    noise: np.ndarray
+    """How many signals are mere noise of each kind: on their values, and then on their ranks."""
+    rhythm: np.ndarray
+    """The share of each rhythm: scales, noises and shapes × frequencies."""
 
 
-def evidence(times: np.ndarray, values: np.ndarray, period: float | None, known: np.ndarray) -> Evidence:
+def evidence(times: np.ndarray, values: np.ndarray, period: float | None, fitted: np.ndarray) -> Evidence:
     """For signals (rows) that vary, with NaN for gaps; at this period, or at any.
 
-    `known` holds a period, or NaN, for each signal. It is used where the noise wanders.
+    `fitted` holds a period that was fitted to each signal, or NaN.
     """
-    step = float(np.median(np.diff(np.unique(times))))
-    times, span = times - times[0], np.ptp(times) + step
-    frequencies = (
-        np.array([1 / period])
-        if period
-        else np.arange(1, max(span / step / 2.5, 1.1), 1 / OVERSAMPLING) / span
-    )
-    frequencies = frequencies[:MOST_FREQUENCIES]
-    templates, scales = _Templates(times, frequencies, step), np.array([values, _normal_scores(values)])
-    factors, tried = templates.log_factors(scales), np.tile(templates.frequencies, len(scales))
-    folds = np.arange(len(values)) % FOLDS
-    priors = [_prior(factors[folds != fold], tried) for fold in range(folds.max() + 1)]
-    log_priors = np.log(priors, dtype=np.float32)
-    factors += log_priors[folds]
-    statistics, periods = logsumexp(factors, axis=1), 1 / tried[factors.argmax(axis=1)]
+    clock, thinned, step = _in_steps(times, values, period)
+    span = clock[-1] + 1
+    cycles = np.arange(1, max(min(span, MOST_TIMES) / 2.5, 1.1), 1 / OVERSAMPLING)
+    test = _Test(clock, np.array([step / period]) if period else cycles / span, thinned)
+    statistics, likeliest = test.statistics(thinned, test.folds)
+    p_values, bounds = np.exp(-statistics.clip(0)), np.ones(len(values))  # Markov's bound
+    for each in np.unique(fitted[np.isfinite(fitted)]):
+        rows = np.flatnonzero((fitted == each) & (p_values > PLAIN))
+        own_clock, own, own_step = _in_steps(times, values[rows], each)
+        bounds[rows] = p_value_bounds(own_clock, own, each / own_step, is_fitted=not period)
+    if np.minimum(p_values, bounds).max() > PLAIN:
+        p_values = test.p_values(statistics)
+    p_values = np.minimum(p_values / (1 - BOUND_SHARE), bounds / BOUND_SHARE)
+    return Evidence(p_values.clip(max=1), step / test.templates.frequencies[likeliest])
 
-    rng, null = np.random.default_rng(0), np.empty(0)
-    most = np.clip(min(WORK / len(templates.curves), SHUFFLES_EACH * len(values)), *SHUFFLES[1:])
-    for count in (SHUFFLES[0], int(most)):
-        rows = np.sort(np.resize(rng.permutation(len(values)), count - len(null)))
-        shuffled = templates.log_factors(_shuffled(scales[:, rows], rng)) + log_priors[folds[rows]]
-        null = np.sort(np.append(null, logsumexp(shuffled, axis=1)))
-        beyond = count - null.searchsorted(statistics - 1e-4)
-        tail = TAIL * np.exp(np.minimum(null[-TAIL] - statistics, 0))
-        p_values = np.where(beyond < TAIL, np.maximum(tail, beyond), beyond) / count
-        if not ((p_values > DOUBTFUL[0]) & (p_values < DOUBTFUL[1])).any():
-            break
-    wanders = false_discovery_rates(steadiness(times, scales[1], periods)) < WANDERING
-    # A drift can pass for one slow cycle. Only a short record is taken to be meant as that.
-    wanders |= (periods > span / 1.5) & (len(np.unique(times)) >= LONG and not period)
-    if wanders.any():
-        searched = templates.log_factors(whitened(values[wanders])[None])
-        repeats = templates.frequencies >= min(LEAST_CYCLES / span, frequencies[-1])
-        own = 1 / templates.frequencies[np.where(repeats, searched, -np.inf).argmax(axis=1)]
-        weights = np.array(priors)[folds[wanders]].reshape(-1, len(scales), len(repeats)).sum(axis=1)
-        common = 1 / templates.frequencies[(weights * repeats).argmax(axis=1)]
-        choices = np.array([own, common, np.where(np.isnan(known[wanders]), own, known[wanders])])
-        # Each period is charged for the search by its share of the prior: a weighted Bonferroni correction.
-        shares = [
-            (weights * (abs(templates.frequencies - 1 / each[:, None]) < 0.25 / span)).sum(axis=1)
-            for each in choices
-        ]
-        tests = [p_values_beside_memory(times, values[wanders], each) for each in choices]
-        corrected = np.divide(tests, np.maximum(shares, EVEN_SHARE / len(repeats)))
-        periods[wanders], p_values[wanders] = (
-            np.choose(corrected.argmin(axis=0), choices),
-            corrected.min(axis=0),
+
+class _Test:
+    def __init__(self, times: np.ndarray, frequencies: np.ndarray, values: np.ndarray) -> None:
+        self.times, self.values, self.templates = times, values, Templates(times, frequencies)
+        self.rng = np.random.default_rng(0)
+        self.folds = np.arange(len(values)) % FOLDS
+        voters = self.rng.permutation(len(values))[:MOST_VOTERS]
+        rows, parts = zip(*self._likelihoods(values[voters]), strict=True)
+        folds, (noise, rhythm) = (
+            self.folds[voters[np.concatenate(rows)]],
+            map(np.vstack, zip(*parts, strict=True)),
         )
-    return Evidence(np.minimum(p_values, 1), periods)
+        highest = np.maximum(noise.max(axis=1), rhythm.max(axis=(1, 2)))[:, None]
+        noise, rhythm = (np.exp(each.clip(-60)) for each in (noise - highest, rhythm - highest[..., None]))
+        # No signal has a say in its own prior, which keeps the test fair.
+        self.priors = [
+            _prior(noise[folds != fold], rhythm[folds != fold], frequencies)
+            for fold in range(self.folds.max() + 1)
+        ]
+
+    def _likelihoods(self, values: np.ndarray) -> Iterator[tuple[np.ndarray, Likelihoods]]:
+        """Blocks of rows, with the likelihoods of their values and then of their ranks side by side."""
+        ranks, count = _normal_scores(values), len(self.templates.frequencies)
+        for shared, present in gap_patterns(values):
+            noise = Noise(self.times[present])
+            for rows in np.array_split(shared, 1 + len(shared) * count // BLOCK):
+                own = np.ix_(rows, present)
+                scales = np.hstack([noise.likelier_scale(values[own]), ranks[own]]).reshape(2 * len(rows), -1)
+                alone, rhythm = self.templates.likelihoods(scales, present, noise)
+                yield rows, Likelihoods(alone.reshape(len(rows), -1), rhythm.reshape(len(rows), -1, count))
+
+    def statistics(self, values: np.ndarray, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The logarithm of each signal's Bayes factor, and the place of its likeliest frequency."""
+        noises = np.log([each.noise / each.noise.sum() for each in self.priors])
+        rhythms = np.log([each.rhythm for each in self.priors], dtype=np.float32)
+        statistics, likeliest = np.empty(len(values)), np.empty(len(values), int)
+        for rows, (noise, rhythm) in self._likelihoods(values):
+            rhythm += rhythms[folds[rows]]
+            highest = rhythm.max(axis=(1, 2))
+            shares = np.exp((rhythm - highest[:, None, None]).clip(-60)).sum(axis=1)
+            against = np.logaddexp.reduce(noise + noises[folds[rows]], axis=1)
+            statistics[rows], likeliest[rows] = (
+                highest + np.log(shares.sum(axis=1)) - against,
+                shares.argmax(axis=1),
+            )
+        return statistics, likeliest
+
+    def p_values(self, statistics: np.ndarray) -> np.ndarray:
+        """The chance in the table's mixture of noise, with one signal more of each grade.
+
+        That one stands for the signal itself. So a signal on its own is judged by the worst grade.
+        """
+        counts, grades = np.mean([each.noise for each in self.priors], axis=0), np.tile(GRADES, 2)
+        draws = int(
+            np.clip(min(WORK / len(self.templates.frequencies), DRAWS_EACH * len(statistics)), *DRAWS)
+        )
+        chosen = set(self.rng.permutation(len(statistics))[:LENDERS])
+        lenders = np.concatenate([rows for rows, _ in gap_patterns(self.values) if chosen.intersection(rows)])
+        rows = self.rng.choice(lenders, (GRADES.max() + 1) * draws)
+        shares = [counts * (grades == grade) for grade in range(GRADES.max() + 1)]
+        kinds = np.concatenate([self.rng.choice(len(each), draws, p=each / each.sum()) for each in shares])
+        nulls = self.statistics(self._drawn(self.values[rows], kinds), self.folds[rows])[0]
+        chances = np.array([_share_beyond(each, statistics) for each in nulls.reshape(-1, draws)])
+        return np.minimum((np.sum(shares, axis=1) + 1) / counts.sum() @ chances, chances.max(axis=0))
+
+    def _drawn(self, like: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+        """Noise with these signals' gaps. Independent noise, and that of ranks, reorders their values."""
+        result, (is_of_ranks, kinds) = np.full(like.shape, np.nan), np.divmod(kinds, len(GRADES))
+        for rows, present in gap_patterns(like):
+            drawn = Noise(self.times[present]).draw(kinds[rows], self.rng)
+            ordered = np.take_along_axis(np.sort(like[rows]), drawn.argsort().argsort(), axis=1)
+            result[np.ix_(rows, present)] = np.where(
+                ((is_of_ranks > 0) | (kinds == 0))[rows, None], ordered, drawn
+            )
+        return result
+
+
+def _in_steps(
+    times: np.ndarray, values: np.ndarray, period: float | None
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The times in sampling steps, the values, and that step. A very long record is averaged in stretches."""
+    if len(times) > MOST_TIMES:
+        width = min(np.ptp(times) / (MOST_TIMES - 1), (period or np.inf) / 6)
+        means = pd.DataFrame(np.vstack([times, values]).T).groupby((times - times[0]) // width).mean()
+        times, values = means[0].to_numpy(), means.to_numpy().T[1:]
+    step = float(np.median(np.diff(np.unique(times))))
+    return (times - times[0]) / step, values, step
 
 
 def _normal_scores(values: np.ndarray) -> np.ndarray:
@@ -144,26 +157,37 @@ def _normal_scores(values: np.ndarray) -> np.ndarray:
     return ndtri((ranks - 0.5) / np.isfinite(values).sum(axis=1, keepdims=True))
 
 
-def _prior(log_factors: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """How common each component is among these signals, by expectation and maximisation.
+def _prior(noise: np.ndarray, rhythm: np.ndarray, frequencies: np.ndarray) -> _Prior:
+    """How common each kind of noise and of rhythm is, from likelihoods, by expectation and maximisation.
 
-    It is used for other signals only. None has a say in its own prior, which keeps the test fair.
+    One imagined signal of noise and one with a rhythm are spread over all kinds.
     """
-    even = 1 / frequencies / (1 / frequencies).sum()
-    log_factors = log_factors[:: len(log_factors) // MOST_VOTERS + 1]
-    highest = np.maximum(log_factors.max(axis=1), 0).astype(float)
-    factors, of_noise = np.exp(log_factors - highest[:, None]), np.exp(-highest)
-    prior, share = even, 0.1
+    any_noise = np.tile(np.where(GRADES, 1 / np.count_nonzero(GRADES), 1), 2) / 4
+    any_shape, any_frequency = (
+        np.full(rhythm.shape[1], 1 / rhythm.shape[1]),
+        1 / frequencies / (1 / frequencies).sum(),
+    )
+    counts, by_shape, by_frequency, flat = (
+        any_noise,
+        any_shape,
+        any_frequency,
+        rhythm.reshape(len(rhythm), rhythm.shape[1] * len(frequencies)),
+    )
     for _ in range(ROUNDS):
-        votes = share * prior * (1 / (share * factors @ prior + (1 - share) * of_noise + 1e-300) @ factors)
-        prior, share = (votes + even) / (votes.sum() + 1), (votes.sum() + 0.1) / (len(factors) + 1)
-    return (1 - EVEN_SHARE) * prior + EVEN_SHARE * even
+        rhythms = np.outer(by_shape, by_frequency / by_frequency.sum())
+        inverse = 1 / (noise @ counts + flat @ rhythms.ravel().astype(np.float32))
+        votes = rhythms * (inverse.astype(np.float32) @ flat).reshape(rhythms.shape)
+        counts = any_noise + counts * (inverse @ noise)
+        by_shape, by_frequency = any_shape + votes.sum(axis=1), any_frequency + votes.sum(axis=0)
+    shapes, periods = (
+        (1 - EVEN_SHARE) * each / each.sum() + EVEN_SHARE * even
+        for each, even in ((by_shape, any_shape), (by_frequency, any_frequency))
+    )
+    return _Prior(counts, np.outer(shapes, periods))
 
 
-def _shuffled(scales: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Each signal's values in a random order, with its gaps in place."""
-    present = np.isfinite(scales[0])
-    order = np.argsort(np.where(present, rng.random(present.shape), 2), axis=1)
-    result = np.full(scales.shape, np.nan)
-    result[:, present] = np.take_along_axis(scales, order[None], axis=2)[:, np.sort(present, axis=1)[:, ::-1]]
-    return result
+def _share_beyond(null: np.ndarray, statistics: np.ndarray) -> np.ndarray:
+    null = np.sort(null)
+    beyond = len(null) - null.searchsorted(statistics - 1e-4)
+    tail = TAIL * np.exp(np.minimum(null[-TAIL] - statistics, 0))
+    return np.where(beyond < TAIL, np.maximum(tail, beyond), beyond) / len(null)

@@ -35,17 +35,10 @@ class Records:
     def __init__(self, times: np.ndarray, values: np.ndarray) -> None:
         self.times, self.measured = times - times[0], values
         self.is_positive = np.nanmin(values, axis=1) > 0
-        # The added share keeps noise around zero from dominating the logarithm.
-        lifted = (values + 0.02 * np.nanmean(values, axis=1, keepdims=True))[self.is_positive]
-        self.values = values.copy()
-        self.values[self.is_positive] = np.log(lifted)
+        self.values = logarithms(values)
         self.step = float(np.median(np.diff(np.unique(times))))
         self.span = float(self.times[-1]) + self.step
-        present = np.isfinite(values)
-        patterns: dict[bytes, list[int]] = {}
-        for row, pattern in enumerate(present):
-            patterns.setdefault(pattern.tobytes(), []).append(row)
-        self._patterns = [(np.array(rows), present[rows[0]]) for rows in patterns.values()]
+        self._patterns = gap_patterns(values)
 
     def resolved(self, period: float, times: np.ndarray) -> int:
         """How many harmonics the sampling resolves while leaving room to judge the noise."""
@@ -254,6 +247,21 @@ class Records:
                         axis=1
                     )
         return power
+
+
+def logarithms(values: np.ndarray) -> np.ndarray:
+    """Of the rows that are positive. The added share keeps noise around zero from dominating them."""
+    lifted = values + 0.02 * np.nanmean(values, axis=1, keepdims=True)
+    return np.log(lifted, out=values.copy(), where=np.nanmin(values, axis=1, keepdims=True) > 0)
+
+
+def gap_patterns(values: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The rows that share their gaps, each with which of their values are present."""
+    present = np.isfinite(values)
+    patterns: dict[bytes, list[int]] = {}
+    for row, pattern in enumerate(present):
+        patterns.setdefault(pattern.tobytes(), []).append(row)
+    return [(np.array(rows), present[rows[0]]) for rows in patterns.values()]
 
 
 def _nested_squares(design: np.ndarray, values: np.ndarray, trend: int) -> np.ndarray:

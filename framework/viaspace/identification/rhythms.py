@@ -166,7 +166,7 @@ def by_harmonics(table: pd.DataFrame) -> pd.DataFrame:
 def find_rhythms(signals: Signals, options: DataOptions) -> Rhythms:
     if options.unlog:
         signals = _unlogged(signals, options.unlog)
-    table, doubts = group_by_period(signals, options)
+    measured, (table, doubts) = signals, group_by_period(signals, options)
     if options.detrend:
         values = signals.values.copy()
         periods = table["period"].fillna(options.period or table["period"].median())
@@ -176,8 +176,9 @@ def find_rhythms(signals: Signals, options: DataOptions) -> Rhythms:
             values[i] = detrended(signals.times, values[i], periods[i], min(harmonics, 6))
         signals = replace(signals, values=values, notes=[*signals.notes, "drift and damping removed"])
         table, doubts = group_by_period(signals, options)
-    table = with_own_rhythms(table, signals, options.period)
-    return Rhythms(signals, table.drop(columns="irregular"), doubts + _warnings(signals, table, options))
+    table, drifts = with_own_rhythms(table, measured, signals, options)
+    warnings = doubts + drifts + _warnings(signals, table, options)
+    return Rhythms(signals, table.drop(columns="irregular"), warnings)
 
 
 def _unlogged(signals: Signals, base: str) -> Signals:

@@ -1,8 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import viaspace
+from viaspace.identification.evidence import evidence
+from viaspace_models.eight_signals import eight_signals
 
 
 def rhythms(times, values, **options):
@@ -60,3 +63,59 @@ def test_the_published_peak_hours_are_found(shared):
     peaks = table.signal.str.split("_").str[2].astype(float)
     assert np.abs((table.phase - peaks + 12) % 24 - 12).mean() < 0.7
     assert table.amplitude.mean() == pytest.approx(2, abs=0.2)
+
+
+WANDERING = {
+    "a walk": lambda steps: 50 + steps[0].cumsum(axis=1),
+    "a walk, measured with an error": lambda steps: steps[0].cumsum(axis=1) + 1.5 * steps[1],
+    "a memory": lambda steps: lfilter([1], [1, -0.7], steps[0]),
+    "growth at a wandering rate": lambda steps: np.exp(0.4 * steps[0].cumsum(axis=1)),
+}
+
+
+@pytest.mark.parametrize(
+    ("noise", "count", "options"),
+    [
+        ("a walk", 24, {}),
+        ("a walk", 12, {}),
+        ("a walk", 24, {"period": 24}),
+        ("a walk", 24, {"detrend": True}),
+        ("a walk, measured with an error", 48, {"period": 24}),
+        ("a memory", 24, {}),
+        ("growth at a wandering rate", 24, {}),
+    ],
+)
+def test_p_values_hold_in_noise_that_wanders(noise, count, options):
+    values = WANDERING[noise](np.random.default_rng(count).normal(size=(2, 300, count)))
+    table = rhythms(2.0 * np.arange(count), values, **options)
+    for level in (0.01, 0.05, 0.2):
+        assert (table.p_value <= level).mean() < level + 3 * np.sqrt(level * (1 - level) / 300)
+    assert (table.status != "arrhythmic").sum() <= 1
+
+
+def test_the_p_value_of_a_walk_on_its_own_holds():
+    walks = np.random.default_rng(3).normal(size=(100, 1, 24)).cumsum(axis=2)
+    p_values = np.hstack([evidence(np.arange(24.0), each, 12, np.array([12.0])).p_value for each in walks])
+    assert (p_values <= 0.05).mean() < 0.05 + 3 * np.sqrt(0.05 * 0.95 / 100)
+
+
+def test_rhythms_are_found_among_walks_and_on_them():
+    times, rng = np.arange(0, 96.0, 2), np.random.default_rng(4)
+    values = rng.normal(size=(200, 48)).cumsum(axis=1)
+    values[:50] += 4 * np.cos(2 * np.pi * (times / 24 + rng.random((50, 1))))
+    is_found = rhythms(times, values).q_value <= 0.05
+    assert is_found[:50].sum() >= 45
+    assert is_found[50:].sum() <= 7  # 2.6 are expected
+
+
+def test_one_cycle_is_paired_only_on_the_users_word():
+    table = eight_signals(noise=0.03, cycles=1, points=24)[["time", "x2", "x3"]]
+    found = viaspace.inspect_data(table)
+    assert found.table.status.tolist() == ["arrhythmic"] * 2
+    assert "or a drift. If it is a cycle, give --period" in found.warnings[0]
+    assert viaspace.inspect_data(table, period=35.9).table.status.tolist() == ["rhythmic"] * 2
+
+
+def test_a_clean_rhythm_of_any_shape_is_no_drift():
+    table = eight_signals(cycles=2.3, points=200).drop(columns="x6")
+    assert (viaspace.inspect_data(table).table.q_value < 1e-4).all()
