@@ -18,7 +18,7 @@ from viaspace.identification.limits import limited
 from viaspace.identification.result import Identification
 from viaspace.identification.sbml import write_sbml
 from viaspace.identification.waveform import noise_law
-from viaspace.model import Model
+from viaspace.model import Model, SolverOptions
 from viaspace.studies import Setup
 from viaspace.studies.box import Box
 
@@ -31,6 +31,8 @@ CEILING = 10  # times a signal's largest value, beyond which it is slowed while 
 STEP = 1e-4  # of a logarithm, for a difference quotient
 LEAST_NOISE = 0.002  # of a signal's spread
 FAILED = 1e3  # the residual of a run that gave none
+SOLVER = SolverOptions(max_steps=20_000, retry=False)
+"""A system that follows the data takes few steps. One that sticks at zero can take millions."""
 log = logging.getLogger("viaspace")
 
 
@@ -106,9 +108,8 @@ class _Simulated:
         }
         written = write_sbml("system", equations, {}, ranges)
         self._species = [written.species[name] for name in names]
-        self._compiled = Setup(Model("system", written.sbml), Box({})).compiled_for(
-            [*written.estimates, *self._species]
-        )
+        setup = Setup(Model("system", written.sbml), Box({}), solver=SOLVER)
+        self._compiled = setup.compiled_for([*written.estimates, *self._species])
         self.values, self.errors = np.array(list(written.estimates.values())).T
 
     def __call__(self, rows: np.ndarray, times: np.ndarray, group: int = 1) -> np.ndarray:

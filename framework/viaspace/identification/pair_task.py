@@ -13,12 +13,13 @@ from viaspace.identification.waveform import Waveform
 
 PLAIN_CHANCE = 3
 """Once this many surrogates have done as well as the driver, more change nothing."""
-ROUNDS = (7, 12, 40)
+ROUNDS = (7, 12, 20, 20, 40)
 """Surrogates that are drawn at once; the last number holds for all later rounds."""
+AT_FIRST, IN_FULL = -1, -2
 
 
-def row_of(pair: Pair, most_drivers: int, surrogates: int = -1) -> list[int]:
-    """A pair as the task takes it. With its own number of `surrogates`, it is not fitted again."""
+def row_of(pair: Pair, most_drivers: int, surrogates: int = AT_FIRST) -> list[int]:
+    """A pair as the task takes it. With a number of `surrogates` it is not fitted; IN_FULL, only that."""
     return [surrogates, *pair, *[-1] * (most_drivers + 1 - len(pair))]
 
 
@@ -33,7 +34,7 @@ class PairTask:
     names: list[str]
     surrogates: int
     promising: int
-    """How many structures are fitted where chance explains the pair."""
+    """How many structures are fitted at first, where some surrogates do as well."""
     seed: int
     width: int
 
@@ -44,18 +45,20 @@ class PairTask:
         rng = np.random.default_rng([self.seed, *(zlib.crc32(self.names[n].encode()) for n in pair)])
         structures, result = self.structures[len(drivers)], np.full(self.width, np.nan)
         request, limit = (primary, drivers, structures, rng), self.identifier.false_discovery_limit()
-        if limit is None:
+        if more == IN_FULL:
+            fits = self.identifier.fit_jointly(*request)
+        elif limit is None:
             fits = self.identifier.fit_jointly(*request)
             best = int(fits.score.argmin())
             terms = (term for term, k in zip(structures[best].terms, fits.k[best], strict=False) if k)
             used = sorted({place for term in terms for place in term.drivers}) or [0]
             result[0] = self._chance(primary, drivers, used, self.surrogates, rng)[0]
         else:
-            most = self.surrogates if more < 0 else more
+            most = self.surrogates if more == AT_FIRST else more
             result[0], is_plain = self._chance(primary, drivers, range(len(drivers)), most, rng)
             if more >= 0:
                 return result
-            if is_plain and result[0] > limit:
+            if is_plain:
                 fits = self.identifier.fit_promising(*request, self.promising)
             else:
                 fits = self.identifier.fit_jointly(*request)

@@ -18,7 +18,7 @@ from viaspace.identification.grouping import false_discovery_rates
 from viaspace.identification.identifier import Verdict
 from viaspace.identification.limits import limited
 from viaspace.identification.options import IdentifyOptions
-from viaspace.identification.pair_task import PLAIN_CHANCE, PairTask, row_of
+from viaspace.identification.pair_task import IN_FULL, PLAIN_CHANCE, PairTask, row_of
 from viaspace.identification.pairing import choose_pairs
 from viaspace.identification.replicates import followed_replicates, merged
 from viaspace.identification.result import Identification
@@ -33,8 +33,8 @@ log = logging.getLogger("viaspace")
 BLOCK = 48
 LARGE = 200
 """From this many pairs on, the time is projected from the first block."""
-LEAST_PROMISING = 60
-"""Structures that are fitted where chance explains a pair, or three for each candidate that is kept."""
+LEAST_PROMISING = 40
+"""Structures that are fitted where chance explains a pair, or two for each candidate that is kept."""
 MOST_SURROGATES = 20_000
 DOUBTFUL = 0.2
 """A false-discovery estimate that is warned of, where the identifier sets no limit."""
@@ -121,7 +121,7 @@ class Job:
             waveforms,
             self.signals.names,
             self.options.surrogates,
-            max(LEAST_PROMISING, 3 * self.options.candidates),
+            max(LEAST_PROMISING, 2 * self.options.candidates),
             self.seed,
             width,
         )
@@ -130,8 +130,10 @@ class Job:
             task, execution, journal=journal, label="Pairs", total=len(self.pairs), block=BLOCK
         ) as pool:
             lists, counts, chance = self._fitted(pool)
-            self._mark_outdone(lists, counts)
-            self._draw_more_surrogates(pool, counts, chance)
+            self._draw_more_surrogates(pool, lists, counts, chance)
+            self._fit_in_full(pool, lists, counts, chance)
+        for i in np.flatnonzero(self._is_outdone(lists)):
+            _withdraw(lists[i], counts[i], Verdict.OUTDONE)
         warnings = self.rhythms.warnings + self.notes + self._mark_chance(lists, counts, chance)
         if failed := pool.failures:
             warnings.append(f"The worker crashed on {failed} pairs, which are listed without a solution.")
@@ -184,12 +186,15 @@ class Job:
         testable = is_fitted & (has_harmonics | (rates <= (self.identifier.false_discovery_limit() or 0)))
         return testable, np.where(testable, rates, np.nan)
 
-    def _draw_more_surrogates(self, pool: Driver, counts: np.ndarray, chance: np.ndarray) -> None:
+    def _draw_more_surrogates(
+        self, pool: Driver, lists: list[Columns], counts: np.ndarray, chance: np.ndarray
+    ) -> None:
         """Among many pairs, a few true ones need more surrogates to get an estimate within the limit."""
         limit, drawn = self.identifier.false_discovery_limit(), self.options.surrogates
+        is_leading = (counts[:, Verdict.ACCEPTED] > 0) & ~self._is_outdone(lists)
         while limit and 0 < drawn < MOST_SURROGATES:
             rates = self._false_discovery(counts, chance)[1]
-            unmatched = (chance * (drawn + 1) < PLAIN_CHANCE + 0.5) & (counts[:, Verdict.ACCEPTED] > 0)
+            unmatched = (chance * (drawn + 1) < PLAIN_CHANCE + 0.5) & is_leading
             if not len(rows := np.flatnonzero(unmatched & (rates > limit))):
                 return
             needed = PLAIN_CHANCE * np.isfinite(rates).sum() / limit / len(rows)
@@ -197,6 +202,16 @@ class Job:
             chance[rows] = pool.map(
                 [row_of(self.pairs[row], max(self.places), drawn) for row in rows]
             ).values[:, 0]
+
+    def _fit_in_full(
+        self, pool: Driver, lists: list[Columns], counts: np.ndarray, chance: np.ndarray
+    ) -> None:
+        """Fit the other structures of the pairs whose estimate is within the limit after all."""
+        is_within = self._false_discovery(counts, chance)[1] <= (self.identifier.false_discovery_limit() or 0)
+        if len(rows := np.flatnonzero(is_within & (counts[:, Verdict.SCREENED_OUT] > 0))):
+            evaluated = pool.map([row_of(self.pairs[row], max(self.places), IN_FULL) for row in rows])
+            for row, values in zip(rows[evaluated.ok], evaluated.values[evaluated.ok], strict=True):
+                lists[row], counts[row] = self._shortlisted(len(self.pairs[row]) - 1, values[1:])
 
     def _mark_chance(self, lists: list[Columns], counts: np.ndarray, chance: np.ndarray) -> list[str]:
         """Withdraw the acceptance of pairs that chance explains, or else warn of them."""
@@ -218,13 +233,12 @@ class Job:
             lists[i] = {name: column[kept] for name, column in lists[i].items()}
         return [f"{which}, so those are not accepted."]
 
-    def _mark_outdone(self, lists: list[Columns], counts: np.ndarray) -> None:
+    def _is_outdone(self, lists: list[Columns]) -> np.ndarray:
         accepted = [each["verdict"] == Verdict.ACCEPTED for each in lists]
         scores = [each["score"][rows].min(initial=np.inf) for each, rows in zip(lists, accepted, strict=True)]
         primaries, best = np.array([pair[0] for pair in self.pairs]), np.full(len(self.signals.names), np.inf)
         np.minimum.at(best, primaries, scores)
-        for i in np.flatnonzero(scores > best[primaries] + self.identifier.driver_margin()):
-            _withdraw(lists[i], counts[i], Verdict.OUTDONE)
+        return scores > best[primaries] + self.identifier.driver_margin()
 
     def _of_signals(self, waveforms: dict[int, Waveform]) -> dict[str, Any]:
         signals, rows = self.rhythms.signals, list(waveforms)

@@ -142,13 +142,15 @@ class Library:
 
     def constant_priors(self, x: np.ndarray, ys: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
         """Centre and width of log K for each scale, and last for none: K shapes a term near its scale."""
-        centre, width = np.zeros((2, *x.shape[:-1], len(self.scales) + 1))
-        for i, (term, name) in enumerate(self.scales):
-            scale = np.abs(term.scale_of(x, ys, name)) + np.zeros_like(x)
-            logs = np.log(scale + 1e-3 * scale.mean(axis=-1, keepdims=True))
-            centre[..., i], width[..., i] = logs.mean(axis=-1), np.hypot(logs.std(axis=-1), CONSTANT_WIDTH)
-        width[..., -1] = 1
-        return centre, width
+        scales = np.ones((len(self.scales) + 1, *x.shape))
+        for scale, (term, name) in zip(scales, self.scales, strict=False):
+            scale[:] = np.abs(term.scale_of(x, ys, name))
+        mean = np.full(x.shape[-1], 1 / x.shape[-1])  # a product is quicker than a mean along a short axis
+        logs = np.log(scales + 1e-3 * (scales @ mean)[..., None])
+        centre = logs @ mean
+        width = np.sqrt(logs**2 @ mean - centre**2 + CONSTANT_WIDTH**2)
+        centre[-1], width[-1] = 0, 1
+        return np.moveaxis(centre, 0, -1), np.moveaxis(width, 0, -1)
 
 
 # By the identity of the structures, which are kept alive: hashing a thousand takes longer than a screening.

@@ -14,8 +14,10 @@ from viaspace_plugins.identifiers.screening import Guesses, screen
 
 BACKGROUNDS = (0.5, 0.8, 0.96)
 """The shares of its ceiling that a background is first tried at."""
-SHORT_SEARCH = 12
+SHORT_SEARCH = 8
 """The structures that are refined to compare a driver with its surrogates."""
+SURVIVORS = (4, 2, 1)
+"""How many of them go on after each step."""
 HALVING = 2 * np.log(2)
 """In a score, what halves a structure's prior: each constant K, and each raised power."""
 INSTABILITY = 6.0
@@ -85,9 +87,9 @@ def rank(
     guesses, count = Guesses.joined([each[rows] for each in screened]), len(rows)
     spare = max(len(primary.times) - primary.resolution.sum(), 1)
     tolerated = pair.relations * fdtri(pair.relations, spare, 1 - level)
-    steps = 14 if count == len(structures) else 8
+    survivors = [len(guesses.k)] * (13 if count == len(structures) else 7)
     refined = refine(
-        pair.library, pair.x, pair.ys, guesses, np.zeros_like(guesses.structure), steps, tolerated
+        pair.library, pair.x, pair.ys, guesses, np.zeros_like(guesses.structure), survivors, tolerated
     )
 
     # With and without a background are equally likely, but a background is reported only if it is needed.
@@ -151,5 +153,5 @@ def best_scores(
     screened = screen(pair.library, pair.smooth, pair.ys, vs, grid)
     guesses = Guesses.joined([each[np.argsort(pair.promise(each))[:SHORT_SEARCH]] for each in screened])
     contests = np.repeat(np.arange(len(sets)), len(guesses.k) // len(sets))
-    scores = pair.scores(guesses, refine(pair.library, pair.x, pair.ys, guesses, contests, 5, 0))
+    scores = pair.scores(guesses, refine(pair.library, pair.x, pair.ys, guesses, contests, SURVIVORS, 0))
     return scores.reshape(len(sets), -1).min(axis=1)

@@ -64,10 +64,13 @@ def refine(
     ys: Sequence[Curve],
     guesses: Guesses,
     contests: np.ndarray,
-    steps: int,
+    survivors: Sequence[int],
     tolerated: float,
 ) -> Refined:
-    """Fit each guess. Rows of one contest compete; a χ² up to `tolerated` is always fitted to the end."""
+    """Fit each guess. Rows of one contest compete, and at most so many `survivors` go on after each step.
+
+    Of those, a χ² up to `tolerated` is always fitted to the end. The others get no deviance.
+    """
     count = len(guesses.k)
     shape = np.hstack(
         [guesses.log_constant.reshape(count, -1), logit(np.clip(guesses.background, 0.05, 0.99))]
@@ -75,8 +78,9 @@ def refine(
     state = _State(np.arange(count), None, shape, np.tile(x.guess, (count, 1)), guesses.v)
     like = [guesses.background, guesses.k, guesses.k, guesses.log_constant, guesses.log_constant]
     result = Refined(*np.zeros((5, count)), *(np.zeros(each.shape) for each in like))
-    costs = np.full(count, np.inf)
-    for step in range(steps):
+    costs, prices = np.full(count, np.inf), 2 * library.intricacy[guesses.structure]
+    result.deviance[:] = np.inf
+    for step, most in enumerate([*survivors, 0]):
         rows, linear = state.rows, _Linearised(library, x, ys, guesses, state)
         settled = linear.is_full_step & (np.abs(linear.cost - costs[rows]) < 0.05 + 0.003 * linear.cost)
         costs[rows] = linear.cost
@@ -85,9 +89,12 @@ def refine(
         # Early steps are far from the solution, and their χ² can still fall a long way.
         leeway = 1 + np.where(linear.is_full_step, 30, 150) / 3**step
         hopeful = linear.hope < np.maximum(best[contests[rows]] + MARGIN, tolerated) * leeway
-        going = hopeful & ~settled & np.isfinite(linear.cost) & (step < steps - 1)
+        going = hopeful & ~settled & np.isfinite(linear.cost) & (most > 0)
         if not going.all():
             linear.record(~going, result)
+        order = np.lexsort((linear.hope + prices[rows], ~going, contests[rows]))
+        places = np.arange(len(rows)) - contests[rows][order].searchsorted(contests[rows][order])
+        going[order[places >= most]] = False
         if not going.any():
             break
         state = linear.advanced(going)
@@ -130,13 +137,7 @@ class _Linearised:
         self.log_constant = (
             state.shape[:, :-signals].reshape(*self.members.shape, -1).clip(*self.limits[..., 1:])
         )
-        constants = np.exp(self.log_constant).transpose(2, 0, 1)[..., None]
-        self.parts = parts = np.zeros((1 + signals + len(constants), *self.members.shape, len(x.u)))
-        for member in np.unique(self.members[self.members >= 0]):
-            row, place = np.nonzero(self.members == member)
-            term = self.library.terms[member]
-            for part, each in _with_slopes(term, levels[:, row], constants[: len(term.scales), row, place]):
-                parts[part, row, place] = each
+        self.parts = parts = _terms(self.library, self.members, levels, np.exp(self.log_constant))
         self.means = np.abs(parts[0]).mean(axis=2) + 1e-300
         self.k = (self.guesses.k if state.size is None else state.size / self.means).clip(
             *self.limits[..., 0]
@@ -307,6 +308,21 @@ class _Linearised:
             + (sizes * (self.members[done] >= 0)).sum(axis=1)
         )
         return deviance, growth > slow / 2
+
+
+def _terms(library: Library, members: np.ndarray, levels: np.ndarray, constants: np.ndarray) -> np.ndarray:
+    """Each term of each row, with its slopes. Those of one formula are sorted together, for speed."""
+    order = np.argsort(members, axis=None)
+    ends = members.ravel()[order].searchsorted(np.arange(len(library.terms) + 1)).tolist()
+    signals = levels[:, order // members.shape[1]]
+    constants = constants.reshape(len(order), -1)[order].T[..., None]
+    parts = np.zeros((1 + len(signals) + len(constants), *signals.shape[1:]))
+    for term, first, last in zip(library.terms, ends, ends[1:], strict=False):
+        if first < last:
+            own = slice(first, last)
+            for part, each in _with_slopes(term, signals[:, own], constants[: len(term.scales), own]):
+                parts[part, own] = each
+    return parts[:, order.argsort()].reshape(len(parts), *members.shape, -1)
 
 
 def _with_slopes(term: Term, signals: np.ndarray, constants: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
