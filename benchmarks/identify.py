@@ -1,14 +1,18 @@
-"""How often `identify` finds the true equation, and how fast.
+"""How often `identify` finds the true equation, and how fast. Each part writes a table of the manual.
 
-python benchmarks/identify.py [PART ...] [--seeds 20] [--methods ...]
+    python benchmarks/identify.py [PART ...] [--first-seed 5000] [--liver TABLE]
 
-The parts are the keys of EIGHT, random, two-drivers, unrelated, gillespie and speed.
+The parts are the keys of PARTS; by default all run.
 """
 
 import argparse
+import subprocess
+import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 from identify_peers import seconds_by_integration, sindy
@@ -22,166 +26,189 @@ from identify_problems import (
     two_drivers,
     unrelated,
 )
+from pages import cpu_seconds, write_table
 
 import viaspace
 from viaspace.identification import fit_waveform
 from viaspace.identification.equivalence import families
 
-METHODS = ("ranking", "mode-decomposition", "sindy")
-EIGHT = {
-    "smooth-0": ("smooth", 0.0, ""),
-    "smooth-3": ("smooth", 0.03, ""),
-    "smooth-6": ("smooth", 0.06, ""),
-    "smooth-10": ("smooth", 0.1, ""),
-    "spiky-6": ("spiky", 0.06, ""),
-    "background": ("smooth", 0.06, "signal"),
-    "noisy-background": ("smooth", 0.06, "sum"),
-}
-ACROSS = [pair for a in ("x1", "x2", "x3", "x4", "x5") for b in ("x7", "x8") for pair in ((a, b), (b, a))]
 FAMILY = dict(zip(map(key, STRUCTURES), families(STRUCTURES, with_background=False), strict=True))
+DECISIVE = 6  # a lead in score of 20 to 1
+write = partial(write_table, "identify")
 
 
-def measure(
-    label: str, problems: Iterable[Problem], methods: list[str], across: tuple[str, ...] = ()
-) -> None:
-    """Print the rates. An equivalent structure counts as true, and a pair that is left out as a miss."""
-    tally = defaultdict(list)
+def measured(label: str, problems: Iterable[Problem]) -> tuple[dict, dict]:
+    """A row, and more on the default. An equivalent structure counts, and a pair that is left out misses."""
+    firsts, details = defaultdict(list), defaultdict(list)
     for problem in problems:
-        for method in methods:
-            if method == "sindy":
-                _by_sindy(problem, tally)
-            else:
-                _by_viaspace(problem, method, ACROSS if method in across else [], tally)
-    for (method, what), hits in tally.items():
-        print(f"{label:22} {method:22} {what:26} {100 * np.mean(hits):5.1f}% of {len(hits)}", flush=True)
+        for title, method in (("Default", "ranking"), ("Published procedure", "mode-decomposition")):
+            for pair, candidates in _candidates(problem, method).items():
+                true = [
+                    each
+                    for each in candidates
+                    if problem.truth[pair] in map(key, (each.structure, *each.equivalent_structures))
+                ]
+                firsts[title].append(any(each.rank == 1 for each in true))
+                if method == "ranking" and problem.rates:
+                    _add_details(details, candidates, true, problem, pair)
+        _by_sindy(problem, firsts)
+    row = {"Signals": label, "Equations": len(firsts["Default"])}
+    return row | {title: f"{np.mean(each):.0%}" for title, each in firsts.items()}, details
 
 
-def _by_viaspace(problem: Problem, method: str, across: list[tuple[str, str]], tally: dict) -> None:
-    # Every rival driver is tested with the pairs across, since it could outdo the true one.
-    pairs = () if across and method == "ranking" else [*problem.truth, *across]
+def _candidates(problem: Problem, method: str) -> dict:
     quick = {} if method == "ranking" else {"surrogates": 0}  # they change no verdict of the published one
+    found = dict.fromkeys(problem.truth, ())
     try:
-        result = viaspace.identify(problem.table, pairs=pairs, identifier=method, workers=1, **quick)
-        accepted = result.pairs.set_index(["primary", "driver"])["accepted"].to_dict()
+        result = viaspace.identify(problem.table, pairs=list(found), identifier=method, workers=1, **quick)
     except viaspace.UserError:
-        accepted = {}
-    for pair, truth in problem.truth.items():
-        candidates = result.candidates(*pair) if pair in accepted else []
-        true = [
-            each for each in candidates if truth in map(key, (each.structure, *each.equivalent_structures))
-        ]
-        tally[method, "first"].append(any(each.rank == 1 for each in true))
-        tally[method, "among the first five"].append(any(each.rank <= 5 for each in true))
-        tally[method, "accepted"].append(any(each.accepted for each in true))
-        for each in true if method == "ranking" and problem.rates else ():
-            if key(each.structure) == truth:
-                wanted = [problem.rates[pair][term.type, term.r, term.s] for term in each.structure.terms]
-                tally[method, "k within 2 errors"] += list(np.abs(each.k - wanted) < 2 * each.k_error)
-    for pair in across:
-        verdicts = {str(each.verdict) for each in result.candidates(*pair)} if pair in accepted else set()
-        tally[method, "pairs across oscillators"].append("accepted" in verdicts)
-        tally[method, "the same, each pair alone"].append(bool(verdicts & {"accepted", "outdone"}))
+        return found
+    tested = zip(result.pairs["primary"], result.pairs["driver"], strict=True)
+    return found | {pair: result.candidates(*pair) for pair in tested}
 
 
-def _by_sindy(problem: Problem, tally: dict) -> None:
-    rhythms, table = viaspace.inspect_data(problem.table).table.set_index("signal"), problem.table
+def _add_details(details: dict, candidates: list, true: list, problem: Problem, pair: tuple) -> None:
+    is_first = any(each.rank == 1 for each in true)
+    details["The true equation is among the first five"].append(any(each.rank <= 5 for each in true))
+    details["It is accepted"].append(any(each.accepted for each in true))
+    if candidates:
+        odds = np.exp(-(np.array([each.score for each in candidates]) - candidates[0].score) / 2)
+        details["The first one's probability, by the scores"].append(1 / odds.sum())
+        if candidates[1].score - candidates[0].score >= DECISIVE:
+            details["Where the first leads by 6 or more, it is true"].append(is_first)
+    for each in true:
+        if key(each.structure) == problem.truth[pair]:
+            wanted = [problem.rates[pair][term.type, term.r, term.s] for term in each.structure.terms]
+            is_near = np.abs(each.k - wanted) < 2 * each.k_error
+            details["A true rate constant lies within two standard errors"] += list(is_near)
+
+
+def _by_sindy(problem: Problem, firsts: dict) -> None:
+    table = problem.table
+    periods = viaspace.inspect_data(table).table.set_index("signal")["shared_period"]
     for pair, truth in problem.truth.items():
-        period = rhythms["period"][pair[0]]
+        period = periods[pair[0]]
         curves = [
-            fit_waveform(table["time"].to_numpy(), table[name].to_numpy(), period)
-            for name in pair
-            if period > 0
+            fit_waveform(table["time"].to_numpy(), table[n].to_numpy(), period) for n in pair if period > 0
         ]
-        for name, constants in (
-            ("sindy, K on a grid", None),
-            ("sindy, true K given", problem.constants[pair]),
-        ):
+        for title, constants in (("PySINDy", None), ("PySINDy, given K", problem.constants[pair])):
             found = sindy(*curves, constants) if curves else None
-            tally[name, "first"].append(FAMILY.get(found) == FAMILY[truth])
+            firsts[title].append(FAMILY.get(found) == FAMILY[truth])
 
 
-def with_two_drivers(seeds: range) -> None:
+def _shares(outcomes: dict) -> list[dict]:
+    return [
+        {"Outcome": what, "Share": f"{np.mean(each):.0%}", "Of": len(each)} for what, each in outcomes.items()
+    ]
+
+
+def known(given: argparse.Namespace) -> None:
+    seeds = range(given.first_seed, given.first_seed + 5)
+    sets = {
+        "Smooth, no noise": [eight("smooth", 0, seeds[0])],
+        "Smooth, 10% noise": (eight("smooth", 0.1, seed) for seed in seeds),
+        "Spiky, 6% noise": (eight("spiky", 0.06, seed) for seed in seeds),
+        "Smooth on a background, 6% noise": (
+            eight("smooth", 0.06, seed, has_background=True) for seed in seeds
+        ),
+        "Gillespie, 2 cycles": gillespie(2, seeds),
+        "Gillespie, 20 cycles": gillespie(20, seeds),
+    }
+    write("known", [measured(*each)[0] for each in sets.items()])
+
+
+def random(given: argparse.Namespace) -> None:
+    (clean, _), (noisy, details) = (
+        measured(label, (random_equation(noise, given.first_seed + i) for i in range(count)))
+        for label, noise, count in (("No noise", 0, 15), ("3% noise", 0.03, 100))
+    )
+    write("random", [clean, noisy])
+    write("random-details", _shares(details))
+
+
+def with_two_drivers(given: argparse.Namespace) -> None:
     """The best equation over all 15 choices of one or two drivers, with every setting at its default."""
-    tally, began = defaultdict(list), time.process_time()
-    for seed in seeds:
+
+    def named(structure, names):
+        return {term.written("1", dict(zip("yz", names, strict=False))) for term in structure.terms}
+
+    outcomes = defaultdict(list)
+    for seed in range(given.first_seed, given.first_seed + 40):
         table, truth, drivers = two_drivers(0.03, seed)
         leaders = viaspace.identify(table, primary="x", max_drivers=2, workers=1).leaders("x", each=5)
-
-        def named(structure, names):
-            return {term.written("1", dict(zip("yz", names, strict=False))) for term in structure.terms}
-
         is_true = [
             any(named(one, each.drivers) == named(truth, drivers) for one in (each.structure, *each.twins))
             for each in leaders[:5]
         ]
-        tally["the true drivers first"].append(set(leaders[0].drivers) == set(drivers))
-        tally["those, and accepted"].append(tally["the true drivers first"][-1] and leaders[0].accepted)
-        tally["the true structure first"].append(is_true[0])
-        tally["among the first five"].append(any(is_true))
-    for what, hits in tally.items():
-        print(f"two drivers: {what:26} {100 * np.mean(hits):5.1f}% of {len(hits)}")
-    print(f"two drivers: {(time.process_time() - began) / len(seeds):.1f} CPU s for each table", flush=True)
+        has_drivers = set(leaders[0].drivers) == set(drivers)
+        outcomes["The true drivers come first"].append(has_drivers)
+        outcomes["They come first, and are accepted"].append(has_drivers and leaders[0].accepted)
+        outcomes["The true equation comes first"].append(is_true[0])
+        outcomes["It is among the first five"].append(any(is_true))
+    write("two-drivers", _shares(outcomes))
 
 
-def false_discoveries(seeds: range) -> None:
+def false_pairs(given: argparse.Namespace) -> None:
     """Every accepted pair is false here, so the false-discovery rate is the share of tables that have one."""
-    for noise in (0.03, 0.1):
-        tables = [viaspace.identify(unrelated(noise, seed), workers=1).pairs for seed in seeds]
-        accepted, chances = (
-            [(each["accepted"] > 0).sum() for each in tables],
-            np.hstack([each["chance"] for each in tables]),
+    rows = []
+    for first, noise in ((given.first_seed, 0.03), (given.first_seed + 20, 0.1)):
+        tables = [viaspace.identify(unrelated(noise, first + i), workers=1).pairs for i in range(20)]
+        accepted = [(each["accepted"] > 0).sum() for each in tables]
+        chances = np.hstack([each["chance"] for each in tables])
+        rows.append(
+            {"Noise": f"{noise:.0%}", "Tables": len(tables)}
+            | {"Tables with an accepted pair": np.count_nonzero(accepted), "Pairs": len(chances)}
+            | {
+                "Accepted pairs": sum(accepted),
+                "Pairs with a chance up to 0.05": f"{np.mean(chances <= 0.05):.1%}",
+            }
         )
-        print(
-            f"unrelated, {noise:.0%}: {np.count_nonzero(accepted)} of {len(tables)} tables accept a pair; "
-            f"{sum(accepted)} of {len(chances)} pairs; {np.mean(chances <= 0.05):.1%} have chance ≤ 0.05",
-            flush=True,
-        )
+    write("false-pairs", rows)
 
 
-def speed(seed: int) -> None:
-    table = eight("smooth", 0.06, seed).table
+def speed(given: argparse.Namespace) -> None:
+    table = eight("smooth", 0.06, given.first_seed).table
     times, x, y = (table[name].to_numpy() for name in ("time", "x5", "x4"))
-    chosen = np.random.default_rng(seed).choice(len(STRUCTURES), 10, replace=False)
+    chosen = np.random.default_rng(given.first_seed).choice(len(STRUCTURES), 5, replace=False)
     plain = np.mean([seconds_by_integration(STRUCTURES[i], times, x, y) for i in chosen]) * len(STRUCTURES)
-    print(f"solve_ivp and least_squares: {plain:.0f} CPU s for 507 structures, from ten")
-    for method, surrogates in (("ranking", 0), ("ranking", 0), ("ranking", 99), ("mode-decomposition", 0)):
+    seconds = {
+        "One pair by SciPy's `solve_ivp` and `least_squares`, scaled from five structures to 507": plain
+    }
+    for _ in range(2):  # the first call loads the code
         began = time.process_time()
-        viaspace.identify(
-            table, primary="x5", driver="x4", identifier=method, surrogates=surrogates, workers=1
-        )
-        seconds = time.process_time() - began
-        print(f"{method}, {surrogates} surrogates: {seconds:.2f} CPU s, {plain / seconds:.0f} times as fast")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "parts", nargs="*", default=[*EIGHT, "random", "two-drivers", "unrelated", "gillespie", "speed"]
+        viaspace.identify(table[["time", "x4", "x5"]], pairs="x5:x4", surrogates=0, workers=1)
+        seconds["The same pair by `identify`, without surrogates"] = time.process_time() - began
+    with tempfile.TemporaryDirectory() as folder:
+        run = Path(folder, "run")
+        commands = {
+            "`inspect-data` of the 13 liver genes": ["inspect-data", given.liver],
+            "`identify` of all their 156 pairs, with its report": [
+                *("identify", given.liver, "--out", run, "--workers", "1", "--set", "rhythm_level=1")
+            ],
+            "`export` of their closed system": ["export", run],
+        }
+        for job, arguments in commands.items() if given.liver else ():
+            began = cpu_seconds()
+            subprocess.run(["viaspace", *arguments], check=True)
+            seconds[job] = cpu_seconds() - began
+    write(
+        "speed", [{"Job": job, "CPU seconds": f"{float(f'{each:.3g}'):,g}"} for job, each in seconds.items()]
     )
-    parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
-    given = parser.parse_args()
-    first, methods = given.first_seed, given.methods
-    seeds = range(first, first + given.seeds)
-    for name, (variant, noise, background) in EIGHT.items():
-        if name in given.parts:
-            problems = (eight(variant, noise, seed, background) for seed in (seeds if noise else seeds[:1]))
-            measure(name, problems, methods, METHODS if name in ("smooth-0", "smooth-6") else ())
-    if "random" in given.parts:
-        for noise in (0.0, 0.03):
-            problems = (random_equation(noise, seed) for seed in range(first, first + 3 * given.seeds))
-            measure(f"random, {noise:.0%}", problems, methods)
-    if "two-drivers" in given.parts:
-        with_two_drivers(seeds)
-    if "unrelated" in given.parts:
-        false_discoveries(seeds)
-    if "gillespie" in given.parts:
-        for cycles in (2, 20):
-            measure(f"Gillespie, {cycles} cycles", gillespie(cycles, given.seeds), methods)
-    if "speed" in given.parts:
-        speed(first)
 
+
+PARTS = {
+    "known": known,
+    "random": random,
+    "two-drivers": with_two_drivers,
+    "false-pairs": false_pairs,
+    "speed": speed,
+}
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(PARTS))
+    parser.add_argument("--first-seed", type=int, default=5000)
+    parser.add_argument("--liver", help="The 13 liver genes of Hughes et al. (2009), every hour.")
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        PARTS[part](arguments)

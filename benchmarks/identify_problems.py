@@ -33,12 +33,12 @@ def key(structure: Structure) -> Key:
 EIGHT = {pair: frozenset(terms) for pair, terms in TRUE_TERMS.items()}
 
 
-def eight(variant: str, noise: float, seed: int, background: str = "") -> Problem:
-    """With a background, the noise is that of the "signal" alone or of the "sum"."""
+def eight(variant: str, noise: float, seed: int, has_background: bool = False) -> Problem:
+    """A background is each signal's mean, and has its share of the noise."""
     table = eight_signals(variant, noise, seed=seed)
-    clean = eight_signals(variant, seed=seed).iloc[:, 1:]
-    if background:
-        table.iloc[:, 1:] += clean.mean() * (table.iloc[:, 1:] / clean if background == "sum" else 1)
+    if has_background:
+        clean = eight_signals(variant, seed=seed).iloc[:, 1:]
+        table.iloc[:, 1:] *= 1 + clean.mean() / clean
     return Problem(table, EIGHT, _constants(variant))
 
 
@@ -141,25 +141,25 @@ def unrelated(noise: float, seed: int) -> pd.DataFrame:
     return pd.DataFrame(values, columns=list("abcde")).assign(time=np.arange(72.0))
 
 
-def gillespie(cycles: int, seeds: int, volume: float = 50) -> Iterator[Problem]:
+def gillespie(cycles: int, seeds: range, volume: float = 50) -> Iterator[Problem]:
     """Exact stochastic runs of the smooth Goodwin loop and x5, with `volume` molecules for one unit."""
     V, d, V4, Km, K5 = VARIANTS["smooth"]
     start = eight_signals(points=18 * cycles, cycles=cycles)
     times = start["time"].to_numpy()
-    rng = np.random.default_rng([cycles, 2])
-    state = np.tile(np.round(start.iloc[0, 1:6].to_numpy() * volume) / volume, (seeds, 1)).T.copy()
+    rng, runs = np.random.default_rng([cycles, seeds[0]]), len(seeds)
+    state = np.tile(np.round(start.iloc[0, 1:6].to_numpy() * volume) / volume, (runs, 1)).T.copy()
     changes = np.vstack([np.eye(5), -np.eye(5)]).T / volume
-    clock, sampled, record = np.zeros(seeds), np.zeros(seeds, int), np.zeros((seeds, len(times), 5))
+    clock, sampled, record = np.zeros(runs), np.zeros(runs, int), np.zeros((runs, len(times), 5))
     due = np.r_[times, np.inf]
     while sampled.min() < len(times):
         x1, x2, x3, x4, x5 = state
         gains = [V / (1 + x4 * x4), 0.2 * x1, 0.1 * x2, 0.1 * x3, 10 * x4 / (K5 + x4)]
         rates = np.cumsum([*gains, d * x1, 0.2 * x2, 0.2 * x3, V4 * x4 / (Km + x4), 0.3 * x5], axis=0)
-        clock += rng.standard_exponential(seeds) / (volume * rates[-1])
+        clock += rng.standard_exponential(runs) / (volume * rates[-1])
         for run in np.flatnonzero(clock > due[sampled]):
             record[run, sampled[run]] = state[:, run]
             sampled[run] += 1
-        state += changes[:, (rates < rng.random(seeds) * rates[-1]).sum(axis=0)]
+        state += changes[:, (rates < rng.random(runs) * rates[-1]).sum(axis=0)]
     truth = {pair: terms for pair, terms in EIGHT.items() if pair[0] <= "x5"}
     for run in record:
         table = pd.DataFrame({"time": times} | {f"x{i + 1}": run[:, i] for i in range(5)})

@@ -1,21 +1,23 @@
 """Planted rhythms that `inspect_data` finds, beside JTK_CYCLE's method and a Lomb-Scargle test.
 
-    python benchmarks/rhythms.py [--tables 3] [--first-seed 0] [--period]
+    python benchmarks/rhythms.py [--first-seed 5000]
 
 Each table has 600 signals, of which 150 have a rhythm with a period from 23 to 25 h. The two peers search
-periods from 20 to 28 h. viaspace is told nothing, unless --period tells all three that it is 24 h.
+periods from 20 to 28 h. viaspace is told nothing. The script writes the manual's tables.
 """
 
 import argparse
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lombscargle
+from pages import write_table
+from scipy.signal import lfilter, lombscargle
 from scipy.stats import false_discovery_control, norm
 
 import viaspace
 
-SIGNALS, PLANTED, RATE = 600, 150, 0.05
+SIGNALS, PLANTED, RATE, TABLES = 600, 150, 0.05, 4
+SEARCHED = range(20, 29)
 # The step and length in hours, the sharpness of the peak, the share of gaps, the signal-to-noise ratio.
 CASES = {
     "Cosines, every 2 h for 48 h": (2, 48, 0, 0, 1.0),
@@ -44,13 +46,13 @@ def table(step, length, sharpness, gaps, ratio, rng):
     return times, values, periods[:, 0]
 
 
-def jtk(times, values, periods):
+def jtk(times, values):
     """Kendall's S against cosines of each period and lag, with Bonferroni's correction (Hughes et al. 2010).
 
     The null distribution is the normal one with the variance for ties, and a continuity correction.
     """
     step = times[1] - times[0]
-    lags = [(period, lag) for period in periods if period % step == 0 for lag in np.arange(0, period, step)]
+    lags = [(period, lag) for period in SEARCHED if period % step == 0 for lag in np.arange(0, period, step)]
     references = np.array([np.cos(2 * np.pi * (times - lag) / period).round(9) for period, lag in lags])
     p_values = []
     for row in values:
@@ -63,9 +65,9 @@ def jtk(times, values, periods):
     return np.minimum(p_values, 1)
 
 
-def lomb_scargle(times, values, periods):
+def lomb_scargle(times, values):
     """The highest peak with a floating mean, by its exact F test and the number of independent periods."""
-    frequencies = np.linspace(1 / max(periods), 1 / min(periods), 1 if len(periods) == 1 else 20)
+    frequencies = np.linspace(1 / max(SEARCHED), 1 / min(SEARCHED), 20)
     p_values = []
     for row in values:
         present = np.isfinite(row)
@@ -87,38 +89,66 @@ def scores(p_values, q_values=None):
     return (found & is_planted).sum(), (found & ~is_planted).sum(), hits[within].max(initial=0)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=int, default=3)
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--period", action="store_true")
-    given = parser.parse_args()
-    searched, covered = [24] if given.period else range(20, 29), []
-    print(
-        "| Series | Method | Found at q ≤ 0.05 | False among those | Found at a true 5% |",
-        "|---" * 5,
-        sep="\n",
-    )
+def inspected(times, values):
+    frame = pd.DataFrame(values.T, columns=[f"s{i}" for i in range(len(values))])
+    return viaspace.inspect_data(frame.assign(time=times)).table
+
+
+def planted(first_seed):
+    ranked, called = [], []
     for name, case in CASES.items():
-        results = []
-        for seed in range(given.first_seed, given.first_seed + given.tables):
+        results, covered = [], []
+        for seed in range(first_seed, first_seed + TABLES):
             times, values, periods = table(*case, np.random.default_rng(seed))
-            frame = pd.DataFrame(values.T, columns=[f"s{i}" for i in range(SIGNALS)]).assign(time=times)
-            own = viaspace.inspect_data(frame, period=24 if given.period else None).table
-            peers = (each(times, values, searched) for each in (jtk, lomb_scargle))
+            own, peers = inspected(times, values), (each(times, values) for each in (jtk, lomb_scargle))
             results.append(
                 [scores(own["p_value"].to_numpy(), own["q_value"].to_numpy()), *map(scores, peers)]
             )
             is_near = (own["period"] - periods).abs() < 2 * own["period_error"]
             covered += is_near[:PLANTED][own["q_value"] <= RATE].tolist()
-        for method, (true, false, matched) in zip(
-            ("viaspace", "JTK", "Lomb–Scargle"), np.mean(results, 0), strict=True
-        ):
-            shares = true / PLANTED, false / max(true + false, 1e-9), matched / PLANTED
-            print(f"| {name} | {method} | {shares[0]:.0%} | {shares[1]:.1%} | {shares[2]:.0%} |", flush=True)
-    if not given.period:
-        print(f"{np.mean(covered):.0%} of {len(covered)} periods lie within two errors of the truth.")
+        true, false, matched = np.mean(results, axis=0).T
+        ranked.append({"Series": name} | _by_method(matched / PLANTED))
+        called.append(
+            {"Series": name}
+            | _by_method(true / PLANTED)
+            | {"False among viaspace's": f"{false[0] / (true[0] + false[0]):.1%}"}
+            | {"Its periods within two errors": f"{np.mean(covered):.0%}"}
+        )
+    write_table("identify", "rhythms-ranked", ranked)
+    write_table("identify", "rhythms-called", called)
+
+
+def _by_method(shares, digits=0):
+    names = ("viaspace", "JTK_CYCLE's method", "Lomb–Scargle")
+    return {name: f"{share:.{digits}%}" for name, share in zip(names, shares, strict=True)}
+
+
+def mere_noise(seed):
+    """A table of 1,000 signals without any rhythm, every 2 h for 48 h."""
+    times, (steps, errors) = np.arange(0.0, 48, 2), np.random.default_rng(seed).normal(size=(2, 1000, 24))
+    noises = {
+        "Independent": steps,
+        "An autocorrelation of 0.5": lfilter([1], [1, -0.5], steps),
+        "A random walk": steps.cumsum(axis=1),
+        "A random walk, measured with an error": steps.cumsum(axis=1) + 1.5 * errors,
+        "A smooth drift": steps.cumsum(axis=1).cumsum(axis=1),
+    }
+    rows = []
+    for name, values in noises.items():
+        own = inspected(times, values)
+        tests = own["p_value"], jtk(times, values), lomb_scargle(times, values)
+        shares = _by_method([np.mean(each <= RATE) for each in tests], 1)
+        rows.append(
+            {"Noise": name}
+            | shares
+            | {"Signals that viaspace would pair": (own["status"] == "rhythmic").sum()}
+        )
+    write_table("identify", "noise", rows)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first-seed", type=int, default=5000)
+    first = parser.parse_args().first_seed
+    planted(first)
+    mere_noise(first)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from rhythms import inspected, lomb_scargle
 
 import viaspace
 from viaspace.metamodelling.folding import Folding
@@ -51,6 +52,25 @@ def identify():
     return figure
 
 
+def rhythms():
+    times, rng = np.arange(0.0, 48, 2), np.random.default_rng(0)
+    walks = rng.normal(size=(1000, 24)).cumsum(axis=1)
+    own, peer = inspected(times, walks)["p_value"], lomb_scargle(times, walks)
+    figure, (walk, rhythm, shares) = panels(
+        "A random walk", "A rhythm with noise", "The p-values of 1,000 walks"
+    )
+    walk.plot(times, walks[np.argsort(peer)[20]], ".-", color=DATA)
+    rhythm.plot(times, 2 * np.sin(2 * np.pi * times / 24) + rng.normal(size=24), ".-", color=DATA)
+    for axes in (walk, rhythm):
+        axes.set(xlabel="hours", ylabel="level")
+    shares.plot([0, 1], [0, 1], ":", color=DATA, label="a sound test")
+    shares.ecdf(own, color=FIT, label="viaspace")
+    shares.ecdf(peer, color=RIVAL, ls="--", label="Lomb–Scargle")
+    shares.set(xlabel="p-value", ylabel="share of walks below it")
+    shares.legend(frameon=False, fontsize=8, loc="lower right")
+    return figure
+
+
 def metamodel():
     runs = viaspace.sweep("circadian-clock", workers=1, settings={"sweep.design": "sobol", "sweep.runs": 32})
     cycles, names = runs.training.curves, ["MB", "MP"]
@@ -67,5 +87,5 @@ def metamodel():
     return figure
 
 
-for draw in (identify, metamodel):
+for draw in (identify, rhythms, metamodel):
     draw().savefig(Path(sys.argv[1], f"{draw.__name__}.png"), dpi=110)

@@ -82,6 +82,7 @@ def study_to_sweep(
         model = load_model(table["model"], base)
         table["model"] = model_key(table["model"], model)
     keys = StudyKeys.parse(table)
+    model.require_runnable(model.missing)  # or a model of logical rules would be said to lack constants
     vary = keys.vary if table.pop("vary", None) else MOST_PARAMETERS
     unchosen = Study(name or model.name, table, keys.setup(model, base))
     study = load_study(unchosen, {"parameters": _within(_constants(model, keys), PROBE)})

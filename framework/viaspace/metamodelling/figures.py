@@ -32,7 +32,9 @@ def trajectories(curves: Curves, clusters: np.ndarray | None, ax: Axes | None = 
         np.concatenate([rng.permutation(np.flatnonzero(labels == k))[:each] for k in range(count)])
     )
     clock = "time" if curves.periods is None else "phase"
-    figure, panels = _panels(curves.names, clock, "", ax, 0.3 + 0.25 * math.ceil(count / 8) * (count > 1))
+    across = 8 if len(curves.names) > 1 else 5  # a single panel is narrower
+    top = 0.3 + 0.25 * math.ceil(count / across) * (count > 1)
+    figure, panels = _panels(curves.names, clock, "", ax, top)
     colours = [colour(label) for label in labels[runs]]
     for index, axes in enumerate(panels):
         lines = np.stack(np.broadcast_arrays(curves.times, curves.values[runs, index]), axis=-1)
@@ -45,7 +47,9 @@ def trajectories(curves: Curves, clusters: np.ndarray | None, ax: Axes | None = 
             axes.scatter(lines[:, 0, 0], lines[:, 0, 1], c=colours, s=6)
     if count > 1:
         handles = [Line2D([], [], color=colour(k), label=f"cluster {k + 1}") for k in range(count)]
-        figure.legend(handles=handles, loc="upper center", ncols=min(count, 8), frameon=False, fontsize=8)
+        figure.legend(
+            handles=handles, loc="upper center", ncols=min(count, across), frameon=False, fontsize=8
+        )
     return figure
 
 

@@ -35,6 +35,7 @@ TRANSFORMS = {
 PENALTIES = tuple(10.0**exponent for exponent in range(-9, 5))
 MOST_LOCAL_MODELS = 512
 KERNEL_ROUNDS = 2
+RARE = 256  # of so many runs, one may be a runaway
 
 
 class LocalRidge(Predictor, MultiwayRegressor):
@@ -172,6 +173,8 @@ class ClassicalLocalRidge(LocalRidge, ClassicalPredictor):
     def _fit(self, X: np.ndarray, Y: np.ndarray) -> None:
         sizes = (32, 64, 96, 128)
         curves, parameters = as_curves(Y), flat(X).astype(float)
+        if (is_runaway := _runaways(curves)).any():
+            curves, parameters = curves[~is_runaway], parameters[~is_runaway]
         compressed = self._compressor(curves, int((self.settings or {}).get("scores", sizes[-1])))
         low, high = curves.min(axis=(0, 2)).astype(float), curves.max(axis=(0, 2)).astype(float)
         margin = (high - low) / 4
@@ -179,7 +182,9 @@ class ClassicalLocalRidge(LocalRidge, ClassicalPredictor):
         checked = np.ascontiguousarray(curves[:, :, :: thinning(curves.shape[2], 20)])
 
         def r2_of(scores: np.ndarray) -> np.ndarray:
-            return r_squared(checked, self.compression_.thinned(20).decode(scores, self.low_, self.high_))
+            decoded = self.compression_.thinned(20).decode(scores, self.low_, self.high_)
+            # A variable that is all but zero at these times could otherwise choose the settings alone.
+            return r_squared(checked, decoded).clip(-1)
 
         def fit(settings: Settings, partitions: int) -> np.ndarray:
             compression, scores = compressed(settings["transform"])
@@ -214,3 +219,11 @@ class ClassicalLocalRidge(LocalRidge, ClassicalPredictor):
                 break
             self.kernels_, self._r2, self.cv_r2_ = kernels, r2, float(np.nanmean(r2))
         self.settings_ = self.settings_ | {"kernel": self.kernels_ is not None}
+
+
+def _runaways(curves: np.ndarray) -> np.ndarray:
+    """The few runs that each outweigh all the ordinary ones, in some variable. They would spoil every fit."""
+    middles = np.median(curves[:: thinning(len(curves), 64)], axis=0)
+    squares = np.array([np.square(curves[:, i] - each).sum(axis=1) for i, each in enumerate(middles)])
+    ordinary = np.sort(squares)[:, : len(curves) - len(curves) // RARE].sum(axis=1, keepdims=True)
+    return ((squares > ordinary) & (ordinary > 0)).any(axis=0)

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from viaspace.metamodelling import r_squared
 from viaspace_plugins.metamodels import ClassicalLocalRidge, InverseLocalRidge
 from viaspace_plugins.metamodels.compression import Bend, Compression
 from viaspace_plugins.metamodels.local_models import LocalModels, Partition
@@ -26,6 +27,20 @@ def test_both_directions_predict_new_runs_and_know_how_well():
     model = InverseLocalRidge().fit(noisy, points)
     assert 0.7 < model.cv_r2_ < 0.98
     assert model.score(new_noisy, new_points) == pytest.approx(model.cv_r2_, abs=0.04)
+
+
+def test_a_run_that_blows_up_spoils_no_other():
+    (points, curves), (new_points, new_curves) = decays(0, 400), decays(1, 300)
+    curves[7, 1, 20:] = -1e5
+    assert ClassicalLocalRidge().fit(points, curves).score(new_points, new_curves) > 0.999
+
+
+def test_a_brief_spike_does_not_spoil_the_other_variables():
+    (points, curves), (new_points, new_curves) = decays(0, 400), decays(1, 300)
+    spikes = 1e-80 * np.random.default_rng(2).random((400, 1, 25))
+    spikes[np.arange(400), 0, 1 + 2 * np.floor(4 * points[:, 0] - 2).astype(int)] = 1
+    predicted = ClassicalLocalRidge().fit(points, np.hstack([curves, spikes])).predict(new_points)
+    assert (r_squared(new_curves, predicted[:, :2]) > 0.99).all()
 
 
 def test_the_deviation_grows_away_from_the_training_runs():
