@@ -103,7 +103,7 @@ def _shares(outcomes: dict) -> list[dict]:
 
 
 def known(given: argparse.Namespace) -> None:
-    seeds = range(given.first_seed, given.first_seed + 5)
+    seeds = range(given.first_seed, given.first_seed + 4)
     sets = {
         "Smooth, no noise": [eight("smooth", 0, seeds[0])],
         "Smooth, 10% noise": (eight("smooth", 0.1, seed) for seed in seeds),

@@ -14,7 +14,7 @@ from pages import cpu_seconds, write_table
 
 import viaspace
 
-LIMIT = 75
+LIMIT = 60
 COLUMNS = ["Recorded", "Parameters", "Factor", "Runs with a result", "Classical R²", "CPU seconds", "It says"]
 
 

@@ -14,6 +14,7 @@ import viaspace
 from viaspace.metamodelling.folding import Folding
 from viaspace.metamodelling.measuring import Noise, Schedule, measured
 from viaspace_models.eight_signals import eight_signals
+from viaspace_plugins.metamodels import NPLS, ClassicalLocalRidge
 
 DATA, FIT, RIVAL = "0.45", "#1f5fa8", "#d9822b"
 
@@ -87,5 +88,34 @@ def metamodel():
     return figure
 
 
-for draw in (identify, rhythms, metamodel):
-    draw().savefig(Path(sys.argv[1], f"{draw.__name__}.png"), dpi=110)
+def metamodel_fits():
+    settings = {
+        "sweep.design": "sobol",
+        "sweep.runs": 512,
+        "sweep.points": 50,
+        "sweep.variables": ["MP", "MB"],
+    }
+    runs = viaspace.sweep("circadian-clock", workers=1, settings=settings)
+    (points, curves), (new_points, new) = runs.training, runs.test
+    figure, (swept, *held_out) = panels("Sixty runs of a sweep", "A held-out run", "Another")
+    swept.plot(curves.times, curves.values[:60, 0].T, color=DATA, lw=0.5)
+    for run, axes in enumerate(held_out):
+        axes.plot(new.times, new.values[run, 0], ".", color=DATA, ms=4, label="simulated")
+    for model, colour, style, label in (
+        (ClassicalLocalRidge(), FIT, "-", "local ridge"),
+        (NPLS(7), RIVAL, "--", "N-PLS"),
+    ):
+        for axes, predicted in zip(
+            held_out, model.fit(points, curves.values).predict(new_points[:2]), strict=True
+        ):
+            axes.plot(new.times, predicted[0], style, color=colour, label=label)
+    for axes in figure.axes:
+        axes.set(xlabel="phase", ylabel="Per mRNA")
+    figure.legend(
+        *held_out[0].get_legend_handles_labels(), loc="outside right center", frameon=False, fontsize=8
+    )
+    return figure
+
+
+for draw in (identify, rhythms, metamodel, metamodel_fits):
+    draw().savefig(Path(sys.argv[1], f"{draw.__name__.replace('_', '-')}.png"), dpi=110)

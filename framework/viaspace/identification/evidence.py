@@ -70,10 +70,8 @@ class _Test:
         self.folds = np.arange(len(values)) % FOLDS
         voters = self.rng.permutation(len(values))[:MOST_VOTERS]
         rows, parts = zip(*self._likelihoods(values[voters]), strict=True)
-        folds, (noise, rhythm) = (
-            self.folds[voters[np.concatenate(rows)]],
-            map(np.vstack, zip(*parts, strict=True)),
-        )
+        folds = self.folds[voters[np.concatenate(rows)]]
+        noise, rhythm = map(np.vstack, zip(*parts, strict=True))
         highest = np.maximum(noise.max(axis=1), rhythm.max(axis=(1, 2)))[:, None]
         noise, rhythm = (np.exp(each.clip(-60)) for each in (noise - highest, rhythm - highest[..., None]))
         # No signal has a say in its own prior, which keeps the test fair.
@@ -103,10 +101,8 @@ class _Test:
             highest = rhythm.max(axis=(1, 2))
             shares = np.exp((rhythm - highest[:, None, None]).clip(-60)).sum(axis=1)
             against = np.logaddexp.reduce(noise + noises[folds[rows]], axis=1)
-            statistics[rows], likeliest[rows] = (
-                highest + np.log(shares.sum(axis=1)) - against,
-                shares.argmax(axis=1),
-            )
+            statistics[rows] = highest + np.log(shares.sum(axis=1)) - against
+            likeliest[rows] = shares.argmax(axis=1)
         return statistics, likeliest
 
     def p_values(self, statistics: np.ndarray) -> np.ndarray:
@@ -163,16 +159,10 @@ def _prior(noise: np.ndarray, rhythm: np.ndarray, frequencies: np.ndarray) -> _P
     One imagined signal of noise and one with a rhythm are spread over all kinds.
     """
     any_noise = np.tile(np.where(GRADES, 1 / np.count_nonzero(GRADES), 1), 2) / 4
-    any_shape, any_frequency = (
-        np.full(rhythm.shape[1], 1 / rhythm.shape[1]),
-        1 / frequencies / (1 / frequencies).sum(),
-    )
-    counts, by_shape, by_frequency, flat = (
-        any_noise,
-        any_shape,
-        any_frequency,
-        rhythm.reshape(len(rhythm), rhythm.shape[1] * len(frequencies)),
-    )
+    any_shape = np.full(rhythm.shape[1], 1 / rhythm.shape[1])
+    any_frequency = 1 / frequencies / (1 / frequencies).sum()
+    counts, by_shape, by_frequency = any_noise, any_shape, any_frequency
+    flat = rhythm.reshape(len(rhythm), any_shape.size * any_frequency.size)
     for _ in range(ROUNDS):
         rhythms = np.outer(by_shape, by_frequency / by_frequency.sum())
         inverse = 1 / (noise @ counts + flat @ rhythms.ravel().astype(np.float32))

@@ -22,10 +22,8 @@ class Noise:
     """The kinds of noise at some times, which are counted in sampling steps. The first is independent."""
 
     def __init__(self, times: np.ndarray) -> None:
-        distances, line = (
-            np.abs(times[:, None] - times),
-            np.linalg.qr(np.vander(times, 2, True), "complete")[0],
-        )
+        distances = np.abs(times[:, None] - times)
+        line = np.linalg.qr(np.vander(times, 2, True), "complete")[0]  # a constant, a slope, and the rest
         bends = line[:, 2:] @ np.linalg.eigh(line[:, 2:].T @ distances**3 @ line[:, 2:])[1]
         modes = np.column_stack([line[:, 1], bends])
         # A walk's variance in each mode. At even times the least is a quarter; between replicates it is 0.
@@ -40,10 +38,8 @@ class Noise:
 
     def coefficients(self, values: np.ndarray) -> np.ndarray:
         """Signals × modes, each of unit length."""
-        result = (
-            (values - values.mean(axis=1, keepdims=True)) / values.std(axis=1, keepdims=True) @ self.modes
-        )
-        return result / np.sqrt(values.shape[1])
+        centred = values - values.mean(axis=1, keepdims=True)
+        return centred / np.linalg.norm(centred, axis=1, keepdims=True) @ self.modes
 
     def likelier_scale(self, values: np.ndarray) -> np.ndarray:
         """Each signal or its logarithm, whichever is likelier as noise."""

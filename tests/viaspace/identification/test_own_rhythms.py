@@ -119,3 +119,20 @@ def test_one_cycle_is_paired_only_on_the_users_word():
 def test_a_clean_rhythm_of_any_shape_is_no_drift():
     table = eight_signals(cycles=2.3, points=200).drop(columns="x6")
     assert (viaspace.inspect_data(table).table.q_value < 1e-4).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("unit", [1e-30, 1e30])
+@pytest.mark.parametrize(
+    "times", [np.arange(6.0), np.repeat(np.arange(8.0), 3), np.geomspace(0.01, 1000, 30)]
+)
+def test_odd_signals_get_a_p_value(times, unit):
+    count, rng = len(times), np.random.default_rng(0)
+    values = [
+        np.arange(count) == 3,
+        np.arange(count) % 2,
+        times,
+        rng.poisson(1, count),
+        np.exp(-np.arange(count)),
+    ]
+    assert rhythms(times, unit * np.array(values, float)).p_value.between(0, 1).all()
