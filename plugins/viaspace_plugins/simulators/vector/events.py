@@ -9,6 +9,7 @@ from viaspace_plugins.simulators.vector.program import Program
 
 MOST_HALVINGS = 62  # enough to reach the last digit of the time
 LONGEST_CASCADE = 200
+PAST_OF_STEP, PAST_OF_TIME = 1e-10, 2e-14  # beyond a crossing, where the states have moved a few digits
 
 
 class Switching:
@@ -25,7 +26,7 @@ class Switching:
         self.is_needed = bool(layout.switches or layout.system.events) or layout.holds != 1
         space = layout.space
         self._found, self.was_true = space.array(len(layout.cells)), space.array(len(layout.triggers))
-        self.moved, self.fired, self._low, self._going, self._count = space.slots(5)
+        self.moved, self.fired, self._low, self._going, self._count, self._limit = space.slots(6)
         switches = layout.placed(layout.switches)
         self._read = layout.states_read(switches)
         if not self.is_needed:
@@ -45,6 +46,7 @@ class Switching:
     def _locate(self) -> None:
         layout, program = self._layout, self._program
         program.assign({self._low: layout.time, self._going: layout.is_chosen, self._count: 0.0})
+        program.assign({self._limit: layout.end})
         with program.repeat(both(self._going, less(self._count, MOST_HALVINGS))):
             program.assign({layout.now: 0.5 * (self._low + layout.end)})
             share = (layout.now - layout.time) / layout.length
@@ -56,6 +58,19 @@ class Switching:
                 | where(unless(is_inside, self.moved), {self._low: layout.now})
                 | {self._going: is_inside, self._count: self._count + 1.0}
             )
+        if layout.system.has_triggers_on_states:
+            self._go_past()
+
+    def _go_past(self) -> None:
+        """End just after a state's crossing, as CVODE does. Right on it, rounding would decide whether
+        `x == 1` holds, and whether `x > 1` does with `x >= 1`. What the time alone decides stays exact."""
+        layout, program = self._layout, self._program
+        past = layout.end + PAST_OF_STEP * layout.length + PAST_OF_TIME * layout.end
+        program.assign({layout.now: apply("min", past, self._limit)})
+        pairs = zip(layout.placed(layout.switches), layout.cells, strict=True)
+        timed = [differ(new, old) for new, old in pairs if not layout.states_read([new])]
+        timed += [at_most(due, layout.now) for due in layout.due]
+        program.assign(where(unless(layout.is_chosen, either(*timed)), {layout.end: layout.now}))
 
     def _fire(self) -> None:
         layout, program = self._layout, self._program

@@ -51,7 +51,8 @@ def test_a_state_that_stays_far_below_its_usual_size_keeps_its_digits(course):
 @pytest.mark.parametrize("text", EVENTS.values(), ids=EVENTS)
 def test_events_act_as_on_libroadrunner(course, text):
     arguments = f"{text}\nk = 1", np.linspace(0, 5, 14), ["x", "y"]
-    found, truth = (course(*arguments, use=use, k=[0.45, 1.3, 2.1]) for use in ("vector", "roadrunner"))
+    constants = [0.45, 1.31, 2.1]  # no sample falls on a crossing, where either side would be right
+    found, truth = (course(*arguments, use=use, k=constants) for use in ("vector", "roadrunner"))
     assert found == pytest.approx(truth, abs=2e-4)
 
 
@@ -86,6 +87,14 @@ def test_libroadrunner_gets_the_runs_that_a_lane_gives_up(course):
 def test_a_state_that_starts_on_its_trigger_gets_past_it(course):
     text = "x' = k; x = 12.03; y' = 3; y = 0; n = 0; k = 1; at (x > 12.03): n = n + 1"
     assert (course(text, [800], ["n"], k=np.geomspace(0.1, 20, 40)) == 1).all()
+
+
+def test_rounding_does_not_decide_which_triggers_on_one_value_fire(course):
+    text = "x' = k * (2 - x); x = 0; k = 1; n = 0; m = 0; at (x >= 1): x = 0; at (x > 1): n = n + 1; "
+    constants = np.linspace(1, 2, 12)
+    found = course(text + "at (x == 1): m = m + 1", [10], ["n", "m"], k=constants)[:, 0]
+    assert found[:, 0].tolist() == np.floor(10 * constants / math.log(2)).tolist()
+    assert not found[:, 1].any()
 
 
 def test_a_constant_that_was_compiled_in_can_still_be_set(compiled):
