@@ -139,7 +139,7 @@ class Runs(ABC):
     ) -> np.ndarray:
         """Each run's largest distance from `reference` (times × variables), in units of `allowed`.
 
-        A run that is beyond `hopeless` when it meets a singularity need not be tried by another solver.
+        A run that is beyond `hopeless` when its solver stalls need not be tried by another solver.
         """
         with np.errstate(over="ignore"):
             return (np.abs(self.sample(times, variables) - reference) / allowed).max(axis=(1, 2))

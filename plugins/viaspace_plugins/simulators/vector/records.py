@@ -62,12 +62,12 @@ class Records:
         before = self[self._layout.status]
         self[self._layout.status] = np.where(which & (before == Status.RUNNING), status, before)
 
-    def fail_singular(self, which: np.ndarray) -> None:
-        """Of these runs, those that were given up as their steps shrank to nothing fail for good."""
+    def fail_stalled(self, which: np.ndarray) -> None:
+        """Of these runs, those that were given up as their steps shrank to nothing or ran out fail for good."""
         layout = self._layout
-        self[layout.status] = self._failed_for_good(
-            which & (self[layout.step] < SINGULAR * self[layout.time])
-        )
+        is_singular = self[layout.step] < SINGULAR * self[layout.time]
+        is_endless = self[layout.steps_taken] > self._settings[layout.most_steps]
+        self[layout.status] = self._failed_for_good(which & (is_singular | is_endless))
 
     def outcomes(self) -> np.ndarray:
         """Each run's status. No solver would finish a run that was given up as its numbers overflowed."""

@@ -93,7 +93,7 @@ class VectorRuns(Runs):
         settings: dict[Node, float] = {layout.table: weights.ctypes.data}
         self._sampled(Deviation, times[None], variables, reference.ctypes.data, settings)
         if self.failed.any():
-            self._records.fail_singular(self._records[layout.deviation] > hopeless)
+            self._records.fail_stalled(self._records[layout.deviation] > hopeless)
         return np.where(self.failed, np.nan, self._records[layout.deviation])
 
     def steps(self, until: ArrayLike, variables: Sequence[str], most: int) -> Steps:

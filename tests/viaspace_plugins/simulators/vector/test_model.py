@@ -97,6 +97,14 @@ def test_rounding_does_not_decide_which_triggers_on_one_value_fire(course):
     assert not found[:, 1].any()
 
 
+@pytest.mark.parametrize("off, repeated", [(0.0, 1), (5.0, 0)])
+def test_a_run_that_is_out_of_steps_is_repeated_unless_it_is_hopeless(compiled, off, repeated):
+    model = compiled("x' = y; y' = -x; x = 1; y = 0; z' = 0; z = 0", ["z"], max_steps=2000)
+    times, reference = np.array([1.0, 1e4]), np.zeros((2, 1))
+    model.evaluate(np.array([[off]]), lambda runs: runs.deviation(times, ["z"], reference, np.ones(1), 2.0))
+    assert model.handed_over == repeated
+
+
 def test_a_constant_that_was_compiled_in_can_still_be_set(compiled):
     def observe(runs):
         runs.advance(1)
