@@ -63,7 +63,7 @@ class Records:
         self[self._layout.status] = np.where(which & (before == Status.RUNNING), status, before)
 
     def fail_stalled(self, which: np.ndarray) -> None:
-        """Of these runs, those that were given up as their steps shrank to nothing or ran out fail for good."""
+        """Of these runs, those that were given up as their steps vanished or ran out fail for good."""
         layout = self._layout
         is_singular = self[layout.step] < SINGULAR * self[layout.time]
         is_endless = self[layout.steps_taken] > self._settings[layout.most_steps]
