@@ -51,7 +51,10 @@ class Finding(RunResult):
 
     def content(self) -> list[str | pd.DataFrame | Picture]:
         """What the report shows below the answer; by default the top of the first table."""
-        return [table.head(MOST_ROWS_SHOWN) for table in self.tables().values()][:1]
+        from viaspace.reports import first_rows
+
+        first = [*self.tables().items()][:1]
+        return [each for name, table in first for each in first_rows(table, MOST_ROWS_SHOWN, name)]
 
     @property
     def warnings(self) -> list[str]:

@@ -69,7 +69,7 @@ def directions(run: Any, *, ax: Axes | None = None) -> Figure:
     rows = np.arange(box.dimension)
     rows = np.delete(rows, rows[MOST_DIRECTIONS // 2 : -MOST_DIRECTIONS // 2])
     columns = np.sort(np.argsort(-np.abs(vectors[rows]).max(axis=0))[:MOST_LOADINGS])
-    names = [style.short(box.names[column], 18) for column in columns]
+    names = style.distinct((box.names[column] for column in columns), 18)
     below = 0.55 + CHARACTER * max(map(len, names))
     height, width = 0.25 + 0.22 * max(len(rows), 4) + below, min(WIDTH, 4.5 + 0.4 * len(columns))
     spacing: dict[str, Any] = {

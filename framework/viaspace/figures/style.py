@@ -4,7 +4,10 @@ Making an axes costs matplotlib some 30 ms, so the cells of many parameters are 
 """
 
 import os
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -27,6 +30,7 @@ CHARACTER = 0.075  # inches, at that size
 INK, GREY, PALE, LIGHT = "#1c2430", "#7b8594", "#f1f4f8", "#a8cbe6"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's, for any eye
 LONGEST_LABEL = 26
+KEY_LINE, LONGEST_KEY = 30, 100  # characters of an entry in a legend
 
 
 def panels(
@@ -70,22 +74,52 @@ def colour(index: int) -> str:
 
 def legend(figure: Figure | Axes, names: Sequence[str], title: str | None = None, **place: Any) -> None:
     """A key to the classes' colours; by default in a row along the top."""
-    shown = [short(name, 40) for name in names[: len(COLOURS)]] + ["others"] * (len(names) > len(COLOURS))
+    shown = _keys(names)
     marks = [Line2D([], [], marker="o", linestyle="", color=colour(n)) for n in range(len(shown))]
-    place = place or {"loc": "upper center", "ncols": min(len(shown), 4)}
+    place = place or {"loc": "upper center", "ncols": min(len(shown), 3)}
     figure.legend(marks, shown, title=title, frameon=False, fontsize=FONT, title_fontsize=FONT, **place)
 
 
 def legend_height(names: Sequence[str]) -> float:
-    return 0.15 + 0.22 * -(-min(len(names), len(COLOURS) + 1) // 4)
+    """Of a legend along the top, in inches."""
+    columns = np.array_split([0.22 + 0.15 * each.count("\n") for each in _keys(names)], 3)
+    return 0.2 + float(max(column.sum() for column in columns))
+
+
+def _keys(names: Sequence[str]) -> list[str]:
+    named = distinct(names[: len(COLOURS)], LONGEST_KEY)
+    return [textwrap.fill(name, KEY_LINE) for name in named] + ["others"] * (len(names) > len(COLOURS))
 
 
 def short(name: str, most: int = LONGEST_LABEL) -> str:
     return plain(name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}")
 
 
+def distinct(names: Iterable[str], most: int = LONGEST_LABEL) -> list[str]:
+    """Short labels that differ wherever the names do. Names that would look alike show where they differ."""
+    names = list(names)
+    alike: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        alike.setdefault(short(name, most), []).append(name)
+    labels = {group[0]: label for label, group in alike.items() if len(group) == 1}
+    for group in (each for each in alike.values() if len(each) > 1):
+        start = max(_shared_length(group) - most // 4, 0)
+        end = max(_shared_length([name[start:][::-1] for name in group]) - most // 4, 0)
+        parts = ["…" * bool(start) + name[start : len(name) - end] + "…" * bool(end) for name in group]
+        is_clear = len({short(part, most) for part in parts}) == len(group)
+        labels |= zip(group, (short(each, most) if is_clear else plain(each) for each in parts), strict=True)
+    return [labels[name] for name in names]
+
+
+def _shared_length(names: list[str]) -> int:
+    return len([*takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))])
+
+
+_parameter_labels = lru_cache(4)(distinct)
+
+
 def axis_label(box: Box, column: int) -> str:
-    return "log₁₀ " * bool(box.is_log[column]) + short(box.names[column])
+    return "log₁₀ " * bool(box.is_log[column]) + _parameter_labels(tuple(box.names))[column]
 
 
 def measured(run: Any) -> Any:
@@ -192,7 +226,7 @@ def share_bars(
     names: Sequence[str], shares: np.ndarray, spans: tuple[np.ndarray, np.ndarray], ax: Axes | None = None
 ) -> Figure:
     """A labelled bar from 0 to 100% for each name, and a line over its span. Many go in two columns."""
-    labels, columns, pitch = [short(name) for name in names], 1 + (len(names) > 5), 0.24
+    labels, columns, pitch = distinct(names), 1 + (len(names) > 5), 0.24
     margin, rows = 0.3 + CHARACTER * max(map(len, labels)), -(-len(names) // columns)
     figure, axes = sheet(WIDTH, rows * pitch + 0.1, ax)
     column, row = np.divmod(np.arange(len(names)), rows)

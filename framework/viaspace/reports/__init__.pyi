@@ -7,6 +7,7 @@ from .fits import numbered as numbered
 from .page import Page as Page
 from .page import Picture as Picture
 from .page import Section as Section
+from .page import first_rows as first_rows
 from .page import fragment as fragment
 from .page import plain as plain
 from .page import sections_from_json as sections_from_json

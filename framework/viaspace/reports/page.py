@@ -100,6 +100,14 @@ def plain(text: object) -> str:
     )
 
 
+def first_rows(table: pd.DataFrame, most: int, name: str) -> list[str | pd.DataFrame]:
+    """The top of the table `name` as a section's content, with a sentence on any rows that are left out."""
+    if len(table) <= most:
+        return [table]
+    note = f"These are the first {most} of {len(table):,} rows. The table '{name}' has all, also as CSV."
+    return [table.head(most), note]
+
+
 def write_report(
     folder: Folder, title: str, answer: str, sections: Iterable[Section], warnings: Sequence[str] = ()
 ) -> Path:

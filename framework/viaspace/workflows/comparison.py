@@ -324,7 +324,7 @@ class Comparison(Finding):
         facts = pd.DataFrame(self.structures[:MOST_DRAWN])
         if self._has_evidence:
             return evidence.figure(facts, ax)
-        names, rows = [style.short(name, 44) for name in facts["name"]], np.arange(len(facts))
+        names, rows = style.distinct(facts["name"], 44), np.arange(len(facts))
         chances = self.probabilities[:MOST_DRAWN, :MOST_RANKS_DRAWN]
         margin, across = 0.3 + style.CHARACTER * max(map(len, names)), 0.42 * chances.shape[1]
         spacing: dict[str, Any] = {

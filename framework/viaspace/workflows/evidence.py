@@ -109,7 +109,7 @@ def doubts(structures: Sequence[Mapping[str, Any]]) -> list[str]:
 def figure(facts: pd.DataFrame, ax: Axes | None) -> Figure:
     from viaspace.figures import style
 
-    names, rows = [style.short(name, 44) for name in facts["name"]], np.arange(len(facts))
+    names, rows = style.distinct(facts["name"], 44), np.arange(len(facts))
     margin = 0.3 + style.CHARACTER * max(map(len, names))
     drawn, (axes,) = style.panels(1, 1, style.WIDTH, 0.9 + 0.34 * max(len(rows), 3), left=margin, ax=ax)
     gaps = facts["log_evidence"] - facts["log_evidence"].max()

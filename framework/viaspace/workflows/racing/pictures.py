@@ -84,7 +84,7 @@ def leaders(
 ) -> Figure:
     """The fractions of the best structures, beside what each lacks, or else its name."""
     rows, has_grid = np.arange(len(fractions)), 0 < len(elements) <= MOST_ELEMENTS
-    labels = [style.short(each) for each in elements] if has_grid else [style.short(n, 44) for n in names]
+    labels = style.distinct(elements) if has_grid else style.distinct(names, 44)
     room = 0.3 + style.CHARACTER * max(map(len, labels))
     top, left, grid = (room, 0.6, 0.22 * len(labels)) if has_grid else (0.25, room, 0.01)
     spacing = {"width_ratios": [grid, style.WIDTH - left - grid - 0.5], "wspace": 0.04 * has_grid}
@@ -117,7 +117,8 @@ def field(fractions: np.ndarray, is_measured: np.ndarray, floor: float) -> Figur
         (~is_measured, style.GREY, "dropped"),
         (is_measured, style.COLOURS[0], "measured"),
     ):
-        axes.plot(ranks[shown], fractions[shown], ".", color=colour, label=label, rasterized=True)
+        if shown.any():
+            axes.plot(ranks[shown], fractions[shown], ".", color=colour, label=label, rasterized=True)
     if fractions.min() < floor < 10 * fractions.max():
         axes.axhline(floor, color=style.COLOURS[1], linewidth=1, label="the floor")
     axes.set(xscale="log", yscale="log")
@@ -125,5 +126,7 @@ def field(fractions: np.ndarray, is_measured: np.ndarray, floor: float) -> Figur
     axes.set_ylabel("viable fraction of the box", size=style.FONT)
     for axis in (axes.xaxis, axes.yaxis):
         style.plain_log_ticks(axis)
+    if len(ranks) < 5:
+        axes.set_xticks(ranks)
     axes.legend(frameon=False, fontsize=style.FONT, loc="lower left")
     return figure

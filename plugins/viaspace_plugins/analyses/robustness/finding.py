@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from viaspace import Finding, figures
 from viaspace.errors import listing
-from viaspace.reports import Picture
+from viaspace.reports import Picture, first_rows
 from viaspace.studies import Box
 from viaspace_plugins.analyses import ranks
 
@@ -218,7 +218,7 @@ class Robustness(Finding):
             self.limits,
             "The most robust points, on the parameters' scales. Chosen as the best of many, their steps "
             "flatter them.",
-            self.most_robust.head(MOST_SHOWN),
+            *first_rows(self.most_robust, MOST_SHOWN, "points"),
         ]
 
     def summary(self) -> dict[str, Any]:
