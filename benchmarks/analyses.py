@@ -1,7 +1,7 @@
 """The analyses on the two-loop oscillator, and on regions with known answers.
 
 viaspace explore two-loop-oscillator --seed 1 --out RUN
-python benchmarks/analyses.py RUN [classify robustness connectivity pairs rule compare known speed]
+python benchmarks/analyses.py RUN [classify robustness connectivity pairs rule known speed]
 """
 
 import argparse
@@ -20,8 +20,6 @@ import viaspace
 from viaspace.analyses import check_rule
 from viaspace.driver import Driver, Execution
 
-STUDIES = ("two-loop-oscillator", "negative-loop-only", "positive-loop-only")
-ALONE = {"positive-loop-only": {"explore.rel_error": 0.1}}  # the slowest to find
 BRUTE_FORCE = {"sampler": {"use": "uniform", "points": 200}, "estimator": "uniform", "vectorized": True}
 
 
@@ -38,7 +36,7 @@ def classify(run: Path) -> None:
 
 
 def robustness(run: Path) -> None:
-    found = viaspace.robustness(run, points=60, margins=False)
+    found = viaspace.robustness(run, points=200, margins=False)
     print(found, found.tests, sep="\n")
 
 
@@ -71,25 +69,6 @@ def rule(run: Path) -> None:
         for factor, truth in ((3, 1.17e5), (0.5, 9.1e4), (0.2, 7.3e4)):
             found = check_rule(run, horizon_factor=factor, out=Path(scratch, "copy"))
             print(f"{found.answer()} {found.evaluations:,} evaluations. True: {truth / 1.02e5 - 1:+.1%}")
-
-
-def compare(run: Path) -> None:
-    """Three structures together, against a separate run of each under another seed."""
-    found = viaspace.compare(STUDIES, seed=10, out=run.with_name(f"{run.name}-compare"))
-    print(found, found.on_ranges(), flush=True)
-    for name, together in found.table.set_index("name").iterrows():
-        alone = (
-            viaspace.open_run(run)
-            if name == STUDIES[0]
-            else viaspace.run(name, seed=20, settings=ALONE.get(name))
-        )
-        apart = (together["fraction"] - alone.fraction) / np.hypot(
-            together["fraction_error"], alone.fraction_error
-        )
-        print(
-            f"{name} alone: {alone.fraction:.3g} ± {alone.fraction_error:.2g}, {apart:+.1f} errors apart",
-            flush=True,
-        )
 
 
 def known(run: Path) -> None:
@@ -130,9 +109,7 @@ def speed(run: Path) -> None:
 
 
 if __name__ == "__main__":
-    jobs = {
-        job.__name__: job for job in (classify, robustness, connectivity, pairs, rule, compare, known, speed)
-    }
+    jobs = {job.__name__: job for job in (classify, robustness, connectivity, pairs, rule, known, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
     parser.add_argument("jobs", nargs="*")

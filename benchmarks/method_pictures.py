@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 import viaspace
 from viaspace.figures.style import COLOURS, GREY, INK, LIGHT, plain_log_ticks
+from viaspace_plugins.simulators.vector.outputs import ROWS_PER_STEP
 
 BOX, AREA = {"x": (-60, 60), "y": (-60, 60)}, np.pi * 3 * 0.5  # the bend keeps the ellipse's area
 BLUE, RED = COLOURS[:2]
@@ -24,7 +25,7 @@ def crescent(points):
 
 def panels(*titles):
     figure = Figure(figsize=(9.6, 3.1), layout="constrained")
-    for axes, title in zip(figure.subplots(1, len(titles)), titles, strict=True):
+    for axes, title in zip(figure.subplots(1, len(titles), squeeze=False)[0], titles, strict=True):
         axes.set_title(title, loc="left", size=10)
         axes.spines[["top", "right"]].set_visible(False)
     return figure, figure.axes
@@ -62,7 +63,8 @@ def estimator(name, **options):
     early.set(xlim=BOX["x"], ylim=BOX["y"])
     scatter(late, points[-len(points) // 4 :])
     history = result.history
-    course.errorbar(history["evaluations"], history["volume"], history["volume_error"], fmt="o-", ms=3)
+    areas = result.volume * np.exp(history["log_fraction"] - result.log_fraction)
+    course.errorbar(history["evaluations"], areas, areas * history["rel_error"], fmt="o-", ms=3)
     course.axhline(AREA, color=INK, lw=0.8, ls="--", label="the true area")
     course.set(xlabel="evaluations", ylabel="area", ylim=(0.7 * AREA, 1.3 * AREA))
     course.locator_params(axis="x", nbins=4)
@@ -88,7 +90,7 @@ def viable_space():
     for axes, (title, options) in zip(all_axes, methods.items(), strict=True):
         result, points = explored(rel_error=0.05, **options)
         scatter(axes, points[(np.abs(points) < 6).all(axis=1)], 6000)
-        axes.set_title(f"{title}: {result.evaluations:,} evaluations", loc="left", size=10)
+        axes.set_title(f"{title}\n{result.evaluations:,} evaluations", loc="left", size=10)
     return figure
 
 
@@ -96,8 +98,8 @@ def analyses():
     result, rng = explored(points=400)[0], np.random.default_rng(1)
     figure, (plane, walks, graph) = panels("Uniform viable points", "Walks to the edge", "Viable lines")
     scatter(plane, result.points.to_numpy())
-    for start, colour in zip(result.points.to_numpy(), COLOURS, strict=False):
-        path = start + np.cumsum(np.vstack([[0, 0], rng.normal(0, 0.1, (1000, 2))]), axis=0)
+    for start, colour in zip(result.points.query("y < 1").to_numpy(), COLOURS, strict=False):
+        path = start + np.cumsum(np.vstack([[0, 0], rng.normal(0, 0.04, (5000, 2))]), axis=0)
         path = path[: np.argmax(crescent(path) >= 1) + 1]
         walks.plot(*path.T, color=colour, lw=0.8, marker="x", markevery=[-1])
     found = viaspace.connectivity(result, points=60)
@@ -115,10 +117,12 @@ def races():
     race = viaspace.compare("three-node-adaptation", settings=settings, seed=1, workers=1)
     figure, (axes,) = panels(f"{len(race.table)} networks of three enzymes, by how easily they adapt")
     table = race.table.assign(rank=np.arange(len(race.table)) + 1)
-    dropped, kept = table.query("ending == 'dropped'"), table.query("ending != 'dropped'")
+    dropped, kept = table[~race.is_measured], table[race.is_measured]
     rough = dropped.query("fraction > 0")
     axes.errorbar(kept["rank"], kept["fraction"], 2 * kept["fraction_error"], fmt="o", ms=4, label="measured")
-    axes.plot(rough["rank"], rough["fraction"], "o", color=RED, ms=4, mfc="none", label="dropped: rough fraction")
+    axes.plot(
+        rough["rank"], rough["fraction"], "o", color=RED, ms=4, mfc="none", label="dropped: rough fraction"
+    )
     axes.plot(dropped["rank"], dropped["fraction_bound"], "v", color=GREY, ms=4, label="dropped: upper bound")
     axes.axhline(race.settings["floor"], color=INK, lw=0.8, ls="--", label="the floor")
     axes.set(xlabel="rank", ylabel="viable fraction", yscale="log")
@@ -134,7 +138,9 @@ def vector_simulator():
 
     def observe(runs):
         times, values, starts = runs.steps(15, ["X"], 10_000)
-        courses.extend(np.split(np.column_stack([times, values]), starts[1:-1]))
+        courses.extend(
+            rows[::ROWS_PER_STEP] for rows in np.split(np.column_stack([times, values]), starts[1:-1])
+        )
         return np.zeros(len(runs.rows))
 
     study.setup.compiled().evaluate(np.random.default_rng(3).uniform(1, 4, (12, 1)), observe)
@@ -153,6 +159,8 @@ def vector_simulator():
 
 
 if __name__ == "__main__":
-    pictures = {each.__name__: each for each in (viable_space, importance, bridge, analyses, races, vector_simulator)}
+    pictures = {
+        each.__name__: each for each in (viable_space, importance, bridge, analyses, races, vector_simulator)
+    }
     for name in sys.argv[2:] or pictures:
         pictures[name]().savefig(Path(sys.argv[1], f"{name.replace('_', '-')}.png"), dpi=110)
