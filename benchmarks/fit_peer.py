@@ -11,8 +11,10 @@ import argparse
 import logging
 import os
 import warnings
+from functools import partial
 from pathlib import Path
 
+import amici.sim.sundials  # noqa: F401 (it sets the level of its logger)
 import numpy as np
 import pandas as pd
 import pypesto.optimize
@@ -25,7 +27,7 @@ import viaspace
 from viaspace.driver import Execution
 from viaspace.studies import Calibration
 
-RUNS = 4
+RUNS, HEIGHT = 4, stats.chi2.ppf(0.95, 1)
 
 
 def timed(function, *arguments, **options):
@@ -36,7 +38,7 @@ def timed(function, *arguments, **options):
 def problem_of(path, models):
     """With the seconds that compiling took."""
     warnings.simplefilter("ignore")
-    for name in ("pypesto", "amici", "fides", "petab"):
+    for name in ("pypesto", "amici.sim.sundials._swig_wrappers", "fides", "petab"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     importer = pypesto.petab.PetabImporter.from_yaml(str(path), output_folder=str(Path(models, path.stem)))
     return timed(importer.create_problem, verbose=False)
@@ -57,44 +59,52 @@ def search(problem, seed, see, limit):
 def prepared(path, models):
     """viaspace's fit, and pyPESTO's problem with its result from there."""
     problem, _ = problem_of(path, models)
-    fitted, seconds = timed(viaspace.fit, viaspace.load_study(path), profiles=False)
+    fitted = viaspace.fit(viaspace.load_study(path), profiles=False)
     problem.set_x_guesses([problem.get_full_vector(fitted.ends[0])])
-    return (
-        fitted,
-        seconds,
-        problem,
-        pypesto.optimize.minimize(problem, optimiser(), n_starts=1, progress_bar=False),
-    )
+    return fitted, problem, pypesto.optimize.minimize(problem, optimiser(), n_starts=1, progress_bar=False)
+
+
+def our_profiles(study):
+    """With the seconds that they add to the search, both on a compiled model."""
+    search = partial(timed, study.uncalibrated_cost.fitted, study.setup)
+    searching, (found, both) = search(Calibration())[1], search(Calibration(), HEIGHT)
+    return found.profiles, both - searching
+
+
+def rise_at(problem, start, index, position):
+    """Of twice the negative log-likelihood above that at `start`, by pyPESTO with one parameter held."""
+    best = problem.objective(problem.get_reduced_vector(start))
+    problem.set_x_guesses([start])
+    problem.fix_parameters(index, position)
+    found = pypesto.optimize.minimize(problem, optimiser(), n_starts=1, progress_bar=False)
+    problem.unfix_parameters(index)
+    return 2 * (found.optimize_result.fval[0] - best)
 
 
 def profiles(path, options):
-    fitted, searching, problem, result = prepared(path, options.models)
-    study, box, height = fitted.study, fitted.box, stats.chi2.ppf(0.95, 1)
-    ours, both = timed(study.uncalibrated_cost.fitted, study.setup, Calibration(), height)
+    fitted, problem, result = prepared(path, options.models)
+    box, (ours, seconds) = fitted.box, our_profiles(fitted.study)
     _, theirs = timed(pypesto.profile.parameter_profile, problem, result, optimiser(), progress_bar=False)
-    rows = []
-    for index in problem.x_free_indices:
+    ends, rows = ours.ends.clip(box.low[:, None], box.high[:, None]), []
+    for column, index in enumerate(list(problem.x_free_indices)):
         own = result.profile_result.list[0][index]
-        rows.append(
-            pypesto.profile.calculate_approximate_ci(own.x_path[index], own.ratio_path, np.exp(-height / 2))
+        limits = pypesto.profile.calculate_approximate_ci(
+            own.x_path[index], own.ratio_path, np.exp(-HEIGHT / 2)
         )
-    table = pd.DataFrame(
-        np.vstack(
-            [box.values_of(ours.profiles.ends.T.clip(box.low, box.high)), box.values_of(np.transpose(rows))]
-        ).T,
-        box.names,
-        ["low", "high", "pypesto_low", "pypesto_high"],
-    )
-    for side, sign in (("low", -1), ("high", 1)):
-        table[f"{side}_further"] = sign * (table[side] / table[f"pypesto_{side}"] - 1)
-    print(table.to_string(float_format="{:.4g}".format))
-    print(f"Profiles: {both - searching:.1f} s, against {theirs:.1f} s.")
+        for pair in zip(ends[column], limits, strict=True):
+            values = 10 ** np.array(pair) if box.is_log[column] else np.array(pair)
+            rows.append([box.names[column], *values, gap := values[0] / values[1] - 1])
+            if abs(gap) > 0.02:  # the right end is where the rise is HEIGHT
+                rows[-1] += [rise_at(problem, result.optimize_result.x[0], index, each) for each in pair]
+    columns = ["parameter", "end", "pypesto_end", "gap", "rise", "pypesto_rise"]
+    print(pd.DataFrame(rows, columns=columns[: max(map(len, rows))]).to_string(float_format="{:.4g}".format))
+    print(f"Profiles: {seconds:.2f} s, against {theirs:.1f} s.")
 
 
 def posterior(path, options):
     import arviz
 
-    fitted, _, problem, result = prepared(path, options.models)
+    fitted, problem, result = prepared(path, options.models)
     runs, seconds = timed(
         lambda: [viaspace.posterior(fitted, seed=n).draws.points.to_numpy() for n in range(RUNS)]
     )
@@ -124,5 +134,6 @@ if __name__ == "__main__":
     parser.add_argument("problem", type=Path)
     parser.add_argument("--iterations", type=int, default=50_000)
     given = parser.parse_args()
+    logging.disable(logging.ERROR)
     Execution.__post_init__ = lambda self: vars(self).update(inline=True, workers=1)
     {"profiles": profiles, "posterior": posterior}[given.answer](given.problem, given)

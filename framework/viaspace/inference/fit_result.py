@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from viaspace.reports import Page, Section
 
 FLAT = 0.01  # of the level's height: a profile that rises no more than this is flat
+FEW_STARTS = 3
 VERDICTS = {
     (True, True): "determined",
     (False, True): "only an upper limit",
@@ -157,11 +158,20 @@ class Fit(Finding):
         return f"{100 * self.settings['confidence']:.4g}%"
 
     @property
+    def _is_rugged(self) -> bool:
+        return bool((self.descents["start"][: self.recurrences] == "random").sum() < FEW_STARTS)
+
+    @property
     def warnings(self) -> list[str]:
         notes, widths = [], self.box.high - self.box.low
         if not self.is_complete:
             longer = command("resume", self.folder or "RUN", "--set", "cost.effort=MINUTES")
             notes.append(f"The search used up its effort, so a better fit may exist. {longer} goes on.")
+        elif self._is_rugged:
+            notes.append(
+                "Hardly any random start reached the best value, so the likelihood has many optima, and a "
+                "better one may exist. See whether other seeds agree."
+            )
         gaps = np.minimum(self.ends[0] - self.box.low, self.box.high - self.ends[0]) / widths
         is_pressed = (gaps < 1e-4) & ~np.isinf(self.limits).all(axis=1)
         if names := np.array(self.box.names)[is_pressed].tolist():

@@ -1,5 +1,6 @@
 import json
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -24,6 +25,7 @@ def test_a_line_has_the_intervals_of_linear_regression(study_of, line, confidenc
     assert (line.best - found.table["low"]).to_numpy() == pytest.approx(half, rel=0.005)
     assert found.aic == pytest.approx(line.deviance + 4, abs=0.01)
     assert not found.warnings
+    assert "many optima" in replace(found, descents=found.descents.assign(start="mixture")).warnings[0]
 
 
 def test_a_curved_profile_agrees_with_a_search_of_its_own(study_of):

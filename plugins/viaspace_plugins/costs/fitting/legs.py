@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -28,7 +27,7 @@ from viaspace_plugins.costs.fitting.likelihood import Likelihood
 T = TypeVar("T")
 DIFFERENCE = 2e-6  # of a range; a fit's tolerances are tight, or its runs share their steps
 ROUGH, ROUGH_STEPS = {"relative_tolerance": 1e-6, "absolute_tolerance": 1e-9}, 20_000
-SLOWER = 2.5  # a descent is than the count of its simulations, as its batches are small
+SLOWER = 2.5  # a descent's time over its counted work, as its batches are small
 OWN_SECONDS = 3e-8  # that an evaluation takes beside the solver, for each number that it holds
 UNCOUNTED_SECONDS = 1e-3  # of one experiment, on a simulator that does not count its work
 ROUGH_GAIN, EXACT_GAIN = 0.01, 3e-4  # in twice the log-likelihood
@@ -78,12 +77,10 @@ class Legs:
     def seconds_an_evaluation(self, points: np.ndarray) -> float:
         """What one of a descent takes near these points, by the simulator's count. No clock is read."""
         exact, rough = self._likelihoods
-        work = math.inf
+        work = UNCOUNTED_SECONDS * len(exact.series) if rough is exact else 0.0
         if rough is not exact and len(points):
             values = self.box.values_of(self.box.from_cube(points))
-            work = work_of(lambda rows: rough.terms(rows[0]), values) / len(points)
-        if work == math.inf:
-            work = UNCOUNTED_SECONDS * len(exact.series) * bool(len(points))
+            work = work_of(lambda _: rough.terms(values), values[0]) / len(points)
         simulated = evaluations_a_step(self.difficulty) / self.evaluations_a_step
         return SLOWER * (simulated * work + OWN_SECONDS * (exact.observation.size + exact.residuals().width))
 
