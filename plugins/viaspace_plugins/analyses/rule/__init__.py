@@ -11,6 +11,7 @@ from pydantic import Field, FiniteFloat
 
 import viaspace
 from viaspace.driver import OutOfTime, Task
+from viaspace.exploration import unseen_weight
 from viaspace_plugins.analyses.rule.misses import kept_misses, priorities, priority_sample
 
 if TYPE_CHECKING:
@@ -74,12 +75,13 @@ class CheckRule(viaspace.Analysis):
         lost, gained, squares = volumes[is_lost].sum() / whole, volumes[is_gained].sum(), volumes**2
         # One more changed point keeps the error above zero while none has changed.
         variance = squares[before] @ (is_lost[before] - lost) ** 2 + squares[before].mean()
+        variance += squares[is_gained].sum() + unseen_weight(volumes[is_gained]) ** 2
         return RuleShift(
             change=change,
             volume=result.volume,
             lost=float(lost),
             gained=math.nan if misses is None else float(gained),
-            error=math.sqrt(variance + squares[is_gained].sum() + (gained * result.rel_error) ** 2),
+            error=math.sqrt(variance + (gained * result.rel_error) ** 2),
             viable_tried=len(viable),
             volume_rel_error=result.rel_error,
             failed=float(volumes[before & np.isnan(costs)].sum() / whole),

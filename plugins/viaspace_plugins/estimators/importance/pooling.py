@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from viaspace import Estimate, Search
-from viaspace.exploration import effective_size
+from viaspace.exploration import effective_size, unseen_weight
 from viaspace_plugins.estimators.draws import Draws, estimate_from
 from viaspace_plugins.estimators.importance.proposal import Design
 
 LEARNING = 0.45  # the first share of all draws, which only taught the proposal
 FEWEST_EFFECTIVE = 60
-HEAVIEST = 10  # hits, whose weights show the tail
 BEYOND_CHANCE = 2.5  # standard errors
 
 RISING = "The estimate is still rising, so it is probably too low."
@@ -56,7 +55,7 @@ def pooled(search: Search, rounds: list[Round], earliest: int) -> Estimate | Non
     mean, variance = _moments(used, scale)
     scatter = shares @ (values - mean) ** 2 / max(len(used) - 1, 1)
     weights = np.exp(hits.log_weights - scale)
-    sampling = math.hypot(math.sqrt(max(variance, scatter)), _unseen(weights)) / mean
+    sampling = math.hypot(math.sqrt(max(variance, scatter)), unseen_weight(weights)) / mean
     unfinished = max(shares * values @ [each.unfinished for each in used] / mean, 0.0)
     mapped = [each.log_mapped for each in [*rounds[first - 1 : first], *used]]
     growth = math.expm1(min(float(np.mean(mapped[-2:]) - np.mean(mapped[:2])), 1.0))
@@ -70,16 +69,6 @@ def pooled(search: Search, rounds: list[Round], earliest: int) -> Estimate | Non
     log_fraction = min(scale + math.log(mean), 0.0)
     estimate = estimate_from(search, hits, misses, log_fraction, math.hypot(sampling, missing), tuple(doubts))
     return replace(estimate, may_be_larger=missing > sampling)
-
-
-def _unseen(weights: np.ndarray) -> float:
-    """What the hits that are too rare to have been met may weigh, as no sample variance shows them.
-
-    On average, one lies beyond the heaviest. In the heaviest tail that still has a variance it weighs twice
-    as much, and the weights fall with the root of their rank, which tells a stray heaviest from a usual one.
-    """
-    heaviest = np.sort(weights)[-HEAVIEST:]
-    return 2 * min(heaviest[-1], heaviest[0] * math.sqrt(len(heaviest)))
 
 
 def _out_of_reach(search: Search, rounds: list[Round]) -> float:
