@@ -11,7 +11,6 @@ from pydantic import Field, FiniteFloat
 
 import viaspace
 from viaspace.driver import OutOfTime, Task
-from viaspace.exploration import unseen_weight
 from viaspace_plugins.analyses.rule.misses import kept_misses, priorities, priority_sample
 
 if TYPE_CHECKING:
@@ -51,6 +50,7 @@ class CheckRule(viaspace.Analysis):
         return "rule"
 
     def analyse(self, region: viaspace.Region) -> RuleShift:
+        from viaspace.exploration import unseen_weight
         from viaspace_plugins.analyses.rule.finding import RuleShift
 
         task, change = self._stricter(region.require_study())
