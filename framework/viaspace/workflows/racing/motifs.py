@@ -87,23 +87,30 @@ class Explained(NamedTuple):
 
 
 def explaining(motifs: Motifs, is_best: np.ndarray) -> list[Explained]:
-    """The clearest motif, then the clearest among the structures without it, and so on.
-
-    Several of those that are special cases of one enriched motif are named by the clearest such motif.
-    """
-    among, chosen = np.ones(len(is_best), bool), dict[str, list[str]]()
-    while len(chosen) < MOST_NAMED and len(table := enriched(motifs, is_best, among)):
-        chosen[table["motif"][0]] = []
-        among &= ~motifs[table["motif"][0]]
-    clearest = enriched(motifs, is_best)["motif"].tolist()
-    for general in clearest:
-        cases = [name for name in chosen if not (motifs[name] & ~motifs[general]).any()]
-        if len(cases) > 1 and not any(chosen[name] for name in cases):
-            chosen = {name: each for name, each in chosen.items() if name not in cases}
-            chosen[general] = [name for name in cases if name != general]
-    left, explained, order = is_best.copy(), [], [*clearest, *chosen]
-    for name in sorted(chosen, key=order.index) if any(chosen.values()) else chosen:
-        if count := int((left & motifs[name]).sum()):
-            explained.append(Explained(name, count, chosen[name]))
-        left &= ~motifs[name]
+    """One or two motifs that leave none of the best out, if there are such, and else the clearest in turn."""
+    among, explained = np.ones(len(is_best), bool), []
+    for name in _without_exception(motifs, is_best) or _in_turn(motifs, is_best, among):
+        has = motifs[name]
+        cases = {case: each for case, each in motifs.items() if case != name and not (each & ~has).any()}
+        explained.append(Explained(name, int((is_best & among & has).sum()), _in_turn(cases, is_best, among)))
+        among = among & ~has
     return explained
+
+
+def _without_exception(motifs: Motifs, is_best: np.ndarray) -> list[str]:
+    """The fewest enriched motifs of which each of the best has one; of several choices, the rarest."""
+    own = {name: motifs[name][is_best] for name in enriched(motifs, is_best)["motif"]}
+    for count in (1, 2):
+        choices = itertools.combinations(own, count)
+        if whole := [names for names in choices if (own[names[0]] | own[names[-1]]).all()]:
+            return list(min(whole, key=lambda names: (motifs[names[0]] | motifs[names[-1]]).sum()))
+    return []
+
+
+def _in_turn(motifs: Motifs, is_best: np.ndarray, among: np.ndarray) -> list[str]:
+    """The clearest motif, then the clearest among the structures without it, and so on."""
+    chosen = list[str]()
+    while len(chosen) < MOST_NAMED and len(table := enriched(motifs, is_best, among)):
+        chosen.append(table["motif"][0])
+        among = among & ~motifs[chosen[-1]]
+    return chosen

@@ -32,6 +32,15 @@ def test_special_cases_of_one_motif_are_named_by_it():
     assert count == is_best.sum() and set(such_as) == set(cases)
 
 
+def test_a_rule_without_exception_is_preferred_to_a_clearer_link():
+    forward, ring = AB * BC * AC < 0, (AC < 0) & (CB < 0) & (BA < 0)
+    is_best = (forward | ring) & (np.random.default_rng(1).random(len(CHOICES)) < 0.2)
+    is_best[np.flatnonzero((BC < 0) & (CB > 0) & (AC > 0) & ~forward)[0]] = True
+    found = motifs.explaining(motifs.links_and_loops(CHOICES, FIXED), is_best)
+    assert sum(each.accounts_for for each in found) == is_best.sum()
+    assert found[1].such_as == ["a ring of three inhibitions"]
+
+
 def test_nothing_is_enriched_in_a_random_choice():
     found, rng = motifs.links_and_loops(CHOICES, FIXED), np.random.default_rng(1)
     assert not any(len(motifs.enriched(found, rng.random(len(CHOICES)) < 0.02)) for _ in range(10))
