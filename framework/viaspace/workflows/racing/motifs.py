@@ -37,13 +37,22 @@ def links_and_loops(choices: np.ndarray, nodes: Nodes) -> Motifs:
     return {name: has for name, has in motifs.items() if firsts[has.tobytes()] == name}
 
 
+def loops_among(motifs: Motifs, nodes: Nodes) -> Motifs:
+    links = {name for name, *_ in _links(nodes.roles)}
+    return {name: has for name, has in motifs.items() if name not in links}
+
+
+def _links(roles: Sequence[str]) -> Iterator[tuple[str, int, int, int]]:
+    for source, target in itertools.product(range(len(roles)), repeat=2):
+        agent = "itself" if source == target else roles[source]
+        for sign, word in ((1, "activation"), (-1, "inhibition")):
+            yield f"{word} of {roles[target]} by {agent}", source, target, sign
+
+
 def _each_motif(signs: np.ndarray, roles: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:
     """`signs` is sources × targets × networks."""
     places = range(len(roles))
-    for source, target in itertools.product(places, places):
-        for sign, word in ((1, "activation"), (-1, "inhibition")):
-            agent = "itself" if source == target else roles[source]
-            yield f"{word} of {roles[target]} by {agent}", signs[source, target] == sign
+    yield from ((name, signs[source, target] == sign) for name, source, target, sign in _links(roles))
     for first, middle, last in itertools.permutations(places, 3):
         product = signs[first, middle] * signs[middle, last] * signs[first, last]
         for sign, kind in ((1, "a coherent"), (-1, "an incoherent")):
@@ -86,10 +95,14 @@ class Explained(NamedTuple):
     """Special cases of it that stand out by themselves."""
 
 
-def explaining(motifs: Motifs, is_best: np.ndarray) -> list[Explained]:
-    """One or two motifs that leave none of the best out, if there are such, and else the clearest in turn."""
+def explaining(motifs: Motifs, is_best: np.ndarray, loops: Motifs | None = None) -> list[Explained]:
+    """One or two motifs that leave none of the best out, if there are such, and else the clearest in turn.
+
+    The `loops` among them are tried first, as a loop says how a network works and a link does not.
+    """
+    whole = _without_exception(loops or {}, is_best) or _without_exception(motifs, is_best)
     among, explained = np.ones(len(is_best), bool), []
-    for name in _without_exception(motifs, is_best) or _in_turn(motifs, is_best, among):
+    for name in whole or _in_turn(motifs, is_best, among):
         has = motifs[name]
         cases = {case: each for case, each in motifs.items() if case != name and not (each & ~has).any()}
         explained.append(Explained(name, int((is_best & among & has).sum()), _in_turn(cases, is_best, among)))

@@ -23,6 +23,7 @@ from viaspace.workflows.racing.motifs import (
     enriched,
     explaining,
     links_and_loops,
+    loops_among,
     removals,
 )
 
@@ -172,7 +173,8 @@ class Race(Finding):
     @cached_property
     def explanation(self) -> list[Explained]:
         """Motifs that together account for the best, each with how many of those left it accounts for."""
-        return explaining(self._motifs, self._is_best)
+        loops = loops_among(self._motifs, Nodes(**self.nodes)) if self.nodes else None
+        return explaining(self._motifs, self._is_best, loops)
 
     @cached_property
     def structures(self) -> list[dict[str, Any]]:

@@ -32,11 +32,14 @@ def test_special_cases_of_one_motif_are_named_by_it():
     assert count == is_best.sum() and set(such_as) == set(cases)
 
 
-def test_a_rule_without_exception_is_preferred_to_a_clearer_link():
+def test_loops_without_exception_are_preferred_to_a_clearer_link():
     forward, ring = AB * BC * AC < 0, (AC < 0) & (CB < 0) & (BA < 0)
     is_best = (forward | ring) & (np.random.default_rng(1).random(len(CHOICES)) < 0.2)
-    is_best[np.flatnonzero((BC < 0) & (CB > 0) & (AC > 0) & ~forward)[0]] = True
-    found = motifs.explaining(motifs.links_and_loops(CHOICES, FIXED), is_best)
+    is_best[np.flatnonzero((BC > 0) & (CB < 0) & (AC > 0) & ~forward)[0]] = True
+    every = motifs.links_and_loops(CHOICES, FIXED)
+    assert "inhibition of B by C" in [each.motif for each in motifs.explaining(every, is_best)]
+    found = motifs.explaining(every, is_best, motifs.loops_among(every, FIXED))
+    assert found[1].motif.startswith("a negative feedback loop")
     assert sum(each.accounts_for for each in found) == is_best.sum()
     assert found[1].such_as == ["a ring of three inhibitions"]
 
