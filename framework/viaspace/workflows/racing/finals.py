@@ -47,8 +47,10 @@ def finals(
         waiting = [
             n for n in leaders if n not in runs and (hopes[n] or has_start[n]) and family.varied[n].any()
         ]
-        if not waiting or len(runs) >= MOST_RUNS * settings.best:
+        if not waiting:
             return now, runs
+        if len(runs) >= MOST_RUNS * settings.best:
+            return _measured_first(now, settings.best), runs
         index = waiting[0]
         runs[index] = facts = explore(index)
         drawn, error = fresh.fractions[index], fresh.fractions[index] * min(fresh.rel_errors[index], 1)
@@ -56,6 +58,17 @@ def finals(
             facts["warnings"].append(f"Its run gave {facts['fraction']:.3g}, but uniform draws {drawn:.3g}.")
         if facts["ending"] == "wall time":
             return _standings(heats, guesses, runs, has_start, settings), runs
+
+
+def _measured_first(now: Standings, best: int) -> Standings:
+    """Among many near equals, luck lifts some rough figures. Those within their error of the last of the
+    `best` measured ones are lowered to it."""
+    if not len(leaders := np.sort(now.fractions[now.is_measured])[-best:]):
+        return now
+    is_lucky = ~now.is_measured & (now.fractions * np.exp(-now.rel_errors) < leaders[0])
+    fractions = np.where(is_lucky, np.minimum(now.fractions, leaders[0]), now.fractions)
+    order = now.order[np.lexsort((~now.is_measured[now.order], -fractions[now.order]))]
+    return now._replace(fractions=fractions, order=order)
 
 
 @np.errstate(divide="ignore", invalid="ignore")

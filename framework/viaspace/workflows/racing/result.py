@@ -260,9 +260,10 @@ class Race(Finding):
                 f"against a threshold of {self.threshold:g}. Widen the ranges, or loosen the cost."
             )
         chance = self.probabilities[0, 0]
+        odds = "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
         sentences = [
             f"Of {count}, '{self.names[0]}' works in the largest fraction of its box, {self._figure_of(0)}.",
-            f"It ranks first with a probability of {'over 99%' if chance > 0.99 else f'{chance:.0%}'}.",
+            f"It ranks first with a probability of {odds}{', as many are nearly equal' * (chance < 0.1)}.",
             f"Viable points were found for {self._working:,}, of which {self._reaching:,} reached a fraction "
             f"of {self.settings['floor']:g}.",
         ]
