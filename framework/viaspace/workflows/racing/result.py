@@ -259,7 +259,7 @@ class Race(Finding):
                 f"{Tally(*self.tally.sum(axis=1)).bounds():.2g}. The best cost was {self.best_cost:.4g}, "
                 f"against a threshold of {self.threshold:g}. Widen the ranges, or loosen the cost."
             )
-        chance = self.probabilities[0, 0]
+        chance = float(self.probabilities[0, 0])
         odds = "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
         sentences = [
             f"Of {count}, '{self.names[0]}' works in the largest fraction of its box, {self._figure_of(0)}.",
