@@ -10,17 +10,22 @@ shuffled, they come from how the means of several runs scatter. `fit_search.py` 
 import argparse
 import logging
 import os
+import time
 import warnings
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import amici.sim.sundials  # noqa: F401 (it sets the level of its logger)
+import fides.minimize
 import numpy as np
 import pandas as pd
+import petab.v1
 import pypesto.optimize
 import pypesto.petab
 import pypesto.profile
 import pypesto.sample
+import yaml
 from scipy import stats
 
 import viaspace
@@ -28,6 +33,7 @@ from viaspace.driver import Execution
 from viaspace.studies import Calibration
 
 RUNS, HEIGHT = 4, stats.chi2.ppf(0.95, 1)
+fides.minimize.time = SimpleNamespace(time=time.process_time)  # its limit is in CPU seconds, as ours
 
 
 def timed(function, *arguments, **options):
@@ -40,7 +46,14 @@ def problem_of(path, models):
     warnings.simplefilter("ignore")
     for name in ("pypesto", "amici.sim.sundials._swig_wrappers", "fides", "petab"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    importer = pypesto.petab.PetabImporter.from_yaml(str(path), output_folder=str(Path(models, path.stem)))
+    index = yaml.safe_load(path.read_text("utf-8"))
+    index["problems"][0].pop("visualization_files", None)  # a copy of a problem may lack them
+    stated = petab.v1.Problem.from_yaml(index, base_path=str(path.parent))
+    if petab.v1.lint.measurement_table_has_timepoint_specific_mappings(
+        stated.measurement_df, allow_scalar_numeric_noise_parameters=True
+    ):
+        petab.v1.flatten_timepoint_specific_output_overrides(stated)  # as AMICI asks
+    importer = pypesto.petab.PetabImporter(stated, output_folder=str(Path(models, path.stem)))
     return timed(importer.create_problem, verbose=False)
 
 

@@ -59,7 +59,7 @@ def _descend(
             return Arrival(points[chosen], costs[chosen], density)
         levels.append(level)
         density = refitted(density, points[chosen], STEPS, rng)
-        points, logs = density.points_at(rng.random((dimension, count)))
+        points, logs = density.points_at(rng.random((count, dimension)))
     return None
 
 

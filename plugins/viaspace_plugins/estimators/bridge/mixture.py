@@ -47,20 +47,20 @@ class Mixture:
         )
         logs += np.log(self.shares)[:, None]
         parts = (logs + rng.gumbel(size=logs.shape)).argmax(axis=0)
-        return parts, quantiles[parts, :, np.arange(len(points))].T, np.logaddexp.reduce(logs)
+        return parts, quantiles[parts, np.arange(len(points))], np.logaddexp.reduce(logs)
 
     def decode(self, parts: np.ndarray, quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The points, and their log density."""
         if len(self.densities) == 1:
             return self.densities[0].points_at(quantiles)
-        points = np.empty(quantiles.T.shape)
+        points = np.empty(quantiles.shape)
         for part in np.unique(parts):
-            points[parts == part] = self.densities[part].points_at(quantiles[:, parts == part])[0]
+            points[parts == part] = self.densities[part].points_at(quantiles[parts == part])[0]
         return points, self.log_density(points)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         parts = rng.choice(len(self.shares), count, p=self.shares)
-        return self.decode(parts, rng.random((self.densities[0].dimension, count)))
+        return self.decode(parts, rng.random((count, self.densities[0].dimension)))
 
     def joined(self, other: Self) -> "Mixture":
         return Mixture(self.densities + other.densities, np.append(self.shares, other.shares) / 2)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from viaspace import Requests, Search
-from viaspace_plugins.estimators.bridge.density import EDGE
 from viaspace_plugins.estimators.bridge.mixture import Mixture
+from viaspace_plugins.estimators.bridge.plateaus import EDGE
 
 FURTHEST = float(-ndtri(2 * EDGE))
 BLENDED, SINGLE = 0.2, 0.35  # the shares of moves to accept, of all coordinates and of one
@@ -71,17 +71,17 @@ class Population:
         parts, quantiles, logs = density.encode(self.points, rng)
         normal = ndtri(quantiles)
         for move in moves:
-            sizes = np.exp(0.4 * rng.normal(size=len(logs)))
+            sizes = np.exp(0.4 * rng.normal(size=(len(logs), 1)))
             if move == "d":
                 moved = normal + self._drift * sizes * rng.normal(size=normal.shape)
             else:
                 sizes = np.minimum(self._blend * sizes, 1)
                 moved = np.sqrt(1 - sizes**2) * normal + sizes * rng.normal(size=normal.shape)
             points, proposed = density.decode(parts, ndtr(moved))
-            odds = logs - proposed + (0 if move == "b" else (normal**2 - moved**2).sum(axis=0) / 2)
-            odds[np.maximum(np.abs(normal), np.abs(moved)).max(axis=0) > FURTHEST] = -np.inf
+            odds = logs - proposed + (0 if move == "b" else (normal**2 - moved**2).sum(axis=1) / 2)
+            odds[np.maximum(np.abs(normal), np.abs(moved)).max(axis=1) > FURTHEST] = -np.inf
             taken = yield from self._try(points, odds)
-            normal[:, taken], logs[taken] = moved[:, taken], proposed[taken]
+            normal[taken], logs[taken] = moved[taken], proposed[taken]
             if move == "d":
                 self._drift = min(max(self._drift * np.exp(taken.mean() - BLENDED), 1e-3), 1.0)
             else:

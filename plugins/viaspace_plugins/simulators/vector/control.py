@@ -13,11 +13,11 @@ from viaspace.equations import (
     select,
     substituted,
 )
-from viaspace_plugins.simulators.vector.elementary import rough_inverse_tenth_root
+from viaspace_plugins.machine_code.elementary import rough_inverse_tenth_root
+from viaspace_plugins.machine_code.program import Program, first_lane
 from viaspace_plugins.simulators.vector.layout import Layout
 from viaspace_plugins.simulators.vector.logic import both, unless, where
 from viaspace_plugins.simulators.vector.methods import Methods
-from viaspace_plugins.simulators.vector.program import Program, first_lane
 
 SAFETY, LEAST_CHANGE, MOST_CHANGE = 0.9, 0.2, 10.0  # of the step
 SHORTEST_STEP = 4e-16  # of the time

@@ -3,9 +3,9 @@
 import math
 
 from viaspace.equations import Node, Value, apply, at_most, folded, less, select
+from viaspace_plugins.machine_code.program import Program
 from viaspace_plugins.simulators.vector.layout import Layout, Status
 from viaspace_plugins.simulators.vector.logic import both, differ, either, unless, where
-from viaspace_plugins.simulators.vector.program import Program
 
 MOST_HALVINGS = 62  # enough to reach the last digit of the time
 LONGEST_CASCADE = 200

@@ -1,12 +1,12 @@
 """The solver's loop. Each lane carries a run at its own time and step, and takes the next when that ends."""
 
 from viaspace.equations import Value, apply, at_most, less, select
+from viaspace_plugins.machine_code.program import Program, any_lane, count_all, count_before
 from viaspace_plugins.simulators.vector.control import SHORTEST_STEP, STIFF, StepControl
 from viaspace_plugins.simulators.vector.events import Switching
 from viaspace_plugins.simulators.vector.layout import Layout, Status
 from viaspace_plugins.simulators.vector.logic import both, either, unless, where
 from viaspace_plugins.simulators.vector.methods import Methods
-from viaspace_plugins.simulators.vector.program import Program, any_lane, count_all, count_before
 
 MOST_CHATTER = 100  # stops in a row that hardly move the time
 # Steps up to a switch that were made again lately. A state within rounding of it would never get there.

@@ -11,18 +11,17 @@ from functools import cached_property
 import numpy as np
 
 from viaspace.equations import Node, Value, folded, less, substituted
-from viaspace_plugins.simulators.vector.integration import Integration, take_runs
-from viaspace_plugins.simulators.vector.layout import Layout
-from viaspace_plugins.simulators.vector.outputs import HOOKS, Output
-from viaspace_plugins.simulators.vector.program import (
+from viaspace_plugins.machine_code.program import (
     Array,
     Compiled,
     Program,
     Workspace,
     count_before,
     native_lanes,
-    position,
 )
+from viaspace_plugins.simulators.vector.integration import Integration, take_runs
+from viaspace_plugins.simulators.vector.layout import Layout
+from viaspace_plugins.simulators.vector.outputs import HOOKS, Output
 from viaspace_plugins.simulators.vector.system import System
 
 LEAST_LANES = 4  # with narrower vectors, a second one fills the waits of the first
@@ -143,10 +142,5 @@ class Kernel:
         return outputs
 
     def _call(self, code: _Code, queue: np.ndarray, settings: Mapping[Node, float]) -> None:
-        lanes, layout, start = self.lanes, self.layout, queue.ctypes.data
-        memory = np.zeros((code.slots + 1) * lanes)
-        skipped = -(address := memory.ctypes.data) % (8 * lanes) // 8
-        work = memory[skipped : skipped + code.slots * lanes].reshape(-1, lanes)
-        values = {**code.settings, **settings, layout.queue: start, layout.queue_end: start + queue.nbytes}
-        work[[position(slot) for slot in values]] = np.array([*values.values()], float)[:, None]
-        code.function(address + 8 * skipped)
+        ends = {self.layout.queue: queue.ctypes.data, self.layout.queue_end: queue.ctypes.data + queue.nbytes}
+        code.compiled.run(code.function, code.slots, {**code.settings, **settings, **ends})

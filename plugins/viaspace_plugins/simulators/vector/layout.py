@@ -15,8 +15,8 @@ from viaspace.equations import (
     substituted,
     symbol,
 )
+from viaspace_plugins.machine_code.program import Array, Workspace
 from viaspace_plugins.simulators.vector.factoring import factored, invariants
-from viaspace_plugins.simulators.vector.program import Array, Workspace
 from viaspace_plugins.simulators.vector.system import System
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from viaspace.equations import Node, Value, apply, less, select
+from viaspace_plugins.machine_code.program import Array, Index, Program
 from viaspace_plugins.simulators.vector.layout import Layout
-from viaspace_plugins.simulators.vector.program import Array, Index, Program
 from viaspace_plugins.simulators.vector.sparse import SparseLU
 
 # Dormand and Prince 1980, with the continuous extension of Shampine 1986.

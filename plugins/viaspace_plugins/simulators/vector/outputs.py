@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 from viaspace.equations import Node, Value, apply, folded, less
+from viaspace_plugins.machine_code.program import Array, Program, Workspace
 from viaspace_plugins.simulators.vector.layout import Layout, Status
 from viaspace_plugins.simulators.vector.logic import both, unless, where
-from viaspace_plugins.simulators.vector.program import Array, Program, Workspace
 
 ROWS_PER_STEP = 4  # a step is about four of CVODE's, whose rows suit a parabola through three
 HOOKS = ("on_start", "on_step", "on_event", "on_end")

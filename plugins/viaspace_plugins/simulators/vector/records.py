@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from viaspace.equations import Node, ordered
+from viaspace_plugins.machine_code.program import Array, position
 from viaspace_plugins.simulators.vector.control import STIFF
 from viaspace_plugins.simulators.vector.kernel import Kernel
 from viaspace_plugins.simulators.vector.layout import Status
 from viaspace_plugins.simulators.vector.outputs import Output
-from viaspace_plugins.simulators.vector.program import Array, position
 
 EMPTY = 1e-60  # no unit makes a real amount this small
 OVERFLOWING = 1e140  # nor this large; the product of two such amounts is about to overflow

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from viaspace.equations import Node, Value, apply
-from viaspace_plugins.simulators.vector.program import Array, Program
+from viaspace_plugins.machine_code.program import Array, Program
 
 MOST_WRITTEN_OUT = 1500  # operations; more run from a table, which is slower but compiles at once
 

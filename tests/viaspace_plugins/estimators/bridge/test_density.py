@@ -18,11 +18,11 @@ def sheet(count, dimension, rng):
 def test_points_and_quantiles_undo_each_other(dimension, seed):
     rng = np.random.default_rng(seed)
     density = refitted(None, sheet(500, dimension, rng), 40, rng)
-    quantiles = rng.uniform(0.001, 0.999, (dimension, 600))
+    quantiles = rng.uniform(0.001, 0.999, (601, dimension))
     points, logs = density.points_at(quantiles)
     again, logs_again = density.quantiles(points)
-    assert again == pytest.approx(quantiles, abs=1e-4)
-    assert logs_again == pytest.approx(logs, abs=2e-3)
+    assert again == pytest.approx(quantiles, abs=1e-9)
+    assert logs_again == pytest.approx(logs, abs=1e-9)
 
 
 def test_it_integrates_to_one_over_the_cube():
@@ -36,8 +36,10 @@ def test_its_gradients_are_those_of_its_log_density():
     rng = np.random.default_rng(1)
     points = sheet(4000, 3, rng)
     density = refitted(None, points, 30, rng)
-    gradients = density._gradients(density._views(points))
-    for weights, gradient in zip((density._inner, density._outer), gradients, strict=True):
+    weights = density._weights
+    whole = density._gradient(points, weights.astype(np.float32))
+    for layer in (density._paces == 1, (density._paces > 0) & (density._paces < 1)):
+        gradient = whole * layer
         direction, means = gradient / np.linalg.norm(gradient), []
         for step in (1e-3, -2e-3):
             weights += step * direction

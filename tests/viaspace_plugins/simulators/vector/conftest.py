@@ -4,7 +4,7 @@ import pytest
 from viaspace import load_model
 from viaspace.model import SolverOptions
 from viaspace.plugins import build
-from viaspace_plugins.simulators.vector.program import Program
+from viaspace_plugins.machine_code.program import Program
 
 
 @pytest.fixture

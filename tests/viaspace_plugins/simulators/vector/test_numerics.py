@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from viaspace.equations import apply
+from viaspace_plugins.machine_code.program import Workspace
 from viaspace_plugins.simulators.vector import sparse
-from viaspace_plugins.simulators.vector.program import Workspace
 
 FUNCTIONS = {
     "exp": (np.exp, st.floats(-690, 690)),

@@ -20,7 +20,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from viaspace.equations import TRUTHS, Node, Value, ordered, symbol
-from viaspace_plugins.simulators.vector.elementary import written_out
+from viaspace_plugins.machine_code.elementary import written_out
 
 Index = int | str
 """A position in an array: a number, or the register of a loop's counter."""
@@ -49,6 +49,20 @@ class Array:
 
     def __len__(self) -> int:
         return self.size
+
+
+@dataclass(frozen=True)
+class Table:
+    """Consecutive doubles outside the workspace, the same for every lane. They can only be read."""
+
+    address: Node
+    start: int = 0
+
+    def __getitem__(self, index: Index) -> Node:
+        return symbol(("table", self.address, self.start, index))
+
+    def after(self, count: int) -> Table:
+        return Table(self.address, self.start + count)
 
 
 class Workspace:
@@ -159,12 +173,21 @@ class Program:
 
     def each(self, count: int) -> Iterator[Index]:
         """The positions up to `count`, in a loop of the program unless they are few."""
-        return iter(range(count)) if count <= UNROLLED else self._counting(0, count)
+        return iter(range(count)) if count <= UNROLLED else self.counting(0, count)
+
+    def counting(self, first: Index, end: Index) -> Iterator[str]:
+        """A loop of the program, whose ends may be the counters of others."""
+        before, body, last, after = self._block, *(self._label() for _ in range(3))
+        self._branch(self._emit(f"icmp slt i64 {first}, {end}"), body, after)
+        yield (index := self._emit(f"phi i64 [{first}, %{before}], [%{last}.next, %{last}]"))
+        self._jump(last)
+        self._lines.append(f"%{last}.next = add nuw nsw i64 {index}, 1")
+        self._branch(self._emit(f"icmp slt i64 %{last}.next, {end}"), body, after, after)
 
     def rows(self, table: np.ndarray, first: Index = 0, end: Index | None = None) -> Iterator[list[str]]:
         """A loop of the program over rows of positions."""
         self._tables.append(table := np.ascontiguousarray(table, np.int32))
-        for index in self._counting(first, len(table) if end is None else end):
+        for index in self.counting(first, len(table) if end is None else end):
             base = f"ptr inttoptr (i64 {table.ctypes.data} to ptr)"
             row = f"getelementptr [{table.shape[1]} x i32], {base}, i64 {index}, i64"
             cells = [self._emit(f"load i32, ptr {self._emit(f'{row} {n}')}") for n in range(table.shape[1])]
@@ -186,7 +209,7 @@ class Program:
         module = llvm.parse_assembly("\n".join(self._lines), context := llvm.create_context())
         engine = llvm.create_mcjit_compiler(module, machine)
         engine.finalize_object()
-        return Compiled(engine, (context, self._tables))
+        return Compiled(engine, (context, self._tables), self.lanes)
 
     def _copy(self, slots: Array | Node, address: Node, mask: Value, is_fill: bool) -> None:
         slots = slots if isinstance(slots, Array) else Array(position(slots), 1)
@@ -209,14 +232,6 @@ class Program:
         self._lines.append(f"%{end}.left = and {flags} {left}, {self._emit(f'sub {flags} {left}, 1')}")
         self._lines.append(f"br label %{test}")
         self._begin(after)
-
-    def _counting(self, first: Index, end: Index) -> Iterator[str]:
-        before, body, last, after = self._block, *(self._label() for _ in range(3))
-        self._branch(self._emit(f"icmp slt i64 {first}, {end}"), body, after)
-        yield (index := self._emit(f"phi i64 [{first}, %{before}], [%{last}.next, %{last}]"))
-        self._jump(last)
-        self._lines.append(f"%{last}.next = add nuw nsw i64 {index}, 1")
-        self._branch(self._emit(f"icmp slt i64 %{last}.next, {end}"), body, after, after)
 
     def _operation(self, node: Node, known: dict[Any, str]) -> str:
         op, vector, mask, bits = node.op, self._vector, self._mask, self._bits
@@ -270,11 +285,22 @@ class Program:
         if not isinstance(value, Node):
             return f"splat (double 0x{struct.pack('>d', value).hex()})"
         if value not in known:
-            known[value] = self._emit(f"load {self._vector}, ptr {self._address(value)}")
+            known[value] = self._loaded(value)
         if value.op not in TRUTHS and value.op != "any":
             return known[value]
         one, zero = (f"{self._vector} {self._number(each, known)}" for each in (1.0, 0.0))
         return self._emit(f"select {self._mask} {known[value]}, {one}, {zero}")
+
+    def _loaded(self, leaf: Node) -> str:
+        if leaf.name[0] == "slot":
+            return self._emit(f"load {self._vector}, ptr {self._address(leaf)}")
+        _, address, start, index = leaf.name
+        first = self._emit(f"getelementptr double, ptr {self._pointer(address)}, i64 {start}")
+        number = self._emit(
+            f"load double, ptr {self._emit(f'getelementptr double, ptr {first}, i64 {index}')}"
+        )
+        alone = self._emit(f"insertelement {self._vector} poison, double {number}, i64 0")
+        return self._spread(alone, self._vector)
 
     def _truth(self, value: Value, known: dict[Any, str]) -> str:
         if isinstance(value, Node) and (value.op in TRUTHS or value.op == "any"):
@@ -334,8 +360,8 @@ class Program:
 class Compiled:
     """Machine code. It stays valid for as long as this object lives."""
 
-    def __init__(self, engine: Any, needs: Sequence[object]) -> None:
-        self._engine, self._needs = engine, needs
+    def __init__(self, engine: Any, needs: Sequence[object], lanes: int) -> None:
+        self._engine, self._needs, self._lanes = engine, needs, lanes
 
     def address(self, name: str) -> int:
         return self._engine.get_function_address(name)
@@ -343,6 +369,15 @@ class Compiled:
     def function(self, name: str) -> Callable[[int], None]:
         """It takes the address of a workspace that is aligned to its vectors."""
         return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self.address(name))
+
+    def run(self, function: Callable[[int], None], slots: int, values: Mapping[Node, float]) -> None:
+        """Call a function on a new workspace, which holds these values in every lane and otherwise 0."""
+        lanes = self._lanes
+        memory = np.zeros((slots + 1) * lanes)
+        skipped = -(address := memory.ctypes.data) % (8 * lanes) // 8
+        work = memory[skipped : skipped + slots * lanes].reshape(-1, lanes)
+        work[[position(slot) for slot in values]] = np.array([*values.values()], float)[:, None]
+        function(address + 8 * skipped)
 
 
 def _is_slot(node: Node) -> bool:

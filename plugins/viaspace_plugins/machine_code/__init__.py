@@ -1,0 +1,1 @@
+"""Arithmetic on vectors of numbers, compiled for the processor at hand."""
