@@ -51,10 +51,10 @@ class Finding(RunResult):
 
     def content(self) -> list[str | pd.DataFrame | Picture]:
         """What the report shows below the answer; by default the top of the first table."""
-        from viaspace.reports import first_rows
+        from viaspace.reports import shortened_table
 
         first = [*self.tables().items()][:1]
-        return [each for name, table in first for each in first_rows(table, MOST_ROWS_SHOWN, name)]
+        return [each for name, table in first for each in shortened_table(table, MOST_ROWS_SHOWN, name)]
 
     @property
     def warnings(self) -> list[str]:

@@ -20,8 +20,6 @@ from .result import Exploration as Exploration
 from .result import Shape as Shape
 from .search import Search as Search
 from .settings import ExploreSettings as ExploreSettings
-from .uniform import effective_size as effective_size
-from .uniform import unseen_weight as unseen_weight
 from .uniform import walked_points as walked_points
 from .walking import probit as probit
 from .walking import walk as walk

@@ -20,7 +20,8 @@ from viaspace.runs import RunResult
 from viaspace.studies.box import Box
 from viaspace.studies.constraints import Constraints
 from viaspace.studies.points import points_table
-from viaspace.studies.shape import Shape, effective_size
+from viaspace.studies.shape import Shape
+from viaspace.studies.weights import effective_size
 
 if TYPE_CHECKING:
     import xarray as xr

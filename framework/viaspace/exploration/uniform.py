@@ -10,8 +10,7 @@ from viaspace.exploration.result import Exploration
 from viaspace.exploration.search import Search
 from viaspace.exploration.session import Session
 from viaspace.exploration.walking import walk
-from viaspace.studies.shape import effective_size as effective_size
-from viaspace.studies.shape import unseen_weight as unseen_weight
+from viaspace.studies.weights import effective_size
 
 MOVES = 4  # that a walk makes on average
 FEW_COPIES = 0.04  # the share of second copies up to which only they have to move

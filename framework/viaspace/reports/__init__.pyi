@@ -7,11 +7,11 @@ from .fits import numbered as numbered
 from .page import Page as Page
 from .page import Picture as Picture
 from .page import Section as Section
-from .page import first_rows as first_rows
 from .page import fragment as fragment
 from .page import plain as plain
 from .page import sections_from_json as sections_from_json
 from .page import sections_to_json as sections_to_json
+from .page import shortened_table as shortened_table
 from .page import write_report as write_report
 from .panels import grid as grid
 from .panels import titled_panels as titled_panels

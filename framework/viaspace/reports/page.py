@@ -100,7 +100,7 @@ def plain(text: object) -> str:
     )
 
 
-def first_rows(table: pd.DataFrame, most: int, name: str) -> list[str | pd.DataFrame]:
+def shortened_table(table: pd.DataFrame, most: int, name: str) -> list[str | pd.DataFrame]:
     """The top of the table `name` as a section's content, with a sentence on any rows that are left out."""
     if len(table) <= most:
         return [table]

@@ -25,4 +25,6 @@ from .setup import Setup as Setup
 from .shape import Shape as Shape
 from .study import Study as Study
 from .template import init as init
+from .weights import effective_size as effective_size
+from .weights import unseen_weight as unseen_weight
 from .writing import study_text as study_text

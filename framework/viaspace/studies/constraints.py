@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from viaspace.errors import listing
-from viaspace.studies.shape import Shape, effective_size
+from viaspace.studies.shape import Shape
+from viaspace.studies.weights import effective_size
 
 FREE = 0.8  # the share of its range from which a parameter is not said to matter
 WEAKEST = 0.3  # correlation that is called a trade-off

@@ -7,26 +7,12 @@ import numpy as np
 
 from viaspace.errors import UserError, listing, suggestion
 from viaspace.studies.box import Box
+from viaspace.studies.weights import effective_size
 
 EDGE = 0.05  # of a range
 DENSE = 0.25  # the density at a face, as a share of that of a parameter that does not matter
 MOST_MISSED = 7  # a gap this empty arises by chance once in a thousand
 MOST_NAMED = 4  # parameters in a warning; the table of ranges has them all
-HEAVIEST = 10  # weights, which show the tail
-
-
-def effective_size(weights: np.ndarray) -> float:
-    return float(weights.sum() ** 2 / (weights**2).sum()) if len(weights) else 0.0
-
-
-def unseen_weight(weights: np.ndarray) -> float:
-    """What the hits that are too rare to have been met may weigh, as no sample variance shows them.
-
-    On average, one lies beyond the heaviest. In the heaviest tail that still has a variance it weighs twice
-    as much, and the weights fall with the root of their rank, which tells a stray heaviest from a usual one.
-    """
-    heaviest = np.sort(weights)[-HEAVIEST:]
-    return 2 * float(min(heaviest[-1], heaviest[0] * len(heaviest) ** 0.5)) if len(weights) else 0.0
 
 
 @dataclass(frozen=True, repr=False, eq=False)

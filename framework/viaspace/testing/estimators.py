@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from viaspace.exploration.contracts import Estimate
-from viaspace.exploration.uniform import effective_size
+from viaspace.studies import effective_size
 from viaspace.testing.regions import HalfEllipsoid
 from viaspace.testing.trial import Trial, require, require_repeatable
 

@@ -14,7 +14,7 @@ from viaspace.exploration.study_runs import stored_table
 from viaspace.figures.parameters import FEWEST_RANKED
 from viaspace.figures.planes import MOST_PARAMETERS
 from viaspace.plugins import installed
-from viaspace.reports import Page, Picture, Section, first_rows, references, software
+from viaspace.reports import Page, Picture, Section, references, shortened_table, software
 from viaspace.runs import RunFolder
 
 MOST_PAIRS_SHOWN = 10
@@ -51,7 +51,7 @@ def _what_matters(result: Exploration, found: Mapping[str, Finding]) -> Iterator
         content += [
             "The closest trade-offs. The slope is the change in the second parameter that goes with a unit "
             "of the first. On log scales, 1 means that their ratio is kept, and −1 their product.",
-            *first_rows(pairs.round({"correlation": 2}), MOST_PAIRS_SHOWN, "trade_offs"),
+            *shortened_table(pairs.round({"correlation": 2}), MOST_PAIRS_SHOWN, "trade_offs"),
         ]
     yield Section("What matters", [*content, *(reactions.content() if reactions else [])])
 

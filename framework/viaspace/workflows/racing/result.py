@@ -379,10 +379,10 @@ class Race(Finding):
         return pictures.networks(self.choices[rows], Nodes(**self.nodes or {}), captions, ax)
 
     def content(self) -> list[str | pd.DataFrame | Picture]:
-        from viaspace.reports import Picture, first_rows
+        from viaspace.reports import Picture, shortened_table
 
         if not self._working:
-            return ["The structures that came closest:", *first_rows(self.table, DRAWN, "ranking")]
+            return ["The structures that came closest:", *shortened_table(self.table, DRAWN, "ranking")]
         caption = (
             "The best networks, each with its viable fraction and one standard error. An arrow activates, a "
             "bar inhibits, and an output is dark."
@@ -390,7 +390,7 @@ class Race(Finding):
             else "The best structures, with two standard errors. A cross marks what a structure lacks."
         )
         filled = self.table.loc[:, self.table.head(LISTED).notna().any()]
-        return [Picture("best", self.figure(), caption), *first_rows(filled, LISTED, "ranking")]
+        return [Picture("best", self.figure(), caption), *shortened_table(filled, LISTED, "ranking")]
 
     def page(self, folder: RunFolder) -> Page:
         from viaspace.reports import Page, Section, references, software
@@ -416,7 +416,7 @@ class Race(Finding):
         return Page(f"Comparison of {len(self.names):,} {self._noun}", self.answer(), sections, self.warnings)
 
     def _findings(self) -> list[tuple[str, list[Any]]]:
-        from viaspace.reports import Picture, first_rows
+        from viaspace.reports import Picture, shortened_table
         from viaspace.workflows.racing import pictures
 
         smallest: list[Any] = [self.smallest]
@@ -438,7 +438,7 @@ class Race(Finding):
             f"The {self._working:,} with a viable point. A dropped one has only a rough fraction, and "
             f"ranking.csv gives its upper bound. It lists the other {len(self.names) - self._working:,} too."
         )
-        table = first_rows(self.motifs, LISTED, "motifs") * bool(len(self.motifs))
+        table = shortened_table(self.motifs, LISTED, "motifs") * bool(len(self.motifs))
         return [
             *[("The smallest that work", smallest), ("What the best share", shared + table)]
             * bool(self.elements),

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from viaspace.exploration import effective_size, probit
+from viaspace.exploration import probit
+from viaspace.studies import effective_size
 
 LINEAGES = 32  # groups of walkers that share no recent ancestor; their spread gives the errors
 FEWEST_THINNED = 5  # walkers in a structure; the mass of fewer is too unsure to thin them out by

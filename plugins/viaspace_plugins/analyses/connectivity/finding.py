@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from viaspace import Finding, figures
-from viaspace.reports import Picture, first_rows
+from viaspace.reports import Picture, shortened_table
 from viaspace.studies import Box
 from viaspace_plugins.analyses.connectivity.lines import MOST_CONFIRMED, finer
 from viaspace_plugins.analyses.ranks import MOST_GROUPS
@@ -136,7 +136,7 @@ class Connectivity(Finding):
         caption = "The points, and the viable lines that were found, in the plane that separates them best."
         content: list[str | pd.DataFrame | Picture] = [
             Picture("connectivity", self.figure(), caption),
-            *first_rows(tables["components"], MOST_SHOWN, "components"),
+            *shortened_table(tables["components"], MOST_SHOWN, "components"),
         ]
         if self.contacts:
             content += [

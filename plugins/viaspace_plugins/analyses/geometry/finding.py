@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from viaspace import Exploration, Finding, figures
-from viaspace.exploration import Shape, effective_size
+from viaspace.exploration import Shape
 from viaspace.reports import Picture
-from viaspace.studies import Box
+from viaspace.studies import Box, effective_size
 
 NAMED = 0.2  # the least loading that a direction's formula shows
 MOST_SHOWN = 6

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from viaspace import Finding, figures
 from viaspace.errors import listing
-from viaspace.reports import Picture, first_rows
+from viaspace.reports import Picture, shortened_table
 from viaspace.studies import Box
 from viaspace_plugins.analyses import ranks
 
@@ -218,7 +218,7 @@ class Robustness(Finding):
             self.limits,
             "The most robust points, on the parameters' scales. Chosen as the best of many, their steps "
             "flatter them.",
-            *first_rows(self.most_robust, MOST_SHOWN, "points"),
+            *shortened_table(self.most_robust, MOST_SHOWN, "points"),
         ]
 
     def summary(self) -> dict[str, Any]:

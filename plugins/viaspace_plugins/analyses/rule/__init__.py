@@ -50,7 +50,7 @@ class CheckRule(viaspace.Analysis):
         return "rule"
 
     def analyse(self, region: viaspace.Region) -> RuleShift:
-        from viaspace.exploration import unseen_weight
+        from viaspace.studies import unseen_weight
         from viaspace_plugins.analyses.rule.finding import RuleShift
 
         task, change = self._stricter(region.require_study())

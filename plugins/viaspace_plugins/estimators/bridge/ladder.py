@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from viaspace.exploration import effective_size
+from viaspace.studies import effective_size
 from viaspace_plugins.estimators.bridge.density import Density, refitted
 
 DRAWS = 200  # on each rung, for each parameter

@@ -140,8 +140,8 @@ class Learner:
         likely = np.minimum(drawn.log_weights, _log_limit(log_weights, drawn)) + sharpness * drawn.log_chances
         real_share = REAL_SHARE * min(1.0, len(own) / (2 * dimension**2))
         weights = np.append(
-            (1 - real_share) * _tempered(likely, dimension * max(3 * components, 6)),
-            real_share * _tempered(log_weights, len(own) / 8),
+            (1 - real_share) * _truncated(likely, dimension * max(3 * components, 6)),
+            real_share * _truncated(log_weights, len(own) / 8),
         )
         chances = np.minimum(max(FITTED_POINTS, 3 * dimension**2) * weights, 1.0)
         kept = self._rng.random(len(weights)) < chances
@@ -159,7 +159,7 @@ class Learner:
         if self.polytope is not None or len(own) < 10 * own.shape[1]:
             return old
         is_small = self.log_volume < math.log(LARGE)
-        sheet = sheet_coordinates(own, _tempered(log_weights, len(own) / 3)) if is_small else None
+        sheet = sheet_coordinates(own, _truncated(log_weights, len(own) / 3)) if is_small else None
         return sheet or (Probit() if self._is_on_a_sheet else old)
 
 
@@ -170,7 +170,7 @@ def _log_limit(own_log_weights: np.ndarray, drawn: Candidates) -> float:
     )
 
 
-def _tempered(log_weights: np.ndarray, least: float) -> np.ndarray:
+def _truncated(log_weights: np.ndarray, least: float) -> np.ndarray:
     """Normalised weights, with the largest cut down until they are worth `least` equal ones."""
     if not len(log_weights):
         return log_weights

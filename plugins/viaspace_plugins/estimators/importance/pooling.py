@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from viaspace import Estimate, Search
-from viaspace.exploration import effective_size, unseen_weight
+from viaspace.studies import effective_size, unseen_weight
 from viaspace_plugins.estimators.draws import Draws, estimate_from
 from viaspace_plugins.estimators.importance.proposal import Design
 

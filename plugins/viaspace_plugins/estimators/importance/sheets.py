@@ -7,7 +7,7 @@ of the looser ones, and in what that leaves over, the sheet is flat.
 import numpy as np
 from scipy.linalg.lapack import dpstrf
 
-from viaspace.exploration import effective_size
+from viaspace.studies import effective_size
 from viaspace_plugins.estimators.importance.coordinates import Conditional, Curvature, products
 
 MOST_QUADRATIC = 12  # the loosest parameters, whose products are the quadratic terms
