@@ -34,7 +34,7 @@ def against_uniform(file):
 def against_long_run(file):
     """For regions too small for uniform sampling."""
     study = viaspace.load_study(file)
-    report("long", study, 100, rel_error=0.001, budget=60_000)
+    report("long", study, 100, rel_error=0.01)
     for seed in range(21, 27):
         report("default", study, seed)
 

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import special, stats
+from scipy.spatial import distance
 
 import viaspace
 from viaspace.driver import Execution
@@ -82,24 +83,35 @@ def models(rng, folder):
 
 
 def suggestions(rng, folder):
-    """How far three more measurements move the posterior, as a divergence averaged over their outcomes."""
+    """How far three more measurements move the posterior, as a divergence averaged over their outcomes.
+
+    The best three are found by exchanging one at a time, on the closed form and with repeats allowed.
+    """
     times = np.array([4.0, 8.0])
     _, data, study = simulated(rng, folder, "C", times)
     found = viaspace.suggest(viaspace.posterior(study), 3, absolute_noise=SIGMA)
     weights = special.softmax(on_grid(data, times))
     points = GRID[:, rng.choice(len(weights), 5000, p=weights)]
 
-    def gained(rows):
-        means = np.hstack(
-            [course(row.observable, np.array([row.time]), *points) for row in rows.itertuples()]
+    def courses(table):
+        return np.hstack(
+            [course(row.observable, np.array([row.time]), *points) for row in table.itertuples()]
         )
-        outcomes = means[rng.integers(len(means), size=40)] + SIGMA * rng.normal(size=(40, len(rows)))
-        after = special.softmax(-(((outcomes[:, None] - means) / SIGMA) ** 2).sum(axis=2) / 2, axis=1)
+
+    def gained(means, count=400, rng=rng):
+        outcomes = means[rng.integers(len(means), size=count)] + SIGMA * rng.normal(size=(count, 3))
+        after = special.softmax(-distance.cdist(outcomes, means, "sqeuclidean") / (2 * SIGMA**2), axis=1)
         return special.xlogy(after, after * len(means)).sum(axis=1).mean()
 
-    at_random = np.mean([gained(found.candidates.sample(3, random_state=rng)) for _ in range(20)])
+    suggested, offered = courses(found.experiments), courses(found.candidates).T
+    best = suggested.copy()
+    for place in (0, 1, 2, 0):
+        others = np.delete(best[:500], place, axis=1)
+        gains = [gained(np.c_[others, each[:500]], 200, np.random.default_rng(0)) for each in offered]
+        best[:, place] = offered[np.argmax(gains)]
+    at_random = np.mean([gained(rng.choice(offered, 3, replace=False).T, 40) for _ in range(20)])
     stated = found.experiments["information"].sum()
-    return {"stated": stated, "suggested": gained(found.experiments), "random": at_random}
+    return {"stated": stated, "suggested": gained(suggested), "best": gained(best), "random": at_random}
 
 
 def main():

@@ -44,7 +44,7 @@ def timed(function, *arguments, **options):
 def problem_of(path, models):
     """With the seconds that compiling took."""
     warnings.simplefilter("ignore")
-    for name in ("pypesto", "amici.sim.sundials._swig_wrappers", "fides", "petab"):
+    for name in ("pypesto", "amici.sim.sundials", "amici.sim.sundials._swig_wrappers", "fides", "petab"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     index = yaml.safe_load(path.read_text("utf-8"))
     index["problems"][0].pop("visualization_files", None)  # a copy of a problem may lack them

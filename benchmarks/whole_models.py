@@ -46,32 +46,45 @@ def measured(command: list[str]) -> tuple[dict, float, float, float]:
 
 
 def reach(arguments: argparse.Namespace) -> None:
-    print("| Model | Constants | Seed | Ending | log10 | Error | Evaluations | Wall s | Main s | Workers s |")
-    print("|---" * 10 + "|")
-    for file in arguments.files:
-        for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
-            with tempfile.TemporaryDirectory() as scratch:
-                command = [
-                    arguments.python,
-                    "-m",
-                    "viaspace",
-                    "explore",
-                    str(file),
-                    "--json",
-                    "--seed",
-                    str(seed),
-                ]
-                command += ["--out", f"{scratch}/run", "--vary", "all"][: 2 if file.suffix == ".toml" else 4]
-                limits = [
-                    f"rel_error={arguments.error}",
-                    f"wall_time={60 * arguments.minutes}",
-                    *arguments.set,
-                ]
-                found, *seconds = measured(command + [f"--set=explore.{each}" for each in limits])
-            cells = [file.name.partition(".")[0], len(found.get("parameters", ())), seed, found["ending"]]
-            cells.append(f"{math.log10(found['fraction']):.3f}" if found.get("fraction") else "none")
-            cells += [f"{found.get('rel_error') or math.nan:.1%}", f"{found.get('evaluations', 0):,}"]
-            print("|", " | ".join(map(str, [*cells, *map(round, seconds)])), "|", flush=True)
+    columns = [
+        "Model",
+        "Constants",
+        "Seed",
+        "Ending",
+        "log10",
+        "Error",
+        "Bounds",
+        "Evaluations",
+        "Wall",
+        "Main",
+        "Workers",
+    ]
+    print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
+    limits = [f"rel_error={arguments.error}", f"wall_time={60 * arguments.minutes}", *arguments.set]
+    for file, seed in itertools.product(arguments.files, range(arguments.seeds)):
+        command = [arguments.python, "-m", "viaspace", "explore", str(file), "--json"]
+        command += ["--vary=all"] * (file.suffix not in ("", ".toml"))
+        command += [f"--seed={arguments.first_seed + seed}", *(f"--set=explore.{each}" for each in limits)]
+        with tempfile.TemporaryDirectory() as scratch:
+            found, *seconds = measured([*command, f"--out={scratch}/run"])
+        cells = [file.name.partition(".")[0], len(found.get("parameters", ())), arguments.first_seed + seed]
+        cells += [found["ending"], *estimate_cells(found), f"{found.get('evaluations', 0):,}"]
+        print("|", " | ".join(map(str, [*cells, *map(round, seconds)])), "|", flush=True)
+
+
+def estimate_cells(found: dict) -> list[str]:
+    """The log10 of the fraction, its error and its bounds."""
+    if not found.get("fraction"):
+        return ["none", "", ""]
+    bounds = [
+        f"{math.log10(each * found['fraction'] / found['volume']):.2f}" if each else "open"
+        for each in (found.get("volume_low"), found.get("volume_high"))
+    ]
+    return [
+        f"{math.log10(found['fraction']):.3f}",
+        f"{found['rel_error'] or math.nan:.1%}",
+        " to ".join(bounds),
+    ]
 
 
 def against_peers(arguments: argparse.Namespace) -> None:

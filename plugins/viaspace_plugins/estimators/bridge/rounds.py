@@ -15,13 +15,14 @@ from viaspace import Estimate, Estimates, Search
 from viaspace_plugins.estimators.bridge.density import SPARSITY
 from viaspace_plugins.estimators.bridge.population import Draws
 from viaspace_plugins.estimators.bridge.replicate import Replicate
-from viaspace_plugins.estimators.bridge.tally import GROUPS, Round, Tally, tally
+from viaspace_plugins.estimators.bridge.tally import GROUPS, Round, Tally, tally, with_largest_signs
 from viaspace_plugins.estimators.uniform import Uniform
 
 T = TypeVar("T")
 SWEEPS, MOST_SWEEPS = 8, 64  # in a round
 GROWTH = 0.05  # of the sweeps so far, in a round
 FEWEST_ROUNDS = 4
+WATCHED = 4  # successive tallies, all of whose signs count
 SNAPSHOTS = 8  # of the chains, which are the points that an estimate hands on
 TOO_LARGE = 0.25  # a sign of this size is no longer an error, but a doubt of the whole estimate
 CERTAIN = 3.0  # standard errors
@@ -43,7 +44,7 @@ def estimates(search: Search, chains: int) -> Estimates:
     pair = [Replicate(search, chains, rng) for rng in search.rng.spawn(2)]
     yield from _together([each.start(*known, often_fails) for each in pair])
     rounds, ends, snapshots = list[list[Round]](), [0], list[np.ndarray]()
-    recent, sparsity = deque[Draws](maxlen=MISS_SWEEPS), SPARSITY
+    recent, tallies, sparsity = deque[Draws](maxlen=MISS_SWEEPS), deque[Tally](maxlen=WATCHED), SPARSITY
     while True:
         sweeps = int(np.clip(GROWTH * ends[-1], SWEEPS, MOST_SWEEPS))
         rounds.append((yield from _round(search, pair, sweeps, recent)))
@@ -53,7 +54,8 @@ def estimates(search: Search, chains: int) -> Estimates:
         snapshots[:half] = [np.empty(0)] * half
         windows = ([*zip(*each, strict=True)] for each in (rounds[quarter:half], rounds[half:]))
         if len(rounds) >= FEWEST_ROUNDS and (found := tally(*windows)):
-            yield _estimate(search, found, snapshots[half:], recent)
+            tallies.append(found)
+            yield _estimate(search, tallies, snapshots[half:], recent)
         both, populations = pair[0].density.joined(pair[1].density), [each.population for each in pair]
         yield from _together([each.jump(both, both.log_density(each.sample[0])) for each in populations])
         for each in pair:
@@ -97,7 +99,10 @@ def _round(
     return [Round(weights[own, 0], weights[own, 1], jumped[own]) for own in range(2)]
 
 
-def _estimate(search: Search, found: Tally, snapshots: list[np.ndarray], recent: Sequence[Draws]) -> Estimate:
+def _estimate(
+    search: Search, tallies: Sequence[Tally], snapshots: list[np.ndarray], recent: Sequence[Draws]
+) -> Estimate:
+    found = with_largest_signs(tallies)
     states = np.vstack(snapshots[:: -math.ceil(len(snapshots) / SNAPSHOTS)])
     states = states[np.unique(states.sum(axis=1), return_index=True)[1]]  # a chain may not have moved
     points, costs, logs, _ = map(np.concatenate, zip(*recent, strict=True))
@@ -110,13 +115,15 @@ def _estimate(search: Search, found: Tally, snapshots: list[np.ndarray], recent:
         "Some chains are stuck where independent draws do not reach": found.stuck,
     }
     worst = max(signs, key=lambda sign: abs(signs[sign]))
+    doubt = worst if len(tallies) == WATCHED else "The run is too short to show that the estimate has settled"
     return Estimate(
         log_fraction=found.log_fraction if search.is_weighted else min(found.log_fraction, 0.0),
         rel_error=found.rel_error,
         points=states[:, :-1],
         weights=np.ones(len(states)),
         costs=states[:, -1],
-        doubts=(f"{worst}, so the volume is not known yet.",) * (found.unexplained > TOO_LARGE),
+        doubts=(f"{doubt}, so the volume is not known yet.",)
+        * (found.unexplained > TOO_LARGE or len(tallies) < WATCHED),
         log_lower_bound=found.log_lower_bound,
         may_be_larger=max(found.rise, found.tilt, abs(found.disagreement)) > CERTAIN * found.sampling,
         misses=points[missed],

@@ -104,6 +104,14 @@ class Tally(NamedTuple):
         return math.hypot(self.sampling, self.unexplained)
 
 
+def with_largest_signs(tallies: Sequence[Tally]) -> Tally:
+    """The last, with each sign at its largest. Signs are noisy, and a run must not end where they dip."""
+    signs = ("disagreement", "rise", "tilt", "stuck")
+    return tallies[-1]._replace(
+        **{sign: max((getattr(each, sign) for each in tallies), key=abs) for sign in signs}
+    )
+
+
 def tally(earlier: Sequence[Sequence[Round]], later: Sequence[Sequence[Round]]) -> Tally | None:
     """Each argument holds the rounds of either replicate. The estimate is that of the `later` ones."""
     before, bridges = ([Bridge(rounds) for rounds in each] for each in (earlier, later))

@@ -44,6 +44,14 @@ def test_it_measures_a_curved_sheet_and_its_points_are_uniform():
     assert min(stats.kstest(result.points[x], "uniform").pvalue for x in ("x1", "x2", "x3", "x8")) > 1e-3
 
 
+def test_it_does_not_stop_before_the_chains_have_filled_a_wing(shared):
+    """A seventh of this volume is a narrow wing. The fraction is that of two million evaluations."""
+    model = shared / "data" / "biomodels" / "BIOMD0000000321.xml"
+    result = viaspace.run(model, seed=23, workers=1, settings={"analyses.rule.share": 0})
+    assert result.estimator == "bridge"
+    assert abs(math.log(result.fraction / 6.59e-8)) < 2.5 * result.rel_error
+
+
 def test_islands_are_all_counted():
     centres = np.random.default_rng(5).uniform(0.1, 0.9, (5, 6))
     result = explored(lambda x: np.linalg.norm(x[:, None] - centres, axis=2).min(axis=1) / 0.04, [(0, 1)] * 6)

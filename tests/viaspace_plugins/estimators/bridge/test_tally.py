@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from viaspace_plugins.estimators.bridge.tally import Round, tally
+from viaspace_plugins.estimators.bridge.tally import Round, tally, with_largest_signs
 
 SPREAD = 2.5
 """Of the log weights. Normal ones have an integral of 1 if their means are ∓ half their variance."""
@@ -46,3 +46,11 @@ def test_replicates_in_separate_parts_are_not_sure():
     found = tally(rounds(rng, 5000), rounds(rng, 5000))
     assert found.rel_error > 0.5
     assert found.log_lower_bound < -30
+
+
+def test_a_sign_that_dips_does_not_shrink_the_error():
+    rng = np.random.default_rng(2)
+    rising, level = tally(rounds(rng, log_integral=-30.5), rounds(rng)), tally(rounds(rng), rounds(rng))
+    found = with_largest_signs([rising, level])
+    assert level.rel_error < 0.2 < 0.4 < found.rel_error
+    assert (found.log_fraction, found.sampling) == (level.log_fraction, level.sampling)
