@@ -15,6 +15,7 @@ import numpy as np
 
 from viaspace.driver import Cluster, Driver, Execution, shared_workers
 from viaspace.errors import UserError, listing
+from viaspace.metamodelling.piloting import widest_range
 from viaspace.metamodelling.recording import Recording, plan_recording
 from viaspace.metamodelling.settings import MOST_RUNS, MetamodelSettings, SweepSettings
 from viaspace.model import Model, load_model
@@ -27,11 +28,8 @@ from viaspace.studies.parameters import is_pattern
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Study | Model
 MOST_PARAMETERS = 12
-FACTORS = (2.0, 1.5, 1.25, 1.1)  # either side of a constant's own value, the widest first
 PROBE = 1.1  # the factor by which each constant is raised and lowered to measure its influence
 NO_INFLUENCE = 1e-4  # of a variable's size; solver noise stays below it
-PILOT_RUNS = 192
-LEAST_SHARE = 2 / 3  # of the pilot runs must give a result
 log = logging.getLogger("viaspace")
 
 
@@ -128,13 +126,9 @@ def _chosen(
     own = {box.names[i]: values[i] for i in np.sort(ranked) if influence[i] > NO_INFLUENCE}
     if not own:
         raise _nothing_to_choose(study.setup.require_model())
-    cube = np.random.default_rng(0).random((PILOT_RUNS, len(own)))
     task = recording.task(replace(study.setup, box=Box.of_table(_within(own, PROBE))))
     with Driver(task, execution, label="Trying ranges") as driver:
-        for factor in FACTORS:
-            pilot = driver.map(np.array([*own.values()]) * factor ** (2 * cube - 1)).values
-            if (share := recording.has_result(pilot).mean()) >= LEAST_SHARE:
-                break
+        factor, share = widest_range(driver, recording, np.array([*own.values()]))
     log.info(
         f"Varying the {len(own)} most influential of its {box.dimension} constants by a factor of {factor:g} "
         f"either side: {listing(own)}. Of the pilot runs there, {share:.0%} gave a result."

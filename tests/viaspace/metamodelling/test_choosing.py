@@ -30,3 +30,10 @@ def test_a_chosen_range_can_be_amended_and_a_fixed_constant_stays_out(here):
 def test_vary_keeps_the_most_influential(here):
     study = {"model": "-> P; a + b; P -> ; P; P = 0; a = 1; b = 9", "vary": 1, "sweep": {"runs": 8}}
     assert viaspace.sweep(study, executor=here).box.names == ["b"]
+
+
+def test_the_ranges_narrow_until_the_runs_can_be_predicted(here):
+    """The rate swings a thousand times within a factor of 2, but only outside a factor of 1.3."""
+    model = "x' = -x * (k + piecewise(0, abs(ln(k)) < ln(1.3), 0.5 * sin(5000 * k))); x = 1; k = 1"
+    swept = viaspace.sweep(model, settings={"sweep.runs": 64, "sweep.until": 3}, executor=here)
+    assert swept.box.parameters["k"].range == (0.8, 1.25)
