@@ -52,13 +52,18 @@ def evidence(times: np.ndarray, values: np.ndarray, period: float | None, fitted
     cycles = np.arange(1, max(min(span, MOST_TIMES) / 2.5, 1.1), 1 / OVERSAMPLING)
     test = _Test(clock, np.array([step / period]) if period else cycles / span, thinned)
     statistics, likeliest = test.statistics(thinned, test.folds)
-    p_values, bounds = np.exp(-statistics.clip(0)), np.ones(len(values))  # Markov's bound
-    for each in np.unique(fitted[np.isfinite(fitted)]):
-        rows = np.flatnonzero((fitted == each) & (p_values > PLAIN))
-        own_clock, own, own_step = _in_steps(times, values[rows], each)
-        bounds[rows] = p_value_bounds(own_clock, own, each / own_step, is_fitted=not period)
+    p_values, bounds = np.exp(-statistics.clip(0)), np.full(len(values), np.inf)  # Markov's bound
+
+    def bound_the_doubtful() -> None:
+        for each in np.unique(fitted[np.isfinite(fitted)]):
+            if len(rows := np.flatnonzero((fitted == each) & (p_values > PLAIN) & np.isinf(bounds))):
+                own_clock, own, own_step = _in_steps(times, values[rows], each)
+                bounds[rows] = p_value_bounds(own_clock, own, each / own_step, is_fitted=not period)
+
+    bound_the_doubtful()
     if np.minimum(p_values, bounds).max() > PLAIN:
         p_values = test.p_values(statistics)
+        bound_the_doubtful()
     p_values = np.minimum(p_values / (1 - BOUND_SHARE), bounds / BOUND_SHARE)
     return Evidence(p_values.clip(max=1), step / test.templates.frequencies[likeliest])
 

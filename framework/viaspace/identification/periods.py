@@ -11,6 +11,7 @@ from viaspace.identification.waveform import fourier_basis
 
 MOST_CYCLES = 400
 MOST_HARMONICS = 12
+RATES, BINS = 20, 64  # for bunches of samples: rates for each cycle over the record, and bins in the fastest
 PEAK = 9.2
 """The power, in variances of the noise, that a harmonic of noise exceeds once in a hundred times."""
 DECISIVE = 9.2
@@ -119,13 +120,11 @@ class Records:
     def _rate(self) -> float:
         """The frequency at which the samples come in bunches, as by day; 0 if they do not."""
         times = np.unique(self.times[np.isfinite(self.measured).any(axis=0)])
-        rates = np.arange(1, min(0.5 * self.span / self.step, MOST_CYCLES), 0.05) / self.span
-        parts = np.array_split(rates, 1 + len(rates) * len(times) // 10**5)
-        bunching = np.concatenate(
-            [abs(np.exp(2j * np.pi * each[:, None] * times).mean(axis=1)) for each in parts]
-        )
-        is_bunched = len(rates) and bunching.max() > max(0.4, np.sqrt(PEAK / 2 / len(times)))
-        return float(rates[bunching.argmax()]) if is_bunched else 0.0
+        most = int(RATES * min(0.5 * self.span / self.step, MOST_CYCLES))
+        counts = np.histogram(times, BINS * most, (0, RATES * self.span))[0]
+        bunching = abs(np.fft.rfft(counts)[RATES:most]) / len(times)
+        is_bunched = len(bunching) and bunching.max() > max(0.4, np.sqrt(PEAK / 2 / len(times)))
+        return float(1 + bunching.argmax() / RATES) / self.span if is_bunched else 0.0
 
     def _aliases(self, frequency: float, lowest: float) -> list[float]:
         """The frequencies that have the same phases as this one from bunch to bunch."""

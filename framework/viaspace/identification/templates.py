@@ -12,6 +12,7 @@ PHASES = (12, 12, 20)  # that are tried for each shape
 LEAST_SAMPLES = (0, 5, 6)  # in a cycle, for each shape
 MOST_CYCLES = 20  # beyond which a cosine finds a spike too
 BLOCK = 1 << 16  # signals times templates
+INDEPENDENT = np.zeros(1, int)  # the first kind of noise, for all signals
 
 
 class Likelihoods(NamedTuple):
@@ -38,7 +39,7 @@ class Templates:
         """For signals (rows) whose values are those at the `present` times, where this is their noise."""
         modes = np.zeros((len(present), noise.modes.shape[1]), np.float32)
         modes[present] = noise.modes
-        shapes = [_Shape(each, modes) for each in self.curves]
+        shapes = [_Shape(each, modes, noise.weights) for each in self.curves]
         signals = noise.coefficients(values).astype(np.float32)
         alone = noise.log_likelihoods(signals)
         rhythm = np.empty((len(signals), 2, len(shapes), len(self.frequencies)), np.float32)
@@ -47,41 +48,39 @@ class Templates:
             block, own = signals[rows], alone[rows]
             # The memory beside a rhythm is judged on what a cosine leaves: the best if there is none, or
             # the best if the signal were all noise.
-            tried = noise.weights[:1], noise.weights[own.argmax(axis=1)]
+            tried = INDEPENDENT, own.argmax(axis=1)
             beside = np.maximum(*(noise.log_likelihoods(shapes[0].residuals(block, each)) for each in tried))
             kinds = 1 + beside[:, 1:].argmax(axis=1)
             shares = np.exp(beside[:, 1:] - beside[:, 1:].max(axis=1, keepdims=True)).mean(axis=1)
-            for place, weights in enumerate((noise.weights[:1], noise.weights[kinds])):
+            for place, each in enumerate((INDEPENDENT, kinds)):
                 for first, shape in enumerate(shapes):  # where samples are too few, a blunter shape stands in
-                    rhythm[rows, place, first:, : shape.count] = shape.log_factors(block, weights)[:, None]
+                    rhythm[rows, place, first:, : shape.count] = shape.log_factors(block, each)[:, None]
             rhythm[rows, 1] += (own[np.arange(len(own)), kinds] + np.log(shares))[:, None, None]
         return Likelihoods(alone, rhythm)
 
 
 class _Shape:
-    """One shape at each phase and frequency, in the modes of the noise. Each mode has a weight."""
+    """One shape at each phase and frequency, in the modes of the noise, which each kind weighs anew."""
 
-    def __init__(self, curves: np.ndarray, modes: np.ndarray) -> None:
-        self.phases, self.count = curves.shape[:2]
+    def __init__(self, curves: np.ndarray, modes: np.ndarray, weights: np.ndarray) -> None:
+        self.phases, self.count, self.weights = *curves.shape[:2], weights
         self.curves = curves.reshape(-1, len(modes)) @ modes
         # The addition keeps a template that the times cannot see from being blown up.
-        self.squares = self.curves**2 + 1e-9
+        self.lengths = np.sqrt(weights @ (self.curves**2 + 1e-9).T)
 
-    def _correlations(self, signals: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        weighted = signals * weights
+    def _correlations(self, signals: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+        weighted = signals * self.weights[kinds]
         weighted /= np.sqrt((weighted * signals).sum(axis=1, keepdims=True))
-        return weighted @ self.curves.T / np.sqrt(weights @ self.squares.T)
+        return weighted @ self.curves.T / self.lengths[kinds]
 
-    def residuals(self, signals: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        best = self._correlations(signals, weights).argmax(axis=1)
-        sizes = (signals * weights * self.curves[best]).sum(axis=1) / (weights * self.squares[best]).sum(
-            axis=1
-        )
-        return signals - sizes[:, None] * self.curves[best]
+    def residuals(self, signals: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+        best = self._correlations(signals, kinds).argmax(axis=1)
+        overlaps = (signals * self.weights[kinds] * self.curves[best]).sum(axis=1)
+        return signals - (overlaps / self.lengths[kinds, best] ** 2)[:, None] * self.curves[best]
 
-    def log_factors(self, signals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def log_factors(self, signals: np.ndarray, kinds: np.ndarray) -> np.ndarray:
         """Signals × frequencies, under Zellner's prior for a rhythm that is about as large as the noise."""
-        count, logs = signals.shape[1], np.maximum(self._correlations(signals, weights), 0)
+        count, logs = signals.shape[1], np.maximum(self._correlations(signals, kinds), 0)
         logs = -count / 2 * np.log(1 - count / (1 + count) * logs * logs)
         logs = logs.reshape(len(signals), self.phases, self.count)
         highest = logs.max(axis=1)

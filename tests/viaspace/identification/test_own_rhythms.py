@@ -116,6 +116,18 @@ def test_one_cycle_is_paired_only_on_the_users_word():
     assert viaspace.inspect_data(table, period=35.9).table.status.tolist() == ["rhythmic"] * 2
 
 
+def test_equally_plain_rhythms_in_a_long_record_all_get_tiny_p_values():
+    """A drawn drift can match the templates' statistic, which then says little."""
+    rng, times = np.random.default_rng(1), np.arange(3000) / 20
+    waves = [
+        0.3 * np.cos(2 * np.pi * (times / 24 + rng.random())) * (n < 10) + rng.normal(0, 0.1, len(times))
+        for n in range(12)
+    ]
+    p_values = evidence(times, np.exp(waves), None, np.where(np.arange(12) < 10, 24.0, np.nan)).p_value
+    assert (p_values[:10] < 1e-20).all()
+    assert (p_values[10:] > 0.05).all()
+
+
 def test_a_clean_rhythm_of_any_shape_is_no_drift():
     table = eight_signals(cycles=2.3, points=200).drop(columns="x6")
     assert (viaspace.inspect_data(table).table.q_value < 1e-4).all()
