@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from viaspace.equations.graph import Node, Value, ordered, substituted, symbol
 from viaspace.equations.system import Equations
 
-REGROWING = 1e-12  # of its size; a state that can grow back is followed this much further down
+REGROWING = 1e-60  # of its tolerance, for a state that can grow back; finer ones make CVODE stall
 
 
 def tolerance_factors(equations: Equations, constants: Mapping[Node, Value]) -> dict[str, float]:

@@ -11,6 +11,7 @@ import numpy as np
 from viaspace.metamodelling.curves import Curves, RunSet
 
 LEAST_SPREAD = 5  # in solver errors, for a variable to depend on the parameters
+FAR = 10  # times the median error, beyond which a run has gone another way
 USUAL_ERROR = 1e-5  # of a variable's size, where it was not measured: ten times the default tolerance
 
 
@@ -18,6 +19,13 @@ def spreads(curves: Curves) -> np.ndarray:
     """Each variable's standard deviation between runs, over all times; last, that of any period."""
     of_periods = [] if curves.periods is None else [curves.periods.std()]
     return np.append([np.sqrt(each.var(axis=0).mean()) for each in curves.values.swapaxes(0, 1)], of_periods)
+
+
+def measured_error(moved: Curves) -> np.ndarray:
+    """The `spreads` of what tighter tolerances change. A few runs that they send elsewhere count little."""
+    values = moved.with_period().values
+    sizes = np.sqrt(np.square(values - np.median(values, axis=0)).mean(axis=2))
+    return np.sqrt(np.square(np.minimum(sizes, FAR * np.median(sizes, axis=0))).mean(axis=0))
 
 
 def without_solver_noise(sets: Sequence[RunSet], errors: np.ndarray | None) -> list[RunSet]:

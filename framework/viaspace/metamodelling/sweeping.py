@@ -18,7 +18,7 @@ from viaspace.metamodelling.contracts import Design
 from viaspace.metamodelling.curves import RunSet
 from viaspace.metamodelling.recording import NO_CYCLE, Recording, plan_recording
 from viaspace.metamodelling.settings import MetamodelSettings, SweepSettings
-from viaspace.metamodelling.solver_noise import spreads
+from viaspace.metamodelling.solver_noise import measured_error
 from viaspace.metamodelling.swept import OUTCOMES, USES, Sweep
 from viaspace.model import SolverOptions
 from viaspace.runs import RunFolder, store
@@ -204,4 +204,4 @@ def _solver_error(
     with Driver(task, execution, label="Measuring the solver's error") as driver:
         moved = driver.map(rows).values - values
     moved = moved[recording.has_result(moved)]
-    return spreads(recording.curves(moved)) if len(moved) > 2 else None
+    return measured_error(recording.curves(moved)) if len(moved) > 2 else None

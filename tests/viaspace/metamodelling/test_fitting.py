@@ -8,6 +8,8 @@ from sklearn.metrics import r2_score
 
 import viaspace
 from viaspace.metamodelling import Metamodeller, r_squared
+from viaspace.metamodelling.curves import Curves
+from viaspace.metamodelling.solver_noise import measured_error
 
 POINT = {"k": 1, "dose": 2, "level": 1.5, "idle": 0.5}
 
@@ -134,6 +136,15 @@ def test_the_commands_from_sweep_to_prediction(cli, decay_study, tmp_path):
     )
     predicted = json.loads(cli("predict", "run", "course.csv", "--json").stdout)["predictions"]
     assert [predicted[name][0] for name in ("k", "dose", "level")] == pytest.approx([1, 2, 1], rel=0.02)
+
+
+def test_a_few_runs_that_tighter_tolerances_send_elsewhere_are_not_the_solvers_error():
+    rng = np.random.default_rng(0)
+    values, periods = 1e-6 * rng.normal(size=(16, 2, 8)), 1e-4 * rng.normal(size=16)
+    values[:4], periods[:4] = 3, 6
+    errors = measured_error(Curves(values, ["x", "y"], np.arange(8) / 8, periods))
+    assert (errors / [1e-6, 1e-6, 1e-4] < 10).all()
+    assert (errors / [1e-6, 1e-6, 1e-4] > 1).all()
 
 
 def test_solver_noise_is_no_signal_but_a_faint_effect_is(tmp_path, here):

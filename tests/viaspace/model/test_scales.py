@@ -89,7 +89,7 @@ def test_a_small_state_that_is_not_read_is_sized_if_it_drives_one_that_is():
 
 
 @pytest.mark.parametrize("use", ["roadrunner", "vector"])
-@pytest.mark.parametrize("dose", [20, 40])
+@pytest.mark.parametrize("dose", [20, 40, 140])
 def test_a_state_that_falls_by_many_decades_grows_back_on_time(use, dose):
     """The logarithm of the tumour changes at the rate 1 - drug, and the drug decays."""
     text = "-> T; T; T -> ; drug * T; drug -> ; drug; T = 3e10; drug = 0"
