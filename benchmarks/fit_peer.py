@@ -114,6 +114,19 @@ def profiles(path, options):
     print(f"Profiles: {seconds:.2f} s, against {theirs:.1f} s.")
 
 
+def plain_chain(problem, samples, steps):
+    """Metropolis on AMICI's likelihood with fixed steps, shaped like the samples. Nothing adapts in it."""
+    rng, point = np.random.default_rng(0), samples[-1]
+    moves = rng.multivariate_normal(0 * point, np.cov(samples.T) * 2.38**2 / len(point), steps)
+    chain, value = [], problem.objective(point)
+    for move, allowed in zip(moves, rng.exponential(size=steps), strict=True):
+        is_inside = ((point + move > problem.lb) & (point + move < problem.ub)).all()
+        if is_inside and (tried := problem.objective(point + move)) < value + allowed:
+            point, value = point + move, tried
+        chain.append(point)
+    return np.array(chain)
+
+
 def posterior(path, options):
     import arviz
 
@@ -130,12 +143,12 @@ def posterior(path, options):
     _, spent = timed(pypesto.sample.sample, problem, options.iterations, sampler, result=result)
     theirs = result.sample_result.trace_x[0, options.iterations // 5 :]
     peer = np.median([float(arviz.ess(column[None])) for column in theirs.T])
-    gaps = [stats.ks_2samp(*pair).statistic for pair in zip(ours.T, theirs.T, strict=True)]
     print(f"Effective samples/s: {effective / seconds:.3g}, against {peer / spent:.3g} ({peer:.0f} in all).")
-    print(
-        "Largest gap between the distribution functions:",
-        dict(zip(fitted.box.names, np.round(gaps, 2).tolist(), strict=True)),
-    )
+    plain = plain_chain(problem, theirs, 4 * options.iterations)
+    for name, samples in (("viaspace", ours), ("pyPESTO", theirs)):
+        gaps, widths = stats.ks_2samp(samples, plain).statistic, samples.std(axis=0) / plain.std(axis=0)
+        print(f"{name} against a plain chain: distribution functions differ by up to {gaps.max():.3f},")
+        print(f"  and standard deviations are {widths.min():.2f} to {widths.max():.2f} of its own.")
 
 
 if __name__ == "__main__":

@@ -215,7 +215,7 @@ class Exploration(RunResult):
             )
         if self.ending == "estimator ended":
             notes.insert(0, "The estimator stopped before it reached the wanted error.")
-        if len(self.points) < (self.settings.get("points") or 0) and self.fraction > 0:
+        if len(self.points) < (self.settings.get("points") or 0) and self.log_fraction > -math.inf:
             notes.append(f"Only {len(self.points):,} uniform points could be drawn within the budget.")
         if self.failed_share > self.rel_error:
             notes.append(
@@ -363,6 +363,10 @@ class Exploration(RunResult):
         return self.ending != "wall time"
 
     def to_dataset(self) -> xr.Dataset:
+        headline = {key: getattr(self, key) for key in ("volume", "volume_error", "fraction", "evaluations")}
+        return self.dataset_with(headline)
+
+    def dataset_with(self, headline: dict[str, Any]) -> xr.Dataset:
         import xarray as xr
 
         from viaspace.reports import sections_to_json
@@ -371,7 +375,6 @@ class Exploration(RunResult):
         facts |= {"parameters": self.box.table(), "sections": sections_to_json(self._cost_sections)}
         facts |= {name: getattr(self, name) for name in _LATER_FIELDS}
         facts["tables"] = {name: table.to_dict("list") for name, table in self.cost_tables.items()}
-        headline = {key: getattr(self, key) for key in ("volume", "volume_error", "fraction", "evaluations")}
         return xr.Dataset(
             {
                 "points": (("point", "parameter"), self.points.to_numpy()),

@@ -172,9 +172,8 @@ class Posterior(RunResult):
         return self.draws.is_finished
 
     def to_dataset(self) -> xr.Dataset:
-        dataset = self.draws.to_dataset()
         headline = {"log_evidence": self.log_evidence, "best_fit": json.dumps(self.best_fit._asdict())}
-        return dataset.drop_attrs().assign_attrs(facts=dataset.attrs["facts"], **headline)
+        return self.draws.dataset_with(headline)
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset, folder: RunFolder) -> Posterior:

@@ -36,6 +36,22 @@ def test_a_line_has_the_posterior_and_the_evidence_of_linear_regression(sampled,
     assert ((table["high"] - table["low"]) / spreads).to_numpy() == pytest.approx(2 * 1.96, rel=0.1)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("unit", [1e-30, 1e30])
+def test_an_evidence_beyond_the_range_of_numbers_is_stored_and_used(study_of, line, tmp_path, unit):
+    """A few hundred precise measurements give such an evidence too."""
+    table = {"time": line.times, "z": line.values * unit}
+    model = f"{line.model}; z := {unit} * y"
+    study = study_of(model, table, line.ranges, QUICK, noise=line.sigma * unit)
+    folder = viaspace.posterior(study, seed=1, out=tmp_path / "run").folder
+    wanted = log_evidence(line, [0, 1], [6, 3]) - len(line.times) * math.log(unit)
+    assert abs(wanted) > 750
+    assert viaspace.resume(folder).log_evidence == pytest.approx(wanted, abs=0.3)
+    assert len(viaspace.suggest(folder, 1).experiments) == 1
+    assert viaspace.bands(folder, points=50).describe()
+    assert f"{wanted:.0f}"[:3] in viaspace.report(folder).read_text("utf-8")
+
+
 def test_its_folder_holds_the_samples_in_the_groups_of_arviz(sampled, line):
     with xr.open_datatree(sampled.folder / "posterior.nc", engine="h5netcdf") as tree:
         assert tree["posterior"]["b"].dims == ("chain", "draw")
