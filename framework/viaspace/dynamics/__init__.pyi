@@ -19,7 +19,6 @@ from .features import steepness as steepness
 from .features import window as window
 from .interpolation import vertex as vertex
 from .oscillation import CycleRule as CycleRule
-from .oscillation import find_cycle as find_cycle
 from .oscillation import find_cycles as find_cycles
 from .survey import Behaviour as Behaviour
 from .survey import survey as survey

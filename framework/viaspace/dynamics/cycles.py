@@ -191,7 +191,3 @@ class Swings:
         None before the third rise.
         """
         return only_cycle(self._detector.cycles(tolerance))
-
-    def has_approached(self, cycle: Cycle[float]) -> bool:
-        """Whether the first rises were clearly further from `cycle` than its last two repeats are apart."""
-        return bool(self._detector.have_approached(cycle)[0])

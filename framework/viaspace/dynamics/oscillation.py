@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from viaspace.dynamics.courses import FIRST_PIECE, in_groups
-from viaspace.dynamics.cycles import Cycle, CycleDetector, no_cycles, only_cycle
+from viaspace.dynamics.cycles import Cycle, CycleDetector, no_cycles
 from viaspace.dynamics.rises import may_rise_thrice
-from viaspace.model import Simulation
-from viaspace.simulation import Runs, SingleRun
+from viaspace.simulation import Runs
 
 LONGEST_PIECE = 5000  # solver steps
 MOST_RUNS = 512  # that are read at once
@@ -46,14 +45,6 @@ def find_cycles(
     """
     table = in_groups(runs, MOST_RUNS, lambda group: _followed(group, variable, rule, wanted).T).T
     return Cycle(*table[:-1]), table[-1] > 0
-
-
-def find_cycle(
-    simulation: Simulation, variable: str, rule: CycleRule, wanted: tuple[float, float] | None = None
-) -> tuple[Cycle[float] | None, bool]:
-    """`find_cycles` for one simulation. The cycle is None if none was seen."""
-    found = SingleRun(simulation).observed(lambda run: _followed(run, variable, rule, wanted).T)
-    return only_cycle(found[:-1, None]), bool(found[-1])
 
 
 @np.errstate(all="ignore")
