@@ -60,9 +60,12 @@ def profiles(rng, folder):
 
 
 def posteriors(rng, folder):
-    truth, _, study = simulated(rng, folder)
-    low, high = viaspace.posterior(study).samples.quantile([0.05, 0.95]).to_numpy()
-    return {"covers": ((low < [*truth.values()]) & (high > [*truth.values()])).mean()}
+    """Beside the exact posterior of the same data, which shows what is owed to their luck."""
+    truth, data, study = simulated(rng, folder)
+    values, weights = np.array([*truth.values()]), special.softmax(on_grid(data, TIMES))
+    own, exact = (viaspace.posterior(study).samples < values).mean(), (values[:, None] > GRID) @ weights
+    covers = {name: (abs(each - 0.5) < 0.45).mean() for name, each in (("covers", own), ("exact", exact))}
+    return covers | {"gap in the truth's quantile": abs(own - exact).max()}
 
 
 def evidence(rng, folder):

@@ -24,7 +24,7 @@ from viaspace.metamodelling import SweepSettings, r_squared
 from viaspace.metamodelling.recording import plan_recording
 from viaspace_plugins.metamodels import NPLS
 
-RUNS, MORE_RUNS, HELD_OUT = 8192, 32_768, 4096
+RUNS, MORE_RUNS, HELD_OUT = 8192, 65_536, 4096
 write = partial(write_table, "metamodel")
 
 

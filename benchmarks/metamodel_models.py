@@ -14,7 +14,7 @@ from pages import cpu_seconds, write_table
 
 import viaspace
 
-LIMIT = 60
+LIMIT = 600
 COLUMNS = ["Recorded", "Parameters", "Factor", "Runs with a result", "Classical R²", "CPU seconds", "It says"]
 
 

@@ -4,6 +4,7 @@ python benchmarks/timings.py FOLDER [JOB]...
 
 Later jobs use the run folders that earlier ones leave in FOLDER. Commands and plain scripts are timed as
 processes, start-up and workers included. Calls get no out=, and are timed with their libraries loaded.
+Without a JOB, all run, and their table is written into the manual.
 """
 
 import contextlib
@@ -19,11 +20,18 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from pages import write_table
 from timings_inputs import PLAIN_MODEL, PLAIN_PERIODS, write_inputs
 
 import viaspace
 import viaspace.model
 import viaspace.scaffolds
+
+NAMES = {
+    "{primary}": lambda: viaspace.open_run("identified").pairs["primary"].iloc[0],
+    "{best}": lambda: viaspace.open_run("raced").names[0],
+}
+COLUMNS = ["Job", "Command", "Call", "Plain", "Command × 10", "Call × 10", "Plain × 10"]
 
 
 class Job(NamedTuple):
@@ -31,12 +39,14 @@ class Job(NamedTuple):
     call: str = ""
     plain: str = ""
     grows: bool = True
+    is_refused: bool = False
 
 
 def jobs(scale: int) -> dict[str, Job]:
     model, points, few = PLAIN_MODEL.format(parameters=5 * scale), 10_000 * scale, 50 * scale
     optional = [f"b{n}" for n in range(1, 3 if scale == 1 else 6)]
     flags = " ".join(f"--optional {name}" for name in optional)
+    race = {"analyses.compare.race": True}
     many = f'"two-balls", settings={{"explore.points": {points}}}'
     return {
         "help": Job("--help", plain="import typer; typer.Typer()", grows=False),
@@ -52,14 +62,11 @@ def jobs(scale: int) -> dict[str, Job]:
             'simulate("model.xml", 10, 201)',
             model + "import sys; np.savetxt(sys.stdout, course(10, 201), delimiter=',')",
         ),
+        "misspelt": Job("explore study.toml --set explore.estimator=bridg", grows=False, is_refused=True),
         "inspect": Job("inspect model.xml", 'inspect("model.xml")'),
         "init": Job("init model.xml", 'init("model.xml")'),
         "knockouts": Job(f"knockouts model.xml {flags} --out knocked", f'knockouts("model.xml", {optional})'),
-        "explore": Job(
-            "explore study.toml --workers 1 --out explored",
-            'run("study.toml", workers=1)',
-            model + "courses(3000, 61)",
-        ),
+        "explore": Job("explore study.toml --workers 1 --out explored", 'run("study.toml", workers=1)'),
         "explore-points": Job(
             f"explore two-balls --set explore.points={points} --workers 1 --out points",
             f"run({many}, workers=1)",
@@ -82,11 +89,20 @@ def jobs(scale: int) -> dict[str, Job]:
                 f"{name} ../1/explored --points {few} --workers 1",
                 f'{name.replace("-", "_")}("../1/explored", points={few}, workers=1)',
             )
-            for name in ("classify", "bands", "check-rule")
+            for name in ("classify", "bands", "check-rule", "dispensable")
         },
+        "extent": Job("extent explored --workers 1", 'extent("explored", workers=1)'),
+        "fit": Job("fit fit.toml --workers 1 --out fitted", 'fit("fit.toml", workers=1)'),
+        "posterior": Job("posterior fitted --workers 1 --out sampled", 'posterior("fitted", workers=1)'),
+        "suggest": Job("suggest sampled --workers 1", 'suggest("sampled", workers=1)'),
         "compare": Job(
             f"compare {'points ' * 2 * scale} --out compared", f'compare(["points"] * {2 * scale})'
         ),
+        "race": Job(
+            f"compare study.toml {flags} --set analyses.compare.race=true --workers 1 --out raced",
+            f'compare("study.toml", optional={optional}, settings={race}, workers=1)',
+        ),
+        "structure": Job("structure raced '{best}' --out chosen", 'structure("raced", "{best}")'),
         "inspect-data": Job("inspect-data signals.csv", 'inspect_data("signals.csv")', PLAIN_PERIODS),
         "identify": Job(
             "identify signals.csv --max-signals 3 --workers 1 --out identified",
@@ -113,21 +129,21 @@ def seconds(work: Callable[[], object]) -> str:
     return f"{sum(os.times()[:4]) - before:.2f}"
 
 
-def process(*arguments: str) -> None:
+def process(*arguments: str, is_refused: bool = False) -> None:
     done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
-    if done.returncode:
+    if bool(done.returncode) != is_refused:
         sys.exit(done.stderr)
 
 
 def timed(job: Job) -> list[str]:
-    if "{primary}" in job.command:
-        primary = viaspace.open_run("identified").pairs["primary"].iloc[0]
-        job = Job(job.command.format(primary=primary), job.call.format(primary=primary))
+    for gap, name in NAMES.items():
+        if gap in job.command:
+            job = Job(job.command.replace(gap, name()), job.call.replace(gap, name()))
     words = shlex.split(job.command)
     if "--out" in words and (out := Path(words[-1])).exists():
         shutil.rmtree(out) if out.is_dir() else out.unlink()
     return [
-        seconds(partial(process, "-m", "viaspace", *words)),
+        seconds(partial(process, "-m", "viaspace", *words, is_refused=job.is_refused)),
         job.call and seconds(partial(eval, f"viaspace.{job.call}", globals())),
         job.plain and seconds(partial(process, "-c", job.plain)),
     ]
@@ -144,14 +160,17 @@ def main(folder: Path, names: list[str]) -> None:
     for name in ("matplotlib.figure", "scipy.stats", "sklearn.ensemble", "xarray", "h5netcdf"):
         importlib.import_module(name)
 
-    print("| Job | Command | Call | Plain | Command × 10 | Call × 10 | Plain × 10 |\n" + "|---" * 7 + "|")
+    rows = []
     for name in names or jobs(1):
-        cells = []
+        cells = [name]
         for scale in (1, 10):
             job = jobs(scale)[name]
             with contextlib.chdir(folder / str(scale)):
                 cells += timed(job) if job.grows or scale == 1 else [""] * 3
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        print(*cells, sep=" | ", flush=True)
+        rows.append(dict(zip(COLUMNS, cells, strict=True)))
+    if not names:
+        write_table("timings", "commands", rows)
 
 
 if __name__ == "__main__":

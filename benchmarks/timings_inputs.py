@@ -5,14 +5,20 @@ from pathlib import Path
 import antimony
 import numpy as np
 import pandas as pd
+import roadrunner
 
 STUDY = """\
 model = "model.xml"
 parameters = {{ {parameters} }}
 cost = {{ use = "time-course", until = 10, variables = ["S1", "S5"], tolerance = 0.2 }}
 parts = {{ first = ["b1"], second = ["b2"] }}
-explore = {{ budget = 3000 }}
+explore = {{ rel_error = 0.1 }}
 sweep = {{ until = 10, points = 20, variables = ["S1", "S2", "S3", "S4", "S5"], runs = {runs} }}
+"""
+FIT = """\
+model = "model.xml"
+parameters = { k1 = [0.1, 10], k2 = [0.1, 10], k3 = [0.1, 10], k4 = [0.1, 10], k5 = [0.1, 10] }
+cost = { use = "data", file = "measured.csv" }
 """
 PLAIN_MODEL = """
 import numpy as np, roadrunner
@@ -38,7 +44,7 @@ print([lombscargle(times, row - row.mean(), frequencies).argmax() for row in tab
 
 
 def write_inputs(folder: Path, scale: int) -> None:
-    """For each unit of scale: 20 species, 5 varied parameters, 2,000 signals, 256 runs and 1,000 queries."""
+    """A unit of scale is 20 species, 5 parameters, 20 times, 2,000 signals, 256 runs and 1,000 queries."""
     rng = np.random.default_rng(scale)
     species, varied = 20 * scale, [f"k{n}" for n in range(1, 5 * scale + 1)]
     lines = [f"-> S1; 1/(1 + S{species})"]
@@ -50,6 +56,12 @@ def write_inputs(folder: Path, scale: int) -> None:
     (folder / "model.xml").write_text(antimony.getSBMLString())
     parameters = ", ".join(f"{name} = [0.5, 2]" for name in varied)
     (folder / "study.toml").write_text(STUDY.format(parameters=parameters, runs=256 * scale))
+
+    columns = ["time", "S1", "S2", "S3", "S4", "S5"]
+    course = roadrunner.RoadRunner(antimony.getSBMLString()).simulate(0, 10, 20 * scale, columns)
+    measured = pd.concat([pd.DataFrame(np.array(course), columns=columns).set_index("time")] * 2, axis=1)
+    (measured + rng.normal(0, 0.05, measured.shape)).to_csv(folder / "measured.csv", float_format="%.4g")
+    (folder / "fit.toml").write_text(FIT)
 
     times, count = np.arange(48), 2000 * scale
     phases = 2 * np.pi * (times / 24 + rng.random((count, 1)))

@@ -26,25 +26,25 @@ class Range(NamedTuple):
 
 
 def widest_range(driver: Driver, recording: Recording, own: np.ndarray) -> Range:
-    """In which most runs give a result that can be predicted. If none is, the widest that gives results."""
-    points, fruitful = np.random.default_rng(0).uniform(-1, 1, (RUNS, len(own))), []
+    """In which most runs give a result that can be predicted. If there is none, the best predicted."""
+    points, fruitful = np.random.default_rng(0).uniform(-1, 1, (RUNS, len(own))), dict[Range, float]()
     for factor in FACTORS:
         values = driver.map(own * factor ** points[:FIRST_RUNS]).values
         tried = Range(factor, float(recording.has_result(values).mean()))
         if tried.share >= LEAST_SHARE:
             values = np.vstack([values, driver.map(own * factor ** points[FIRST_RUNS:]).values])
             kept = recording.has_result(values)
-            if _is_predictable(RunSet(points[kept], recording.curves(values[kept]))):
-                return tried
-            fruitful.append(tried)
-    return fruitful[0] if fruitful else tried
+            fruitful[tried] = _accuracy(RunSet(points[kept], recording.curves(values[kept])))
+            if fruitful[tried] >= GOOD:
+                break
+    return max(fruitful, key=fruitful.__getitem__, default=tried)
 
 
-def _is_predictable(runs: RunSet) -> bool:
-    """By the default metamodel, so that the sweep is the same whichever is fitted to it."""
+def _accuracy(runs: RunSet) -> float:
+    """The R² of the default metamodel, so that the sweep is the same whichever is fitted to it."""
     points, courses = runs.points, without_solver_noise([runs], None)[0].curves.with_period().values
     estimator = MetamodelSettings().metamodeller().estimator("classical", 0)
     count = int(HELD_OUT * len(points))
     estimator.fit(points[count:], accepted_by(estimator, courses[count:]))
     r2 = r_squared(courses[:count], predictions(estimator, points[:count], courses.shape[1:])[0])
-    return bool(np.isnan(r2).all() or np.nanmean(r2) >= GOOD)
+    return 1.0 if np.isnan(r2).all() else float(np.nanmean(r2))
