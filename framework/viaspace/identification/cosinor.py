@@ -16,6 +16,8 @@ BLOCK = 1 << 20  # values of the signals' designs that are held at once
 class Cosinor(NamedTuple):
     loss: np.ndarray
     """The BIC, comparable between scales and periods."""
+    explained: np.ndarray
+    """The share of the variance around the trend that the harmonics explain."""
     period: np.ndarray
     period_error: np.ndarray
     phase: np.ndarray
@@ -109,8 +111,10 @@ def _fitted(
     variance = squares / np.maximum(counts - parameters, 1) * (1 + memory) / (1 - memory)
     cycle = coefficients[:, first:] @ fourier_basis(2 * np.pi * np.arange(PHASES) / PHASES, len(orders)).T
     cycle = mean[:, None] + spread[:, None] * cycle
+    waves = (columns[..., first + 1 :] @ coefficients[:, first + 1 :, None])[..., 0]
     return Cosinor(
         bic(squares, parameters) + 2 * counts * (np.log(spread) + is_log * mean),
+        1 - squares / (np.square(waves + residuals).sum(axis=1) + 1e-300),
         periods if is_fixed else 1 / frequencies,
         np.full(len(values), np.nan) if is_fixed else np.sqrt(variance / stiffness) / frequencies**2,
         (middle + cycle.argmax(axis=1) / PHASES / frequencies) % (1 / frequencies),

@@ -9,6 +9,7 @@ from viaspace.identification.evidence import evidence
 from viaspace.identification.grouping import LEAST_CYCLES, RHYTHMIC, false_discovery_rates
 from viaspace.identification.options import DataOptions
 from viaspace.identification.replicates import followed_replicates, merged
+from viaspace.identification.transients import are_transients
 from viaspace.tables import Signals
 
 FAINT = "faint"
@@ -33,18 +34,22 @@ def with_own_rhythms(
     if not len(rows := np.flatnonzero(groups["p_value"].notna())):
         return table, []
     period, shared = options.period, groups["period"].to_numpy()[rows]
-    p_values, likeliest = evidence(*_series(measured, rows), period, shared)
+    measurements = _series(measured, rows)
+    p_values, likeliest = evidence(*measurements, period, shared)
     times, values = _series(signals, rows)
     starts = np.full((1, len(rows)), period) if period else np.array([likeliest, shared])
     own = cosinor(times, values, starts, is_fixed=bool(period))
+    span, is_significant = np.ptp(times), false_discovery_rates(p_values) <= SIGNIFICANT
+    cycles = span / own.period
+    p_values[are_transients(measurements[1], cycles, own.explained, is_significant, bool(period))] = 1
     q_values = false_discovery_rates(p_values)
     if len(rows) >= MANY:  # the share of signals without a rhythm (Storey, Taylor and Siegmund 2004)
         q_values *= min(2 * ((p_values > 0.5).sum() + 1) / len(rows), 1)
         q_values = np.maximum(q_values, p_values)
-    table.loc[rows, list(COLUMNS)] = np.column_stack([*own[1:], p_values, q_values])
+    table.loc[rows, list(COLUMNS)] = np.column_stack([*own[2:], p_values, q_values])
     table.loc[~table["status"].isin([RHYTHMIC, "arrhythmic"]), list(COLUMNS[:4])] = np.nan
     is_noise = (table["status"] == RHYTHMIC) & (table["q_value"] > PAIRED * options.rhythm_level)
-    is_one_cycle = np.ptp(times) < LEAST_CYCLES * table["shared_period"]
+    is_one_cycle = span < LEAST_CYCLES * table["shared_period"]
     if period:  # one cycle is much like a drift, so there the user's word counts
         is_noise &= ~is_one_cycle
     doubts = [

@@ -12,7 +12,9 @@ from viaspace.identification.waveform import fourier_basis
 
 FORMS = ((24, 0), (4, 2))  # the most harmonics, and the degree of the polynomial in time that multiplies each
 SIZES = (1, 30, 1000)  # the variance of a harmonic, in that of the noise
-SHIFTS = np.array([-0.1, -1e-2, -1e-3, -1e-4, 1e-4, 1e-3, 1e-2, 0.1])  # in cycles over the record
+FALLING, FALLS = 8, (0.2, 0.5)  # harmonics of a smooth shape, and the size of each in that of the one before
+FIRST_SIZES = 10.0 ** np.arange(1, 8)  # the variance of its first harmonic, in that of the noise
+SHIFTS = np.sort(np.outer([-1, 1], [1e-4, 1e-3, 1e-2, 0.03, 0.1]).ravel())  # in cycles over the record
 FEWEST = 12  # values
 LATER = 3  # cycles after the first, from which a record is also tried without that one
 
@@ -47,10 +49,12 @@ def _log_factors(
     logarithm of the frequency.
     """
     frequencies = 1 / period + (SHIFTS / np.ptp(times) if is_fitted else np.zeros(1))
-    forms = []
+    phases, resolved = 2 * np.pi * frequencies[:, None] * times, period / 2 - 0.25
+    waves = fourier_basis(phases, int(np.clip(resolved, 1, FALLING)))[..., 1:]
+    forms = [_with_falling_harmonics(signals, noise.modes.T @ waves, noise)]
     for most, degree in FORMS:
-        harmonics = int(np.clip(min(period / 2 - 0.25, len(times) / 4 / (degree + 1)), 1, most))
-        waves = fourier_basis(2 * np.pi * frequencies[:, None] * times, harmonics)[..., 1:, None]
+        harmonics = int(np.clip(min(resolved, len(times) / 4 / (degree + 1)), 1, most))
+        waves = fourier_basis(phases, harmonics)[..., 1:, None]
         fading = np.polynomial.legendre.legvander(2 * (times - times[0]) / np.ptp(times) - 1, degree)
         columns = noise.modes.T @ (waves * fading[:, None]).reshape(len(frequencies), len(times), -1)
         forms.append(_beside_any_noise(signals, columns, noise, 2 * (degree + 1)))
@@ -75,3 +79,23 @@ def _beside_any_noise(signals: np.ndarray, columns: np.ndarray, noise: Noise, wi
         factors = -count / 2 * np.log1p(-g / (1 + g) * explained) - used[:, None] / 2 * np.log1p(g)
         logs = np.logaddexp(logs, own + factors.max(axis=(0, 2)))
     return logs - alone.max(axis=1) - np.log(len(noise.weights) * len(SIZES) * len(used))
+
+
+def _with_falling_harmonics(signals: np.ndarray, columns: np.ndarray, noise: Noise) -> np.ndarray:
+    """Frequencies × signals, if each harmonic tends to be smaller than the one before, as in a smooth shape.
+
+    That costs less than harmonics of any size, which two cycles cannot pay for.
+    """
+    alone, count = noise.log_likelihoods(signals), signals.shape[1]
+    falls = np.array(FALLS)[:, None, None, None] ** (np.arange(columns.shape[2]) // 2)
+    kinds, columns = range(0, len(noise.weights), 2), falls * columns
+    logs = np.full((columns.shape[1], len(signals)), -np.inf)
+    for kind in kinds:
+        weighted = columns.mT * noise.weights[kind]
+        powers, directions = np.linalg.eigh(weighted @ columns)
+        gains = (directions.mT @ weighted @ signals.T) ** 2 / (signals**2 @ noise.weights[kind])
+        g = FIRST_SIZES[:, None] / powers[..., None, -1:]
+        growth = 1 + g * powers[..., None, :]
+        factors = -count / 2 * np.log1p(-(g / growth) @ gains) - np.log(growth).sum(axis=3, keepdims=True) / 2
+        logs = np.logaddexp(logs, alone[:, kind] + factors.max(axis=(0, 2)))
+    return logs - alone.max(axis=1) - np.log(len(kinds) * len(FALLS) * len(FIRST_SIZES))

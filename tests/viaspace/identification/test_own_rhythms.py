@@ -5,6 +5,7 @@ from scipy.signal import lfilter
 
 import viaspace
 from viaspace.identification.evidence import evidence
+from viaspace.identification.repetition import p_value_bounds
 from viaspace_models.eight_signals import eight_signals
 
 
@@ -131,6 +132,51 @@ def test_equally_plain_rhythms_in_a_long_record_all_get_tiny_p_values():
 def test_a_clean_rhythm_of_any_shape_is_no_drift():
     table = eight_signals(cycles=2.3, points=200).drop(columns="x6")
     assert (viaspace.inspect_data(table).table.q_value < 1e-4).all()
+
+
+def test_two_cycles_of_a_smooth_shape_that_wanders_a_little_are_plain():
+    times, rng = np.arange(30.0), np.random.default_rng(0)
+    phases = 2 * np.pi * (times / 14.6 + rng.random((8, 1)))
+    shapes = sum(0.3**order * np.cos((order + 1) * phases + order) for order in range(4))
+    values = 3 + shapes + rng.normal(0, 0.05, shapes.shape).cumsum(axis=1)
+    assert max(rhythms(times, [each]).p_value[0] for each in values) < 0.002
+
+
+def test_the_bound_for_close_repetition_holds_for_smooth_drifts():
+    values = np.random.default_rng(0).normal(size=(4000, 30)).cumsum(axis=1).cumsum(axis=1)
+    assert np.mean(p_value_bounds(np.arange(30.0), values, 14.6, is_fitted=False) <= 0.01) <= 0.01
+
+
+def transients(times):
+    decay, pulse = 1 + np.exp(-times / 9), 0.1 + np.exp(-times / 12) - np.exp(-times / 3)
+    bump = np.exp(-(((times - 20) / 6) ** 2))
+    return np.array([decay, pulse, 1 + bump, 2 - bump, 1 + 1 / (1 + np.exp(8 - times / 3))])
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+@pytest.mark.parametrize("period", [None, 24, 12])
+def test_a_rise_a_fall_or_a_pulse_is_no_rhythm(noise, period):
+    times, rng = np.arange(48.0), np.random.default_rng(0)
+    values = np.vstack([transients(times), 3 + np.cos(2 * np.pi * times / (period or 24) + [[0], [2]])])
+    values += noise * values.std(axis=1, keepdims=True) * rng.normal(size=values.shape)
+    assert list(rhythms(times, values, period=period).status) == ["arrhythmic"] * 5 + ["rhythmic"] * 2
+    assert all(rhythms(times, [each], period=period).q_value[0] > 0.1 for each in values[:5])
+
+
+def test_a_rhythm_on_a_steep_slope_or_dying_away_is_no_transient():
+    times = np.arange(60.0)
+    wave = np.cos(2 * np.pi * times / 24)
+    for values in (30 - 0.4 * times + wave, 2 + np.exp(-times / 30) * wave):
+        assert rhythms(times, [values]).status[0] == "rhythmic"
+
+
+def test_a_clean_single_cycle_counts_in_a_table_of_single_cycles():
+    times, rng = np.arange(0.0, 24, 2), np.random.default_rng(0)
+    values = 10 + np.cos(2 * np.pi * (times / 24 + rng.random((100, 1))))
+    values[5:] += rng.normal(0, 0.3, (95, 12))
+    values = np.vstack([values, 10 + rng.normal(0, 0.3, (200, 12)), transients(2 * times)[0]])
+    q_values = rhythms(times, values).q_value.to_numpy()
+    assert q_values[:5].max() < 0.05 < q_values[-1]
 
 
 @pytest.mark.filterwarnings("error")
