@@ -1,6 +1,6 @@
 """pyPESTO (Schälte et al. 2023) with AMICI and fides on a PEtab problem, beside viaspace.
 
-    python benchmarks/fit_peer.py {profiles,posterior} MODELS PROBLEM.yaml [--iterations N]
+    python benchmarks/fit_peer.py {profiles,posterior} MODELS PROBLEM.yaml [--iterations N] [--limit SECONDS]
 
 MODELS keeps AMICI's compiled models. Both tools start from viaspace's best fit, and times are CPU seconds of
 one process. Effective samples are ArviZ's, for the median parameter; for viaspace, whose samples are
@@ -10,6 +10,7 @@ shuffled, they come from how the means of several runs scatter. `fit_search.py` 
 import argparse
 import logging
 import os
+import signal
 import time
 import warnings
 from functools import partial
@@ -94,21 +95,36 @@ def rise_at(problem, start, index, position):
     return 2 * (found.optimize_result.fval[0] - best)
 
 
+def peer_ends(problem, result, index, limit):
+    """Of pyPESTO's interval for one parameter; NaN if that takes over `limit` CPU seconds."""
+    signal.signal(signal.SIGPROF, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_PROF, limit)
+    try:
+        pypesto.profile.parameter_profile(
+            problem, result, optimiser(), profile_index=[index], progress_bar=False
+        )
+    except KeyboardInterrupt:
+        problem.unfix_parameters(index)
+        return np.nan, np.nan
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+    own = result.profile_result.list[-1][index]
+    return pypesto.profile.calculate_approximate_ci(own.x_path[index], own.ratio_path, np.exp(-HEIGHT / 2))
+
+
 def profiles(path, options):
     fitted, problem, result = prepared(path, options.models)
     box, (ours, seconds) = fitted.box, our_profiles(fitted.study)
-    _, theirs = timed(pypesto.profile.parameter_profile, problem, result, optimiser(), progress_bar=False)
-    ends, rows = ours.ends.clip(box.low[:, None], box.high[:, None]), []
+    ends, rows, theirs = ours.ends.clip(box.low[:, None], box.high[:, None]), [], 0
     for column, index in enumerate(list(problem.x_free_indices)):
-        own = result.profile_result.list[0][index]
-        limits = pypesto.profile.calculate_approximate_ci(
-            own.x_path[index], own.ratio_path, np.exp(-HEIGHT / 2)
-        )
+        limits, spent = timed(peer_ends, problem, result, index, options.limit)
+        theirs += spent
         for pair in zip(ends[column], limits, strict=True):
             values = 10 ** np.array(pair) if box.is_log[column] else np.array(pair)
             rows.append([box.names[column], *values, gap := values[0] / values[1] - 1])
-            if abs(gap) > 0.02:  # the right end is where the rise is HEIGHT
-                rows[-1] += [rise_at(problem, result.optimize_result.x[0], index, each) for each in pair]
+            if not abs(gap) <= 0.02:  # the right end is where the rise is HEIGHT
+                best = result.optimize_result.x[0]
+                rows[-1] += [rise_at(problem, best, index, each) for each in pair if np.isfinite(each)]
     columns = ["parameter", "end", "pypesto_end", "gap", "rise", "pypesto_rise"]
     print(pd.DataFrame(rows, columns=columns[: max(map(len, rows))]).to_string(float_format="{:.4g}".format))
     print(f"Profiles: {seconds:.2f} s, against {theirs:.1f} s.")
@@ -158,6 +174,7 @@ if __name__ == "__main__":
     parser.add_argument("answer", choices=["profiles", "posterior"])
     parser.add_argument("models", type=Path)
     parser.add_argument("problem", type=Path)
+    parser.add_argument("--limit", type=float, default=60, help="CPU seconds for each of pyPESTO's profiles")
     parser.add_argument("--iterations", type=int, default=50_000)
     given = parser.parse_args()
     logging.disable(logging.ERROR)
