@@ -7,8 +7,10 @@ from viaspace.identification.grouping import LEAST_CYCLES
 
 TWICE, FEW_CYCLES = 1.8, 3  # from TWICE cycles on, a peak that recurs is seen twice
 WELL_EXPLAINED = 0.7
+MOST_TURNS = 2  # as in a pulse with an undershoot; and one more where no whole cycle fits
+FEW_SIGNALS = 5
 RIPPLE, LEAST_RIPPLE = 0.05, 1e-4
-"""The share of its variance that a transient may have in further turns: with few cycles, and with more."""
+"""The share of its variance that a transient may have beside one peak: with few cycles, and with more."""
 
 
 def are_transients(
@@ -23,17 +25,25 @@ def are_transients(
     A pulse that ends where it began may be one cycle. It counts as that on the user's word, or if most of the
     table's other rhythms are single cycles.
     """
-    ripples = np.minimum(_beside_one_peak(values), _beside_one_peak(-values))
-    turns_once = ripples <= np.where(cycles < FEW_CYCLES, RIPPLE, LEAST_RIPPLE)
     steps = pd.DataFrame(values.T).ffill().diff()
-    turns_once &= steps.var().to_numpy() < np.nanvar(values, axis=1)  # a lone outlier is noise
-    turns_once &= (cycles < TWICE) | (explained < WELL_EXPLAINED)  # or it is a rhythm on a slope
+    ripples = np.minimum(_beside_one_peak(values), _beside_one_peak(-values))
+    is_transient = ripples <= np.where(cycles < FEW_CYCLES, RIPPLE, LEAST_RIPPLE)
+    is_transient &= steps.var().to_numpy() < np.nanvar(values, axis=1)  # a lone outlier is noise
+    is_transient |= _turns(steps) <= MOST_TURNS + (cycles < 1)
+    is_transient &= (cycles < TWICE) | (explained < WELL_EXPLAINED)  # or it is a rhythm on a slope
     is_single = cycles < LEAST_CYCLES
-    others = is_single[is_significant & ~turns_once]
-    if is_period_given or 2 * others.sum() > len(others):
-        rows = np.flatnonzero(turns_once & is_single)
-        turns_once[rows] = [not _ends_meet(values[row]) for row in rows]
-    return turns_once
+    others = is_single[is_significant & ~is_transient]
+    if is_period_given or others.sum() > max(len(others) / 2, FEW_SIGNALS):
+        rows = np.flatnonzero(is_transient & is_single)
+        is_transient[rows] = [not _ends_meet(values[row]) for row in rows]
+    return is_transient
+
+
+def _turns(steps: pd.DataFrame) -> np.ndarray:
+    """How often each column's steps change their sign. Those within a solver's error do not count."""
+    sizes = steps.abs()
+    signs = (steps / sizes).where(sizes > 1e-5 * sizes.max()).ffill()
+    return (signs.diff().abs() > 0).sum().to_numpy()
 
 
 def _beside_one_peak(values: np.ndarray) -> np.ndarray:

@@ -163,6 +163,13 @@ def test_a_rise_a_fall_or_a_pulse_is_no_rhythm(noise, period):
     assert all(rhythms(times, [each], period=period).q_value[0] > 0.1 for each in values[:5])
 
 
+def test_simulated_courses_that_overshoot_or_jump_at_first_are_no_rhythms():
+    times = np.arange(60.0)
+    slow = np.exp(-times / 30) - np.exp(-times / 5)
+    values = [2 + np.exp(-times) + 0.7 * slow, 2 + np.exp(-9 * times) - 0.1 * np.exp(-times / 3), 1 + slow]
+    assert (rhythms(times, values).q_value > 0.1).all()
+
+
 def test_a_rhythm_on_a_steep_slope_or_dying_away_is_no_transient():
     times = np.arange(60.0)
     wave = np.cos(2 * np.pi * times / 24)
