@@ -70,7 +70,7 @@ def sections_to_json(sections: Iterable[Section]) -> str:
     def encoded(item: Any) -> Any:
         if isinstance(item, Picture | StoredPicture):
             return [item.name, item.svg, item.caption]
-        return item.to_dict("split", index=False) if isinstance(item, pd.DataFrame) else item
+        return item.to_dict("tight", index=False) if isinstance(item, pd.DataFrame) else item
 
     return json.dumps([[each.title, list(map(encoded, each.content))] for each in sections], default=str)
 

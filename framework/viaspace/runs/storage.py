@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from viaspace.errors import UserError, command, listing
+from viaspace.runs.drawn import forget_sections
 from viaspace.runs.folder import RESULT, RunFolder
 from viaspace.runs.result import RunResult
 
@@ -169,4 +170,5 @@ def report(path: str | os.PathLike[str]) -> Path:
     """
     folder = RunFolder.open(path)
     with folder.writing():
+        forget_sections(folder)
         return write_page(folder)

@@ -1,6 +1,7 @@
 """The report of an exploration, with whichever analyses its folder holds."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 import viaspace.figures as figures
 from viaspace.analyses import findings
 from viaspace.analyses.finding import Finding
+from viaspace.analyses.region import FOLDER
 from viaspace.errors import UserError
 from viaspace.exploration.result import Exploration
 from viaspace.exploration.study_runs import stored_table
@@ -16,6 +18,8 @@ from viaspace.figures.planes import MOST_PARAMETERS
 from viaspace.plugins import installed
 from viaspace.reports import Page, Picture, Section, references, shortened_table, software
 from viaspace.runs import RunFolder
+from viaspace.runs.drawn import kept_sections
+from viaspace.runs.folder import RESULT
 
 MOST_PAIRS_SHOWN = 10
 
@@ -23,12 +27,30 @@ MOST_PAIRS_SHOWN = 10
 def page(result: Exploration, folder: RunFolder) -> Page:
     found = findings(result)
     rule = found.get("rule")
-    sections = [*_what_matters(result, found), *result.sections(), *_region(result, found)]
-    sections += [each.section() for name, each in found.items() if name not in ("geometry", "dispensable")]
-    sections += [_evaluations(result), _methods(result, folder, found)]
+    sections = [*_drawn(result, folder, found), _evaluations(result), _methods(result, folder, found)]
     answer = " ".join([result.answer(), *([rule.answer()] if rule else [])])
     warnings = dict.fromkeys([*result.warnings, *(note for each in found.values() for note in each.warnings)])
     return Page(f"Viable space of {result.name}", answer, sections, list(warnings))
+
+
+def _drawn(result: Exploration, folder: RunFolder, found: Mapping[str, Finding]) -> Iterator[Section]:
+    """The sections with figures."""
+
+    def kept(name: str, draw: Callable[[], Iterable[Section]], finding: str, *more: object) -> list[Section]:
+        return kept_sections(folder, name, draw, [RESULT, f"{FOLDER}/{finding}.nc"], *more)
+
+    yield from kept("matters", partial(_what_matters, result, found), "dispensable")
+    yield from result.sections()
+    if "geometry" in found:
+        yield from kept("region", partial(_region, result, found), "classify", found["geometry"].settings)
+    for name, each in found.items():
+        if name not in ("geometry", "dispensable"):
+            is_stored = folder.has(f"{FOLDER}/{name}.nc")
+            yield from kept(f"of-{name}", partial(_own, each), name, type(each)) if is_stored else _own(each)
+
+
+def _own(finding: Finding) -> list[Section]:
+    return [finding.section()]
 
 
 def _what_matters(result: Exploration, found: Mapping[str, Finding]) -> Iterator[Section]:
@@ -57,8 +79,6 @@ def _what_matters(result: Exploration, found: Mapping[str, Finding]) -> Iterator
 
 
 def _region(result: Exploration, found: Mapping[str, Finding]) -> Iterator[Section]:
-    if "geometry" not in found:
-        return
     classes, dimension = found.get("classify"), result.box.dimension
     content = [found["geometry"].answer(), *found["geometry"].content()]
     if dimension > 1 and (len(result.points) or classes):

@@ -69,6 +69,32 @@ def test_hostile_names_stay_text_in_every_file(tmp_path):
     assert len(list((run / "figures").glob("*.svg"))) == html.count("<img")
 
 
+def test_an_analysis_draws_only_what_it_changes_and_gives_the_same_report(tmp_path, monkeypatch):
+    run, plots, pair_plot = tmp_path / "run", [], figures.pair_plot
+    monkeypatch.setattr(
+        figures, "pair_plot", lambda *given, **more: plots.append(1) or pair_plot(*given, **more)
+    )
+    viaspace.explore(ball, [(-1, 1)] * 3, 1, out=run, **BRUTE_FORCE)
+    given = {"cost": ball, "vectorized": True}
+    steps = [
+        (lambda: viaspace.robustness(run, points=5, **given), 0),
+        (lambda: viaspace.robustness(run, points=8, **given), 0),
+        (lambda: viaspace.classify(run, {"first": "x1"}, **given), 1),
+        (lambda: viaspace.geometry(run, planes=[["x1", "x3"]]), 1),
+        (
+            lambda: (run / ".drawn/region").write_text("damaged") and viaspace.connectivity(run, 20, **given),
+            1,
+        ),
+    ]
+    for step, drawn in steps:
+        plots.clear()
+        step()
+        assert len(plots) == drawn
+        html = (run / "report.html").read_text("utf-8")
+        assert html == viaspace.report(run).read_text("utf-8")
+        assert len(plots) == drawn + 1
+
+
 @pytest.mark.parametrize("dimension", [1, 50])
 def test_any_number_of_parameters_is_drawn(tmp_path, dimension):
     viaspace.explore(ball, [(-1, 1)] * dimension, 0.9, out=tmp_path / "run", **BRUTE_FORCE)
