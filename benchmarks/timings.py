@@ -1,4 +1,4 @@
-"""The CPU seconds of every command and of its Python call, on an input and on one ten times as large.
+"""The wall time of every command and of its Python call, on an input and on one ten times as large.
 
 python benchmarks/timings.py FOLDER [JOB]...
 
@@ -10,11 +10,11 @@ Without a JOB, all run, and their table is written into the manual.
 import contextlib
 import importlib
 import logging
-import os
 import shlex
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -124,9 +124,9 @@ def jobs(scale: int) -> dict[str, Job]:
 def seconds(work: Callable[[], object]) -> str:
     for journal in Path("..").glob("*/*/analyses/*.sqlite*"):  # or an analysis would only be replayed
         journal.unlink()
-    before = sum(os.times()[:4])
+    before = time.perf_counter()
     work()
-    return f"{sum(os.times()[:4]) - before:.2f}"
+    return f"{time.perf_counter() - before:.2f}"
 
 
 def process(*arguments: str, is_refused: bool = False) -> None:

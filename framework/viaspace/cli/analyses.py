@@ -92,9 +92,9 @@ def command_of(name: str) -> Any:
     def command(run: Path, **given: Any) -> None:
         chosen = {key: read(given[key]) for key, (_, read) in own.items() if given[key] not in (None, [], ())}
         shared = {key: given[key] for key in ("out", "seed", "workers")}
-        found = call(
-            run, **chosen, **shared, executor=given["scheduler"], settings=options.settings(given["set"])
-        )
+        shared |= {"executor": given["scheduler"], "settings": options.settings(given["set"])}
+        with options.early_workers(0 if analysis.in_every_report else given["workers"], given["scheduler"]):
+            found = call(run, **chosen, **shared)
         options.show(found, given["json"])
 
     declared = {key: annotation for key, (annotation, _) in own.items()} | SHARED

@@ -33,10 +33,9 @@ def explore(
     as_json: options.Json = False,
 ) -> None:
     """Measure the viable volume, and draw uniform viable points."""
-    from viaspace.driver import shared_workers
     from viaspace.runs import fresh_path
 
-    with shared_workers(0 if scheduler else workers, ["viaspace.studies.point_cost"]):
+    with options.early_workers(workers, scheduler):
         loaded = viaspace.load_study(study, _settings(assignments, vary))
         if dry_run:
             options.show(viaspace.dry_run(loaded, workers=workers, executor=scheduler), as_json)

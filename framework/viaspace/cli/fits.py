@@ -9,7 +9,6 @@ import viaspace
 from viaspace.cli import options
 
 app = typer.Typer()
-WORKER_MODULES = ["viaspace.studies.point_cost"]
 
 
 @app.command()
@@ -27,10 +26,9 @@ def fit(
     as_json: options.Json = False,
 ) -> None:
     """Find the best fit to data, and how closely they determine each parameter."""
-    from viaspace.driver import shared_workers
     from viaspace.runs import fresh_path
 
-    with shared_workers(0 if scheduler else workers, WORKER_MODULES):
+    with options.early_workers(workers, scheduler):
         loaded = viaspace.load_study(study, options.settings(assignments))
         out = out or fresh_path(loaded.name)
         found = viaspace.fit(
@@ -56,10 +54,9 @@ def posterior(
     as_json: options.Json = False,
 ) -> None:
     """Sample the posterior of a fit, and measure the evidence for its model."""
-    from viaspace.driver import shared_workers
     from viaspace.runs import fresh_path
 
-    with shared_workers(0 if scheduler else workers, WORKER_MODULES):
+    with options.early_workers(workers, scheduler):
         out, settings = out or fresh_path(f"{Path(source).stem}-posterior"), options.settings(assignments)
         found = viaspace.posterior(
             source, seed=seed, workers=workers, executor=scheduler, out=out, settings=settings

@@ -24,11 +24,11 @@ def sweep(
     as_json: options.Json = False,
 ) -> None:
     """Simulate a design into an array of runs × variables × times."""
-    from viaspace.driver import shared_workers
-    from viaspace.metamodelling import study_to_sweep
     from viaspace.runs import fresh_path
 
-    with shared_workers():
+    with options.early_workers(workers, scheduler):
+        from viaspace.metamodelling import study_to_sweep
+
         loaded = study_to_sweep(study, options.settings(assignments), workers=workers, executor=scheduler)
         out = out or fresh_path(f"{loaded.name}-sweep")
         result = viaspace.sweep(loaded, seed=seed, workers=workers, executor=scheduler, out=out)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -61,6 +62,13 @@ def settings(assignments: list[str] | None) -> dict[str, Any]:
         except tomllib.TOMLDecodeError:
             parsed[key] = text
     return parsed
+
+
+def early_workers(workers: int | None, scheduler: str | None) -> AbstractContextManager[None]:
+    """Start the workers of a study now, so that they load their libraries while the command loads its own."""
+    from viaspace.driver import shared_workers
+
+    return shared_workers(0 if scheduler else workers, ["viaspace.studies.point_cost"])
 
 
 def show(result: Result, as_json: bool) -> None:

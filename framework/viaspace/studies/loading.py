@@ -72,6 +72,8 @@ def load_study(
         later = {}
     now = {key: value for key, value in settings.items() if key not in later}
     table = overridden(_with_cost_table(table), _with_cost_table(now))
+    changed = {key.partition(".")[0] for key in now}
+    _check_sections({key: section for key, section in table.items() if key in changed})
     if table.get("model") is not None and (model is None or "model" in settings):
         model = load_model(table["model"], base)
         table["model"] = model_key(table["model"], model)
@@ -123,12 +125,15 @@ def _read(path: Path) -> Table:
         raise UserError(f"The study '{path}' is not valid TOML: {error}. Correct that line.{hint}") from None
 
 
-def _check_spelling(table: Table, model: Model | None, later: Iterable[str]) -> None:
-    """Choosing a study takes many simulations, for which a misspelt key or name should not wait."""
+def _check_sections(table: Table) -> None:
+    """Compiling a model and choosing a study take long, and a misspelt key or name should not wait."""
     for name, section in table.items():
-        if section and (options := section_options(name)) is not Options:
+        if isinstance(section, Mapping) and section and (options := section_options(name)) is not Options:
             words = {k: v for k, v in section.items() if k not in options.model_fields or isinstance(v, str)}
             getattr(options.parse(words, name), "table", dict)()  # which builds the components that it names
+
+
+def _check_names(model: Model | None, later: Iterable[str]) -> None:
     for key in later:
         names = list(accumulate(key.split(".")[1:], "{}.{}".format))  # a local parameter has a dot
         if model and not any(map(model.has, names)):
@@ -163,7 +168,8 @@ def _study(name: str, table: Table, base: Path, model: Model | None, later: Iter
             raise UserError(f"The study '{name}' does not say what its structures must do. Add a [cost].")
         raise UserError(f"The study '{name}' names no model. Add model = \"FILE\" as its first line.")
     if keys.parameters is None:
-        _check_spelling(table, model, () if "use" in keys.cost else later)  # a cost may have its own
+        _check_sections(table)
+        _check_names(model, () if "use" in keys.cost else later)  # a cost may have its own
         setup = keys.setup(model, base)
         table["cost"] = chosen_cost(keys.cost, setup)
         most = math.inf if keys.vary == "all" else keys.vary

@@ -101,6 +101,13 @@ def test_a_misspelt_name_is_refused_before_a_study_is_chosen(monkeypatch, key, v
         viaspace.load_study("x' = -decay * x; x = 1; decay = 1", {key: value})
 
 
+def test_a_misspelt_setting_is_refused_before_the_model_is_read():
+    with pytest.raises(UserError, match="Did you mean 'bridge'"):
+        viaspace.load_study(
+            {"model": "absent.xml", "parameters": {"k": [1, 2]}}, {"explore.estimator": "bridg"}
+        )
+
+
 def test_without_a_study_the_influential_constants_vary_but_no_exponent(load, tmp_path):
     study = viaspace.load_study(tmp_path / "m.ant", {"parameters.S.range": [1, 3]})
     assert ranges(study) == {"k_in": (0.3, 30), "S": (1, 3), "k_out": (0.05, 5)}
