@@ -1,17 +1,21 @@
 """The estimator's loop: learn, draw, walk, and search again where parts may have been missed."""
 
+import math
+from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
 
-from viaspace import Estimates, Search
-from viaspace_plugins.estimators.importance.cover import MOST_KNOWN, Cover
+from viaspace import Estimate, Estimates, Search
+from viaspace_plugins.estimators.importance.cover import MOST_GROWN, MOST_KNOWN, Cover
 from viaspace_plugins.estimators.importance.pooling import Round, pooled
 from viaspace_plugins.estimators.importance.walks import walked
+from viaspace_plugins.estimators.uniform import Uniform
 
 ROUND_SHARE = 0.2  # of the evaluations so far
 LARGEST_ROUND = 20_000
 FOUND_ONCE = 0.03  # the share of the volume that may lie in parts that only one descent reached
+USABLE_HITS = 100  # of uniform draws, which give an error of a tenth
 
 UNMAPPED = "A part of the region was found late and is not mapped yet."
 SCATTERED = "The region has many separate parts, and some were probably missed. Give the sampler more starts."
@@ -38,10 +42,27 @@ def estimates(
             if cover.is_growing or search_again:
                 estimate = replace(estimate, doubts=(*estimate.doubts, UNMAPPED))
             yield replace(estimate, caveats=(SCATTERED,), may_be_larger=True) if is_scattered else estimate
+            if (yield from _counting_is_better(search, estimate, search.evaluations - first)):
+                yield from Uniform().estimate(search)
         if search_again:
             known, searches = len(search.viable_points), searches - 1
             yield from search.sample_again()
             arrivals = np.concatenate([arrivals, search.viable_points[known : known + MOST_KNOWN]])
+
+
+def _counting_is_better(
+    search: Search, estimate: Estimate, spent: int
+) -> Generator[np.ndarray, np.ndarray, bool]:
+    """Whether as many uniform draws would have given a usable error, and a smaller one.
+
+    A single heavy hit can inflate the estimate, so a tenth of those draws has to bear it out.
+    """
+    fraction = math.exp(estimate.log_fraction)
+    hits = spent * fraction
+    if search.dimension <= MOST_GROWN or hits < USABLE_HITS or estimate.rel_error**2 * hits < 1 - fraction:
+        return False
+    costs = yield search.rng.random((max(spent // 10, search.batch_size), search.dimension))
+    return bool(np.mean(costs < search.threshold) > fraction / 2)
 
 
 def _found_once(cover: Cover, arrivals: np.ndarray) -> float:
