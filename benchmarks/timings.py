@@ -31,6 +31,7 @@ NAMES = {
     "{primary}": lambda: viaspace.open_run("identified").pairs["primary"].iloc[0],
     "{best}": lambda: viaspace.open_run("raced").names[0],
 }
+ANEW = "seed=1, workers=1"  # with the seed of the command, its figures would not be drawn again
 COLUMNS = ["Job", "Command", "Call", "Plain", "Command × 10", "Call × 10", "Plain × 10"]
 
 
@@ -78,20 +79,20 @@ def jobs(scale: int) -> dict[str, Job]:
         "geometry": Job("geometry points", 'geometry("points")'),
         "connectivity": Job(
             f"connectivity points --points {4 * few} --workers 1",
-            f'connectivity("points", points={4 * few}, workers=1)',
+            f'connectivity("points", points={4 * few}, {ANEW})',
         ),
         "robustness": Job(
             f"robustness points --points {few // 25} --workers 1",
-            f'robustness("points", points={few // 25}, workers=1)',
+            f'robustness("points", points={few // 25}, {ANEW})',
         ),
         **{
             name: Job(
                 f"{name} ../1/explored --points {few} --workers 1",
-                f'{name.replace("-", "_")}("../1/explored", points={few}, workers=1)',
+                f'{name.replace("-", "_")}("../1/explored", points={few}, {ANEW})',
             )
             for name in ("classify", "bands", "check-rule", "dispensable")
         },
-        "extent": Job("extent explored --workers 1", 'extent("explored", workers=1)'),
+        "extent": Job("extent explored --workers 1", f'extent("explored", {ANEW})'),
         "fit": Job("fit fit.toml --workers 1 --out fitted", 'fit("fit.toml", workers=1)'),
         "posterior": Job("posterior fitted --workers 1 --out sampled", 'posterior("fitted", workers=1)'),
         "suggest": Job("suggest sampled --workers 1", 'suggest("sampled", workers=1)'),
