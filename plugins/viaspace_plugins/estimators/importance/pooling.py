@@ -44,9 +44,7 @@ class Round:
 
 def pooled(search: Search, rounds: list[Round], earliest: int) -> Estimate | None:
     """The later rounds, from number `earliest` at the soonest, each counted by its size."""
-    ends = np.cumsum([each.size for each in rounds])
-    first = max(int(np.searchsorted(ends, LEARNING * ends[-1])) + 1, earliest)
-    used = [each for each in rounds[first:] if each.is_balanced] or rounds[-1:]
+    _, used = _later(rounds, earliest)
     hits, misses = _joined(used, "hits"), _joined(used, "misses")
     if not len(hits.rows):
         return None
@@ -57,10 +55,9 @@ def pooled(search: Search, rounds: list[Round], earliest: int) -> Estimate | Non
     weights = np.exp(hits.log_weights - scale)
     sampling = math.hypot(math.sqrt(max(variance, scatter)), unseen_weight(weights)) / mean
     unfinished = max(shares * values @ [each.unfinished for each in used] / mean, 0.0)
-    mapped = [each.log_mapped for each in [*rounds[first - 1 : first], *used]]
-    growth = math.expm1(min(float(np.mean(mapped[-2:]) - np.mean(mapped[:2])), 1.0))
-    # Hits where a design was thin can be few by chance, but the classifiers' volume is steady.
-    missing = math.hypot(unfinished, max(_out_of_reach(search, used), growth))
+    # This sign is noisy, and a run that ended at a single dip would be too low with too small an error.
+    lately = [_still_to_come(search, *_later(part, earliest)) for part in (rounds[:-1] or rounds, rounds)]
+    missing = math.hypot(unfinished, sum(lately) / len(lately))
     doubts = []
     if (effective := effective_size(weights)) < FEWEST_EFFECTIVE or len(used) < 2:
         doubts.append(f"The estimate rests on only {effective:.0f} effective points, so its error is unsure.")
@@ -69,6 +66,20 @@ def pooled(search: Search, rounds: list[Round], earliest: int) -> Estimate | Non
     log_fraction = min(scale + math.log(mean), 0.0)
     estimate = estimate_from(search, hits, misses, log_fraction, math.hypot(sampling, missing), tuple(doubts))
     return replace(estimate, may_be_larger=missing > sampling)
+
+
+def _later(rounds: list[Round], earliest: int) -> tuple[list[Round], list[Round]]:
+    """The last round of learning, if there is one, and the rounds that count."""
+    ends = np.cumsum([each.size for each in rounds])
+    first = max(int(np.searchsorted(ends, LEARNING * ends[-1])) + 1, earliest)
+    return rounds[first - 1 : first], [each for each in rounds[first:] if each.is_balanced] or rounds[-1:]
+
+
+def _still_to_come(search: Search, before: list[Round], used: list[Round]) -> float:
+    """Hits where a design was thin can be few by chance, so the classifiers' growth is a floor."""
+    mapped = [each.log_mapped for each in [*before, *used]]
+    growth = math.expm1(min(float(np.mean(mapped[-2:]) - np.mean(mapped[:2])), 1.0))
+    return max(_out_of_reach(search, used), growth)
 
 
 def _out_of_reach(search: Search, rounds: list[Round]) -> float:

@@ -128,4 +128,15 @@ def test_what_the_last_doubling_brought_within_reach_is_part_of_the_error(search
     assert estimate.rel_error == pytest.approx(sum(0.1 * 2 ** (-n / 2) for n in range(1, 50)), rel=0.05)
     assert estimate.may_be_larger
     grown = replace(steady, log_mapped=math.log(0.6))
-    assert pooled(search, [steady] * 4 + [grown] * 2, 0).rel_error == pytest.approx(0.2, rel=0.05)
+    assert pooled(search, [steady] * 5 + [grown] * 3, 0).rel_error == pytest.approx(0.2, rel=0.05)
+
+
+def test_a_growth_that_dips_for_one_round_still_counts(search):
+    steady = drawn(search, Stepped(100_000), 0.5)
+    rounds = [replace(steady, log_mapped=math.log(each)) for each in [0.5] * 6 + [0.7, 0.7, 0.5 / 1.4]]
+    assert pooled(search, rounds, 0).rel_error == pytest.approx(0.4 / 2, rel=0.05)
+
+
+def test_rounds_without_hits_may_come_before_the_first_estimate(search):
+    empty = replace(drawn(search, Stepped(100), 0.5), hits=Draws(np.empty(0, int), np.empty(0)))
+    assert math.isfinite(pooled(search, [empty, empty, drawn(search, Stepped(100), 0.5)], 0).rel_error)
