@@ -6,7 +6,8 @@
 
 `reach` runs the command, with all of a model's constants. It gives the wall time, and the CPU seconds of the
 main process and of the workers, which hold on a busy machine too. `--python` names another installation.
-`peers` gives nautilus and pocoMC `study.costs`, in one process.
+`peers` gives nautilus and pocoMC `study.costs`, in one process. pocoMC brings PyTorch, so it is not in the
+group `peers`: install it with `uv pip install pocomc`.
 """
 
 import argparse
